@@ -1,0 +1,1 @@
+"""Task progress from a robot's camera."""

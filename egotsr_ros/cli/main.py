@@ -1,0 +1,44 @@
+"""Dispatches to the subcommands. Only the chosen one is imported, so that help is instant."""
+
+import argparse
+import importlib
+import logging
+import sys
+from collections.abc import Sequence
+
+from egotsr_ros.core.errors import EgotsrError
+
+COMMANDS = {
+    "demo": "watch a taught judge follow a simulated arm, live on ROS 2",
+    "monitor": "run the launch file's nodes, where ROS came from pip",
+    "inspect": "list a recording's episodes, cameras and subtasks",
+    "teach": "make a judge from demonstrations",
+    "replay": "draw the completion curve of recorded episodes",
+    "shard": "turn recordings into training shards",
+    "eval": "score a judge on the pairs of a shard folder",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one subcommand and return its exit status."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="egotsr", description="Tell how far a robot's task has come, from its camera alone."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if words[:1] == [name]:
+            module = importlib.import_module(f"egotsr_ros.cli.{name}")
+            module.configure(command)
+            command.set_defaults(run=module.run)
+    args = parser.parse_args(words)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("egotsr_ros").setLevel(logging.INFO)
+    try:
+        return int(args.run(args) or 0)
+    except (EgotsrError, OSError) as error:
+        print(f"egotsr {args.command}: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,73 @@
+"""One attempt at a task, whichever format recorded it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Image: TypeAlias = NDArray[np.uint8]
+"""Height x width x 3, RGB."""
+
+
+class Outcome(Enum):
+    """How an episode ended. One that nobody labelled counts as a success."""
+
+    SUCCESS = "success"
+    FAILURE = "failure"
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A picture, and its time in seconds from the episode's start."""
+
+    time: float
+    image: Image
+
+
+@dataclass(frozen=True)
+class Segment:
+    """The span of one subtask in seconds from the episode's start; the end is exclusive."""
+
+    text: str
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Camera:
+    """What one camera recorded of an episode."""
+
+    frames: int
+    width: int
+    height: int
+
+
+class FrameReader(Protocol):
+    """Decodes one episode's pictures. Readers pickle, so that other processes can run them."""
+
+    def __call__(self, camera: str, rate: float | None) -> Iterator[Frame]:
+        """Yield frames in time order: all of them, or at most `rate` a second."""
+        ...
+
+
+@dataclass(frozen=True)
+class Episode:
+    """An episode's description. Pictures are decoded only when `frames` is iterated."""
+
+    name: str
+    task: str
+    """The instruction, or empty when the recording holds none."""
+    seconds: float
+    cameras: Mapping[str, Camera]
+    camera: str
+    """The key of `cameras` that `frames` reads."""
+    reader: FrameReader
+    subtasks: tuple[Segment, ...] = ()
+    outcome: Outcome = Outcome.SUCCESS
+
+    def frames(self, rate: float | None = None) -> Iterator[Frame]:
+        """Yield the chosen camera's frames in time order: all, or at most `rate` a second."""
+        return self.reader(self.camera, rate)

@@ -1,0 +1,33 @@
+"""What the robot was told to do."""
+
+from dataclasses import dataclass
+
+from egotsr_ros.core.errors import EgotsrError
+
+MAX_TEXT = 500
+MAX_SUBTASKS = 32
+
+
+@dataclass(frozen=True)
+class Task:
+    """An instruction and, when known, its subtasks in order (the skeleton)."""
+
+    instruction: str
+    subtasks: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if len(self.subtasks) > MAX_SUBTASKS:
+            raise EgotsrError(f"a task has at most {MAX_SUBTASKS} subtasks, not {len(self.subtasks)}")
+        for text in (self.instruction, *self.subtasks):
+            if not text.strip():
+                raise EgotsrError("an instruction or subtask is empty")
+            if len(text) > MAX_TEXT:
+                raise EgotsrError(
+                    f"an instruction or subtask has at most {MAX_TEXT} characters, "
+                    f"and the one starting {text[:30]!r} has {len(text)}"
+                )
+
+
+def task_key(instruction: str) -> str:
+    """Return what two spellings of one instruction share: no case, spacing or full stop."""
+    return " ".join(instruction.casefold().split()).rstrip(".! ")

@@ -1,0 +1,1 @@
+"""Recordings, annotations, pairs and shards."""

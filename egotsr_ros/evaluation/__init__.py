@@ -1,0 +1,1 @@
+"""Pair accuracy, curve scores and reports."""

@@ -1,0 +1,1 @@
+"""Prompts, judges and checkpoints."""

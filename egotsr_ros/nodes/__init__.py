@@ -1,0 +1,1 @@
+"""The ROS 2 nodes. No other package imports rclpy."""

@@ -1,0 +1,1 @@
+"""From verdicts to completion and state, in NumPy alone."""

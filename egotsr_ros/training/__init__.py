@@ -1,0 +1,1 @@
+"""The curriculum: its stages, batches and loop."""
