@@ -1,0 +1,79 @@
+"""The simulator, run as a command so that its OpenGL library stays out of the test process."""
+
+import csv
+import subprocess
+import sys
+from ctypes.util import find_library
+from importlib.util import find_spec
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+
+pytestmark = pytest.mark.skipif(
+    not (find_spec("mujoco") and find_library("OSMesa")), reason="the simulator needs mujoco and libosmesa6"
+)
+
+
+def simulate(out, seed):
+    command = [sys.executable, "-m", "benchmarks.sim", "--out", str(out), "--seed", str(seed), "--fps", "1"]
+    return subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+
+
+def rows(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def frames(folder):
+    with av.open(str(folder / "episode_000.mp4")) as video:
+        return np.array([frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)])
+
+
+def toy_columns(image):
+    """The median column of the strongly red, green and blue pixels."""
+    rest = [np.delete(image, channel, axis=2).max(axis=2) for channel in range(3)]
+    return np.array([np.median(np.nonzero(image[..., c] > 2.0 * rest[c] + 30)[1]) for c in range(3)])
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    out = tmp_path_factory.mktemp("sim")
+    result = simulate(out, 7)
+    assert result.returncode == 0, result.stderr
+    return out
+
+
+def test_toys_go_from_the_mat_to_the_bin(recorded):
+    images = frames(recorded)
+    assert images.shape[1:] == (240, 320, 3)
+    assert (toy_columns(images[0]) < 170).all()
+    assert (toy_columns(images[-1]) > 195).all()
+
+
+def test_truth_runs_from_0_to_1_and_agrees_with_the_annotations(recorded):
+    truth, subtasks = rows(recorded / "truth.csv"), rows(recorded / "annotations.csv")
+    completion = [float(row["completion"]) for row in truth]
+    assert len(completion) == len(frames(recorded))
+    assert completion[:2] == [0, 0] and completion[-3:] == [1, 1, 1]
+    assert np.diff(completion).min() > -0.002
+    assert [row["subtask"] for row in subtasks] == [
+        f"put the {toy} in the bin" for toy in ("red cube", "green ball", "blue cylinder")
+    ]
+    for row in truth:
+        done = sum(float(subtask["end"]) <= float(row["time"]) for subtask in subtasks)
+        assert int(row["subtask_index"]) == min(done, 2)
+        assert (float(row["completion"]) == 1) == (done == 3)
+
+
+@pytest.mark.parametrize(("seed", "same"), [(7, True), (8, False)])
+def test_the_seed_decides_the_episode(recorded, tmp_path, seed, same):
+    assert simulate(tmp_path, seed).returncode == 0
+    assert np.array_equal(frames(tmp_path), frames(recorded)) == same
+    assert (rows(tmp_path / "truth.csv") == rows(recorded / "truth.csv")) == same
+
+
+def test_a_folder_in_use_is_refused(recorded):
+    result = simulate(recorded, 8)
+    assert result.returncode == 2
+    assert "is not empty" in result.stderr
