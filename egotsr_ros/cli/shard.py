@@ -1,0 +1,87 @@
+"""`egotsr shard`: turn recordings into training shards."""
+
+import argparse
+import logging
+from pathlib import Path
+
+from egotsr_ros.cli.options import add_source_options, selection
+from egotsr_ros.core import SourceError
+from egotsr_ros.core.output import require_free, staged
+from egotsr_ros.data.shards import ShardConfig, ShardSet, export_json, write_shards
+from egotsr_ros.data.shards.card import split_table
+from egotsr_ros.data.shards.reader import is_shard_folder
+from egotsr_ros.data.sources import Selection, open_episodes
+
+_log = logging.getLogger(__name__)
+
+_SETTINGS = {
+    "rate": (float, "HZ", "frames kept for each second (default: %(default)g)"),
+    "max_side": (int, "PIXELS", "shrink frames to this longer side (default: %(default)s)"),
+    "validation": (float, "FRACTION", "share of episodes for validation (default: %(default)g)"),
+    "test": (float, "FRACTION", "share of episodes for testing (default: %(default)g)"),
+    "seed": (int, "N", "decides the splits and the pairs (default: %(default)s)"),
+    "shard_megabytes": (float, "MB", "size of a tar file (default: %(default)g)"),
+    "workers": (int, "N", "episodes decoded at once (default: one for each core)"),
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "sources",
+        nargs="+",
+        type=Path,
+        metavar="SOURCE",
+        help="a rosbag, a LeRobot or AgiBot dataset, a video, or a folder of them",
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder for the shards")
+    add_source_options(parser)
+    for name, (kind, metavar, text) in _SETTINGS.items():
+        flag = f"--{name.replace('_', '-')}"
+        parser.add_argument(flag, type=kind, metavar=metavar, default=getattr(ShardConfig, name), help=text)
+    parser.add_argument("--ray", metavar="ADDRESS", help="decode on this Ray cluster: HOST:PORT, or auto")
+    parser.add_argument(
+        "--export-json",
+        action="store_true",
+        help="also write the EgoTSR authors' training JSON and its images; SOURCE may then be a shard folder",
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    config = ShardConfig(**{name: getattr(args, name) for name in _SETTINGS})
+    require_free(args.out)
+    if sharded := next(filter(is_shard_folder, args.sources), None):
+        alone = len(args.sources) == 1 and config == ShardConfig() and selection(args) == Selection()
+        if not (args.export_json and alone):
+            raise SourceError(f"{sharded} already holds shards: it takes only --export-json and --out")
+        shards = ShardSet.open(sharded)
+        with staged(args.out) as stage:
+            _export(shards, stage)
+    else:
+        # Ray's workers start in other folders, so they need whole paths.
+        sources = [source.absolute() for source in args.sources] if args.ray else args.sources
+        episodes = open_episodes(sources, selection(args))
+        if unnamed := [episode.name for episode in episodes if not episode.task.strip()]:
+            problem = f"{len(unnamed)} of {len(episodes)} episodes have no instruction, such as {unnamed[0]}"
+            if args.export_json:
+                raise SourceError(f"{problem}: give --task or --annotations")
+            _log.warning("%s: training needs one, from --task or --annotations", problem)
+        finish = (lambda made: _export(made, made.path)) if args.export_json else None
+        shards = write_shards(episodes, args.out, config, ray=args.ray, finish=finish)
+    _summarise(shards, args.out)
+
+
+def _export(shards: ShardSet, folder: Path) -> None:
+    from egotsr_ros.models.prompt import paper_prompt
+
+    export_json(shards, folder, paper_prompt)
+
+
+def _summarise(shards: ShardSet, out: Path) -> None:
+    header, *rows = split_table(shards.manifest)
+    for split, *counts in (header, *rows):
+        print(
+            f"{split:<10}",
+            *(f"{count:>{len(name) + 1}}" for count, name in zip(counts, header[1:], strict=True)),
+        )
+    written = sum(len(shard["episodes"]) for shard in shards.manifest["shards"])
+    print(f"{written} episode{'s' * (written != 1)} written to {out}, {len(shards.skipped)} skipped")

@@ -1,0 +1,49 @@
+"""Runs jobs on a Ray cluster."""
+
+import importlib
+import logging
+from collections.abc import Generator, Sequence
+from itertools import islice
+
+from egotsr_ros.core import EgotsrError
+from egotsr_ros.data.shards.parts import Job
+
+_IN_FLIGHT = 4096
+
+
+def run_on_ray(jobs: Sequence[Job], address: str) -> Generator[tuple[Job, str | None], None, None]:
+    """Yield each job as it ends, with its reason for skipping the episode, if any."""
+    try:
+        ray = importlib.import_module("ray")
+    except ImportError as error:
+        raise EgotsrError("--ray needs the extra 'ray': pip install 'egotsr_ros[ray]'") from error
+    connected = ray.is_initialized()
+    if not connected:
+        try:
+            ray.init(address=address, logging_level=logging.ERROR)
+        except (OSError, ValueError, RuntimeError) as error:
+            raise EgotsrError(f"cannot join the Ray cluster at {address}: {error}") from error
+    try:
+        remote = ray.remote(Job.run)
+        waiting = iter(jobs)
+        running = {remote.remote(job): job for job in islice(waiting, _IN_FLIGHT)}
+        while running:
+            (ready,), _ = ray.wait(list(running))
+            job = running.pop(ready)
+            try:
+                reason = ray.get(ready)
+            except ray.exceptions.WorkerCrashedError:
+                reason = "it crashed the decoder"
+            except ray.exceptions.RayError as error:
+                cause = getattr(error, "cause", None) or error
+                if isinstance(cause, EgotsrError | OSError):
+                    raise cause from None
+                raise EgotsrError(
+                    f"Ray could not run {job.episode.name} "
+                    f"(every machine needs this version of egotsr_ros): {cause}"
+                ) from error
+            running.update({remote.remote(following): following for following in islice(waiting, 1)})
+            yield job, reason
+    finally:
+        if not connected:
+            ray.shutdown()

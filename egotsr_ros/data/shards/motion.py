@@ -1,0 +1,110 @@
+"""Finds where an episode's picture stands still, from small thumbnails of its frames."""
+
+from dataclasses import dataclass
+from typing import IO, TypeAlias
+
+import numpy as np
+import PIL.Image
+from numpy.typing import NDArray
+
+from egotsr_ros.core import Image
+
+_Thumbnail: TypeAlias = NDArray[np.float32]
+
+_ROWS, _COLUMNS = 24, 32
+_BYTES = _ROWS * _COLUMNS * 3
+_CELLS = 3
+"""How many cells must change. A small object covers this many, and a hot pixel does not."""
+_FLICKER = 12.0
+"""Grey levels of change across the whole picture that are put down to exposure."""
+_FLOOR, _CEILING = 8.0, 30.0
+"""The least change that can be motion, and the most that can be noise, in grey levels."""
+_SIGMAS = 5.0
+_SHARE = 0.2
+"""An end is idle until its picture has changed by this share of the episode's typical change."""
+_PROBES = 256
+
+
+@dataclass(frozen=True)
+class Motion:
+    """Where things move in an episode."""
+
+    first: int
+    last: int
+    poses: list[int]
+    """For each frame, a count that rises only when the picture has changed."""
+
+
+class MotionFinder:
+    """Collects thumbnails in a scratch file, so that memory does not grow with the episode."""
+
+    def __init__(self, scratch: IO[bytes]) -> None:
+        self._scratch = scratch
+        self._count = 0
+
+    def add(self, image: Image) -> None:
+        """Take the next frame. Averaging into cells removes most sensor noise."""
+        small = PIL.Image.fromarray(image).resize((_COLUMNS, _ROWS), PIL.Image.Resampling.BOX)
+        self._scratch.write(small.tobytes())
+        self._count += 1
+
+    def finish(self) -> Motion | None:
+        """Return the motion in three or more frames, or None when nothing moves."""
+        frames = range(self._count)
+        probes = frames[: -1 : -(-self._count // _PROBES)]
+        # Most cells are still in the quietest steps, so their median measures the noise.
+        steps = [np.median(np.abs(_difference(self._at(i), self._at(i + 1)))) for i in probes]
+        noise = float(np.clip(_SIGMAS * 1.48 * np.quantile(steps, 0.1), _FLOOR, _CEILING))
+        opening = self._rest(frames)
+        typical = float(np.quantile([_change(opening, self._at(i)) for i in probes], 0.75))
+        threshold = max(noise, _SHARE * typical)
+        first = self._last_still(frames, threshold)
+        last = self._last_still(frames[::-1], threshold)
+        if first is None or last is None:
+            return None
+        if first >= last:
+            # The whole change is little above the threshold, so the two idle ends overlap.
+            first, last = max(last - 1, 0), min(first + 1, self._count - 1)
+        return Motion(first, last, self._poses(noise))
+
+    def _at(self, index: int) -> _Thumbnail:
+        self._scratch.seek(index * _BYTES)
+        return np.frombuffer(self._scratch.read(_BYTES), np.uint8).reshape(-1, 3).astype(np.float32)
+
+    def _rest(self, frames: range) -> _Thumbnail:
+        """The picture at one end. A camera's very first frame is often dark or torn, and is passed over."""
+        end, second, third = (self._at(i) for i in frames[:3])
+        return second if _change(end, second) > _CEILING and _change(second, third) < _FLOOR else end
+
+    def _last_still(self, frames: range, threshold: float) -> int | None:
+        """Walk in from one end to the frame before two in a row differ from that end."""
+        rest = self._rest(frames)
+        run = 0
+        for position, index in enumerate(frames):
+            run = run + 1 if _change(rest, self._at(index)) > threshold else 0
+            if run == 2:
+                return frames[max(position - 2, 0)]
+        return None
+
+    def _poses(self, noise: float) -> list[int]:
+        poses, anchor = [0], self._at(0)
+        for index in range(1, self._count):
+            thumbnail = self._at(index)
+            moved = _change(anchor, thumbnail) > noise
+            poses.append(poses[-1] + moved)
+            if moved:
+                anchor = thumbnail
+        return poses
+
+
+def _difference(before: _Thumbnail, after: _Thumbnail) -> _Thumbnail:
+    """Each cell's change, less what a small change of exposure explains."""
+    gain = np.median((after + 1) / (before + 1))
+    exposure = np.clip((gain - 1) * (before + 1), -_FLICKER, _FLICKER)
+    difference: _Thumbnail = after - before - exposure
+    return difference
+
+
+def _change(before: _Thumbnail, after: _Thumbnail) -> float:
+    cells = np.abs(_difference(before, after)).max(axis=1)
+    return float(np.partition(cells, -_CELLS)[-_CELLS])

@@ -1,0 +1,144 @@
+"""Turns one episode into a part: its JPEGs back to back in one file, and its labels in another."""
+
+import errno
+import json
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from egotsr_ros.core import EgotsrError, Episode, Frame, Outcome, OutputError, Task
+from egotsr_ros.data.images import encode_jpeg
+from egotsr_ros.data.pairs import Pair, choose_pairs
+from egotsr_ros.data.shards import completion
+from egotsr_ros.data.shards.config import ShardConfig
+from egotsr_ros.data.shards.files import whole
+from egotsr_ros.data.shards.motion import Motion, MotionFinder
+from egotsr_ros.data.shards.records import EpisodeRecord, dump_episode, load_pairs, load_record
+
+MIN_FRAMES = 4
+MAX_FRAMES = 250_000
+
+
+class _UnusableError(Exception):
+    """The episode cannot teach anything; the message says why."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """Where one episode's finished work waits to be packed."""
+
+    stem: Path
+
+    @property
+    def frames(self) -> Path:
+        return self.stem.with_suffix(".frames")
+
+    @property
+    def labels(self) -> Path:
+        return self.stem.with_suffix(".labels")
+
+    def exists(self) -> bool:
+        return self.frames.exists() and self.labels.exists()
+
+    def load(self) -> tuple[EpisodeRecord, list[Pair], list[int]]:
+        """Return the record, the pairs and the size of each JPEG."""
+        episode, sizes = map(json.loads, self.labels.read_bytes().splitlines())
+        return load_record(episode), load_pairs(episode), sizes
+
+    def counts(self) -> dict[str, int]:
+        """Return how many frames it has, and how many pairs of each kind."""
+        record, pairs, _ = self.load()
+        kinds = Counter(pair.kind for pair in pairs)
+        return {"frames": len(record.times), "short": kinds["short"], "long": kinds["long"]}
+
+
+@dataclass(frozen=True)
+class Job:
+    """One episode's work. It runs the same in this process, in a worker and on Ray."""
+
+    episode: Episode
+    config: ShardConfig
+    part: Part
+
+    def run(self) -> str | None:
+        """Write the part, or return the reason for skipping the episode."""
+        folder = self.part.stem.parent
+        if not folder.is_dir():
+            raise OutputError(f"a worker cannot see {folder}: every machine must mount --out at one path")
+        try:
+            self._write(folder)
+        except _UnusableError as reason:
+            return str(reason)
+        return None
+
+    def _write(self, folder: Path) -> None:
+        times, sizes = [], []
+        with whole(self.part.frames, folder) as frames, tempfile.TemporaryFile(dir=folder) as scratch:
+            finder = MotionFinder(scratch)
+            for frame in self._frames():
+                times.append(round(frame.time, 6))
+                sizes.append(frames.write(encode_jpeg(frame.image, self.config.max_side)))
+                finder.add(frame.image)
+            self._require_frames(len(times), "too short")
+            motion = finder.finish()
+            if motion is None:
+                raise _UnusableError(f"nothing moves in the camera {self.episode.camera}")
+            labels = dump_episode(*self._label(times, motion))
+        with whole(self.part.labels, folder) as file:
+            file.write(labels + b"\n" + json.dumps(sizes).encode())
+
+    def _frames(self) -> Iterator[Frame]:
+        episode = self.episode
+        try:
+            Task(episode.task or "unnamed", tuple(segment.text for segment in episode.subtasks))
+            if episode.seconds * self.config.rate > MAX_FRAMES:
+                raise EgotsrError(
+                    f"too long: an episode gives at most {MAX_FRAMES} frames; "
+                    "divide it with --task-topic or --annotations"
+                )
+            yield from episode.frames(self.config.rate)
+        except Exception as error:  # Decoders fail in many ways, and one bad file must not end the run.
+            for cause in (error, error.__cause__):
+                if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
+                    raise cause from None
+            known = isinstance(error, EgotsrError)
+            raise _UnusableError(str(error) if known else f"{type(error).__name__}: {error}") from error
+
+    def _require_frames(self, count: int, problem: str) -> None:
+        if count < MIN_FRAMES:
+            raise _UnusableError(
+                f"{problem}: {count} of the {MIN_FRAMES} frames needed at {self.config.rate:g} Hz"
+            )
+
+    def _label(self, times: list[float], motion: Motion) -> tuple[EpisodeRecord, list[Pair]]:
+        episode = self.episode
+        subtasks = sorted(episode.subtasks, key=lambda segment: segment.start)
+        start, end = completion.annotated_span(times, subtasks)
+        first, last = max(motion.first, start), min(motion.last, end)
+        where = " within its subtasks" if subtasks else ""
+        self._require_frames(max(last - first + 1, 0), f"too little movement{where}")
+        index = completion.subtask_index(times, subtasks)
+        if episode.outcome is Outcome.SUCCESS:
+            done = completion.completion(times, first, last, subtasks)
+            pairs = choose_pairs(
+                first, last, index, f"{self.config.seed} {episode.name!a}", (done, motion.poses)
+            )
+        else:
+            # Nothing says when it went wrong, so no two of its frames have a known order.
+            done, pairs = (0.0,) * len(times), []
+        record = EpisodeRecord(
+            name=episode.name,
+            task=episode.task,
+            camera=episode.camera,
+            split="train",  # Settled at packing, when it is known which episodes are usable.
+            outcome=episode.outcome,
+            subtasks=tuple(segment.text for segment in subtasks),
+            times=tuple(times),
+            first=first,
+            last=last,
+            completion=done,
+            subtask_index=index,
+        )
+        return record, pairs

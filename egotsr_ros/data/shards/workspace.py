@@ -1,0 +1,80 @@
+"""The hidden folder in which a run grows, survives interruptions, and from which it is published."""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from egotsr_ros.core import OutputError
+from egotsr_ros.core.output import require_free
+
+
+class Workspace:
+    """`folder` becomes the output; `scratch`, inside it, holds the parts until then."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.scratch = folder / ".parts"
+
+    def keep_only(self, names: set[str]) -> None:
+        """Remove all but the named entries of `folder` and of `scratch`, the scratch files first."""
+        for entry in [*self.scratch.iterdir(), *self.folder.iterdir()]:
+            if entry == self.scratch or entry.name in names:
+                continue
+            if entry.is_dir() and not entry.is_symlink():
+                shutil.rmtree(entry)
+            else:
+                entry.unlink()
+
+    def holds_work(self) -> bool:
+        return any(self.scratch.glob("*.labels")) or any(self.folder.glob("*.tar"))
+
+
+@contextmanager
+def workspace(out: Path) -> Iterator[Workspace]:
+    """Yield the workspace of `out`, renamed to `out` on success and kept for the next run otherwise."""
+    require_free(out)
+    target = out.resolve()
+    if os.path.ismount(target):
+        raise OutputError(f"{out} is a mount point, which cannot appear in one step: use {out / 'shards'}")
+    work = Workspace(target.with_name(f".{target.name}.partial"))
+    try:
+        with _locked(work.folder, out):
+            try:
+                if work.scratch.is_symlink():
+                    work.scratch.unlink()
+                work.scratch.mkdir(exist_ok=True)
+                yield work
+                require_free(out)
+                shutil.rmtree(work.scratch)
+                work.folder.replace(target)
+            except BaseException:
+                if not work.holds_work():
+                    shutil.rmtree(work.folder, ignore_errors=True)
+                raise
+    except OSError as error:
+        kept = f"; finished episodes are kept in {work.folder}, and the same command resumes"
+        raise OutputError(
+            f"cannot write {out}: {error.strerror or error}{kept if work.holds_work() else ''}"
+        ) from error
+
+
+@contextmanager
+def _locked(folder: Path, out: Path) -> Iterator[None]:
+    """Hold a lock that the system releases however this process ends."""
+    if folder.is_symlink():
+        raise OutputError(f"{folder} is a link, where the unfinished shards would go: remove it")
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise OutputError(f"another run is writing {out}: wait for it, or choose another --out") from None
+        except OSError:
+            pass  # Some network file systems cannot lock a folder.
+        yield
+    finally:
+        os.close(descriptor)
