@@ -1,0 +1,11 @@
+# Copy this file, edit it and pass it as params_file:=FILE. The values below are the defaults.
+# Launch arguments win over this file.
+/**:
+  ros__parameters:
+    judge: ""            # a checkpoint folder
+    task: ""             # empty: the checkpoint's task, if it has only one
+    image_topic: ""      # empty: the checkpoint's camera, or the only colour camera
+    device: auto
+    publish_rate: 5.0    # how often progress is repeated, in Hz
+    frame_timeout: 2.0   # seconds without a frame before the state is LOST
+    max_age: 10.0        # seconds before an estimate that nothing has replaced stops being valid

@@ -1,0 +1,77 @@
+"""`egotsr demo`: the shipped judge follows the shipped episode, live on ROS 2."""
+
+import argparse
+import itertools
+import shutil
+import sys
+from pathlib import Path
+
+from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
+from egotsr_ros.core import Progress, Task
+from egotsr_ros.core.output import require_free
+from egotsr_ros.nodes.runner import require_ros
+
+BAR_WIDTH = 20
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="a new folder for the report (default: egotsr-demo, then egotsr-demo-2 ...)",
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    out = args.out or free_folder()
+    require_free(out)
+    require_ros()
+    from egotsr_ros.nodes.demo import run_demo
+    from egotsr_ros.workflows.report import write_replay
+
+    print("Starting the ROS 2 nodes. The first run downloads the judge's base model, about 1 GB.", flush=True)
+    display = Display()
+    try:
+        result = run_demo(DEMO_JUDGE, DEMO_EPISODE, display.show)
+    finally:
+        display.close()
+    write_replay(out, "demo judge", [result])
+    print(f"{len(result.estimates)} estimates arrived. The report is {out / 'report.html'}")
+
+
+def free_folder() -> Path:
+    """Return the first of egotsr-demo, egotsr-demo-2 ... that does not exist."""
+    names = itertools.chain(["egotsr-demo"], (f"egotsr-demo-{number}" for number in itertools.count(2)))
+    return next(path for path in map(Path, names) if not path.exists())
+
+
+class Display:
+    """A line for each estimate. On a terminal it is redrawn until the state or the subtask changes."""
+
+    def __init__(self) -> None:
+        self._last: Progress | None = None
+        self._terminal = sys.stdout.isatty()
+
+    def show(self, task: Task, estimate: Progress) -> None:
+        last, self._last = self._last, estimate
+        if last is None:
+            print(f"Task: {task.instruction}\nLive from /egotsr/progress:")
+        bar = "#" * round(estimate.completion * BAR_WIDTH)
+        detail = estimate.status
+        if estimate.subtask:
+            detail = f"{estimate.subtask_index + 1}/{len(task.subtasks)} {estimate.subtask}"
+        line = (
+            f"{estimate.time:5.1f} s [{bar:.<{BAR_WIDTH}}] {estimate.completion:4.0%} "
+            f"{estimate.state.name:<10} {detail}"
+        ).rstrip()
+        if not self._terminal:
+            print(line, flush=True)
+            return
+        if last and (last.state, last.subtask_index) != (estimate.state, estimate.subtask_index):
+            print()
+        print(f"\r\x1b[K{line[: shutil.get_terminal_size().columns - 1]}", end="", flush=True)
+
+    def close(self) -> None:
+        if self._terminal and self._last:
+            print()

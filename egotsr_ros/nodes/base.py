@@ -1,0 +1,36 @@
+"""What the three nodes share: checked parameters, and timers that run while /clock stands still."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+
+from egotsr_ros.core import EgotsrError
+from egotsr_ros.nodes.settings import DEFAULTS, PARAMETERS, Settings, parse_value
+
+
+class BaseNode(Node):
+    """A node whose read-only parameters are in `settings`."""
+
+    def __init__(self, name: str, required: str, **options: Any) -> None:
+        super().__init__(name, **options)
+        self.settings = Settings(**{key: self._declare(key) for key in PARAMETERS[name]})
+        if not getattr(self.settings, required):
+            raise EgotsrError(f"the parameter {required} is required: --ros-args -p {required}:=PATH")
+
+    def repeat(self, seconds: float, callback: Callable[[], None]) -> None:
+        """Call `callback` at this period of real time."""
+        self.create_timer(seconds, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def _declare(self, name: str) -> Any:
+        default = DEFAULTS[name]
+        descriptor = ParameterDescriptor(read_only=True, dynamic_typing=True)
+        value = self.declare_parameter(name, "" if default == () else default, descriptor).value
+        if isinstance(default, str) and not isinstance(value, str):
+            raise EgotsrError(f"ROS read the parameter {name} as {value!r}, not as text: put it in quotes")
+        if name in ("judge", "bag") and value:
+            return str(Path(value).expanduser())
+        return parse_value(name, value if isinstance(value, list) else str(value))

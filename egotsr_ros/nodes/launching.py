@@ -1,0 +1,107 @@
+"""Turns launch arguments into the nodes to start, for monitor.launch.py and `egotsr monitor` alike."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
+from egotsr_ros.core import EgotsrError
+from egotsr_ros.models.card import read_card
+from egotsr_ros.nodes.params_file import read_params_file
+from egotsr_ros.nodes.settings import (
+    DEFAULTS,
+    PARAMETERS,
+    PLAYER_TOPIC,
+    Settings,
+    parse_value,
+    require_ros_name,
+)
+
+NAMESPACE = "egotsr"
+
+ARGUMENTS = {
+    "judge": "a checkpoint folder made by `egotsr teach`; without one, the demo plays",
+    "task": "the instruction; by default the checkpoint's, if it has only one",
+    "subtasks": "'first; second; third', in place of the taught ones",
+    "image_topic": "the camera; by default the checkpoint's, or the only colour camera",
+    "device": "auto (the default), cpu, cuda, cuda:1 ...",
+    "namespace": f"of the nodes and their topics; by default {NAMESPACE}",
+    "bag": "a rosbag, dataset or video to play in place of a camera",
+    "params_file": "a ROS parameters file; the other arguments win over it",
+    "use_sim_time": "true to follow /clock",
+}
+
+
+@dataclass(frozen=True)
+class NodeSpec:
+    """One node to start."""
+
+    name: str
+    namespace: str
+    parameters: Mapping[str, Any]
+
+    def parameter_arguments(self) -> list[str]:
+        """Return the parameters as ROS arguments, with text quoted so that ROS keeps it as text."""
+        return [word for name, value in self.parameters.items() for word in ("-p", f"{name}:={_yaml(value)}")]
+
+
+def parse_arguments(words: Iterable[str]) -> dict[str, str]:
+    """Split NAME:=VALUE words, refusing names that are not launch arguments."""
+    arguments = {}
+    for word in words:
+        name, separator, value = word.partition(":=")
+        if not separator:
+            raise EgotsrError(f'expected NAME:=VALUE, not {word!r}; quote text, as in task:="open the box"')
+        if name not in ARGUMENTS:
+            raise EgotsrError(f"unknown argument {name!r}: there are {', '.join(ARGUMENTS)}")
+        arguments[name] = value
+    return arguments
+
+
+def plan_nodes(arguments: Mapping[str, str]) -> list[NodeSpec]:
+    """Check the arguments and return the nodes that they ask for. An empty argument is not given."""
+    given = {name: value.strip() for name, value in arguments.items() if value.strip()}
+    namespace = given.pop("namespace", NAMESPACE).rstrip("/") or "/"
+    if namespace != "/":
+        require_ros_name("namespace", namespace)
+    values = {}
+    if "params_file" in given:
+        values = read_params_file(Path(given.pop("params_file")).expanduser(), namespace)
+    values |= {name: parse_value(name, value) for name, value in given.items()}
+
+    if "judge" not in values:
+        if needy := [name for name in ("task", "subtasks", "image_topic", "bag") if name in values]:
+            raise EgotsrError(f"{needy[0]} needs judge:=CHECKPOINT, a folder made by `egotsr teach`")
+        values = {"judge": str(DEMO_JUDGE), "bag": str(DEMO_EPISODE), "loop": True, **values}
+    values["judge"] = str(Path(values["judge"]).expanduser().absolute())
+    card = read_card(Path(values["judge"]))
+    if values.get("subtasks") and "task" not in values and len(card.tasks) != 1:
+        raise EgotsrError("subtasks needs task:=TEXT, because this checkpoint has several tasks")
+
+    names = ["planner", "judge"]
+    if "bag" in values:
+        bag = Path(values["bag"]).expanduser().absolute()
+        if not bag.exists():
+            raise EgotsrError(f"bag {bag} does not exist")
+        # The recording gets a topic of its own, so that it is never mistaken for the robot's camera.
+        camera = values.get("image_topic") or values.get("camera", "")
+        values |= {"bag": str(bag), "camera": camera, "image_topic": PLAYER_TOPIC}
+        names.append("player")
+    settings = Settings(**values)
+    return [NodeSpec(name, namespace, _parameters(name, settings)) for name in names]
+
+
+def _parameters(node: str, settings: Settings) -> dict[str, Any]:
+    # A recording plays on the wall clock.
+    names = [*PARAMETERS[node], *([] if node == "player" else ["use_sim_time"])]
+    return {name: getattr(settings, name) for name in names if getattr(settings, name) != DEFAULTS[name]}
+
+
+def _yaml(value: object) -> str:
+    if isinstance(value, bool | float):
+        return str(value).lower()
+    return yaml.safe_dump(value, default_style='"', default_flow_style=True, width=sys.maxsize).strip()

@@ -1,0 +1,56 @@
+"""Starts the planner and the judge, and a player if there is a recording. See docs/ros.md."""
+
+import sys
+from pathlib import Path
+
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch_ros.actions import Node
+
+from egotsr_ros.core import EgotsrError
+from egotsr_ros.nodes.launching import ARGUMENTS, parse_arguments, plan_nodes
+from egotsr_ros.nodes.supervisor import describe_end
+
+
+def generate_launch_description():
+    declarations = [
+        DeclareLaunchArgument(name, default_value="", description=meaning)
+        for name, meaning in ARGUMENTS.items()
+    ]
+    return LaunchDescription([*declarations, OpaqueFunction(function=start_nodes)])
+
+
+def start_nodes(context):
+    try:
+        # When another launch file includes this one, the command line's arguments are that file's.
+        if any(Path(word).resolve() == Path(__file__).resolve() for word in sys.argv) or (
+            "egotsr_ros" in sys.argv
+        ):
+            parse_arguments(context.argv)
+        nodes = plan_nodes({name: context.launch_configurations[name] for name in ARGUMENTS})
+    except (EgotsrError, OSError) as error:
+        print(f"monitor.launch.py: {error}", file=sys.stderr)
+        raise SystemExit(2) from None
+    return [
+        Node(
+            package="egotsr_ros",
+            executable=f"{node.name}_node",
+            name=node.name,
+            namespace=node.namespace,
+            ros_arguments=node.parameter_arguments(),
+            output="screen",
+            on_exit=stop_the_others(node.name),
+        )
+        for node in nodes
+    ]
+
+
+def stop_the_others(name):
+    def on_exit(event, context):
+        if context.is_shutdown or (name, event.returncode) == ("player", 0):
+            return None
+        if event.returncode:
+            raise RuntimeError(describe_end(name, event.returncode))
+        return Shutdown(reason=describe_end(name, 0))
+
+    return on_exit

@@ -1,0 +1,6 @@
+# What the robot was told to do.
+
+string task_id       # the caller's name for this attempt; empty: one is generated
+string instruction
+string[] subtasks    # optional, in order
+string reference     # optional recording or goal image, by name inside the judge node's references folder
