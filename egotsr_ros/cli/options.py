@@ -1,0 +1,28 @@
+"""The options of every command that reads recordings."""
+
+import argparse
+from pathlib import Path
+
+from egotsr_ros.data.sources import Selection
+
+
+def add_source_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that `selection` reads."""
+    group = parser.add_argument_group("recordings")
+    group.add_argument("--camera", metavar="NAME", help="topic or key (default: a view of the whole scene)")
+    group.add_argument("--episodes", metavar="0,3,10-19", help="numbers as `egotsr inspect` lists them")
+    group.add_argument("--task", metavar="TEXT", help="the instruction, in place of any that was recorded")
+    group.add_argument(
+        "--task-topic", metavar="TOPIC", help="std_msgs/String topic that splits a bag by task"
+    )
+    group.add_argument(
+        "--annotations",
+        metavar="FILE",
+        type=Path,
+        help="CSV or YAML with episode, task, subtask, start, end and outcome",
+    )
+
+
+def selection(args: argparse.Namespace) -> Selection:
+    """Return what the options chose."""
+    return Selection(args.camera, args.episodes, args.task, args.task_topic, args.annotations)

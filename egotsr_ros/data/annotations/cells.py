@@ -1,0 +1,32 @@
+"""Reads the times and outcomes that people type."""
+
+import re
+
+from egotsr_ros.core import Outcome, SourceError
+
+_OUTCOMES = {
+    **dict.fromkeys(("success", "successful", "succeeded", "ok", "pass", "passed"), Outcome.SUCCESS),
+    **dict.fromkeys(("yes", "y", "true", "1"), Outcome.SUCCESS),
+    **dict.fromkeys(("failure", "fail", "failed", "no", "n", "false", "0"), Outcome.FAILURE),
+}
+_TIME = re.compile(
+    r"(?:(?:(\d{1,3}):)?(\d{1,4}):(?=[0-5]\d(?!\d)))?(\d{1,9}(?:[.,]\d*)?|[.,]\d+) ?(?:s|secs?)?"
+)
+
+
+def parse_time(text: str, line: int) -> float | None:
+    """Return the seconds in '90', '1,5', '1:30' or '0:01:30.5', or None for an empty cell."""
+    if not text:
+        return None
+    match = _TIME.fullmatch(text.casefold())
+    if not match:
+        raise SourceError(f"line {line}: {text[:40]!r} is not a time; write seconds (90.5) or m:ss (1:30.5)")
+    hours, minutes, seconds = match.groups("0")
+    return int(hours) * 3600 + int(minutes) * 60 + float(seconds.replace(",", "."))
+
+
+def parse_outcome(text: str, line: int) -> Outcome | None:
+    """Return the outcome that a word stands for, or None for an empty cell."""
+    if text and text.casefold() not in _OUTCOMES:
+        raise SourceError(f"line {line}: the outcome {text[:40]!r} is neither 'success' nor 'failure'")
+    return _OUTCOMES.get(text.casefold())

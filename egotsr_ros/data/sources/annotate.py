@@ -1,0 +1,150 @@
+"""Applies an annotations file to the recordings that it names."""
+
+import logging
+import math
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from itertools import pairwise
+from pathlib import Path
+
+from egotsr_ros.core import SourceError
+from egotsr_ros.data.annotations import Annotation, read_annotations
+from egotsr_ros.data.sources.discovery import number
+from egotsr_ros.data.sources.recording import Entry, Recording
+
+log = logging.getLogger(__name__)
+
+
+class AnnotationError(SourceError):
+    """The annotations do not fit the recording. Unlike a corrupt recording, this stops a run."""
+
+
+def annotate(groups: Sequence[Sequence[Entry]], path: Path) -> list[list[Entry]]:
+    """Return the groups with tasks, subtasks and outcomes filled in, and long recordings cut."""
+    written = read_annotations(path)
+    entries = [entry for group in groups for entry in group]
+    by_key: dict[str, list[Entry]] = {}
+    for entry in entries:
+        for key in _keys(entry):
+            by_key.setdefault(key, []).append(entry)
+    if len(entries) == 1 and _cuts_it(written, by_key):
+        return [_cut(entries[0], written, path)]
+    if len(entries) == 1:
+        by_key[""] = entries
+
+    labels: dict[str, str] = {}
+    for label in written:
+        found = by_key.get(_key(label)) or by_key.get(_number_key(label), [])
+        found = [entry for entry in found if entry.name == label] or found
+        if len(found) > 1:
+            raise AnnotationError(f"{path}: episode {label!r} could be {found[0].name} or {found[1].name}")
+        if found and labels.setdefault(found[0].name, label) != label:
+            raise AnnotationError(f"{path}: {labels[found[0].name]!r} and {label!r} name the same episode")
+    unused = sorted(written.keys() - labels.values())
+    if not labels:
+        raise AnnotationError(
+            f"{path} names none of these episodes: it has {unused[0]!r}, "
+            f"and the recordings have names such as {entries[0].name!r}"
+        )
+    if unused and len(entries) > 1:
+        log.warning("%s: no recording for %d of its episodes, such as %r", path.name, len(unused), unused[0])
+    if len(labels) < len(entries):
+        log.info("%s describes %d of the %d episodes", path.name, len(labels), len(entries))
+
+    result = []
+    for group in groups:
+        parts = [
+            part
+            for entry in group
+            for part in (
+                _parts(entry, written[labels[entry.name]], path) if entry.name in labels else [entry]
+            )
+        ]
+        if len(parts) > len(group):
+            parts = number([replace(part, number=None) for part in parts], by_position=True)
+        result.append(parts)
+    return result
+
+
+def _key(text: str) -> str:
+    return unicodedata.normalize("NFC", text).replace("\\", "/").strip("/").removeprefix("./").casefold()
+
+
+def _number_key(label: str) -> str:
+    digits = label.removesuffix(".0")
+    return f"\0{int(digits)}" if digits.isdecimal() else "\0"
+
+
+def _keys(entry: Entry) -> set[str]:
+    """Return the ways to name an entry: its number, and any tail of its name or of its file's path."""
+    paths = [entry.name.split("/")]
+    if entry.path.name.startswith(paths[0][-1]):
+        paths += [list(entry.path.parts[1:]), list(entry.path.with_suffix("").parts[1:])]
+    tails = {_key("/".join(parts[first:])) for parts in paths for first in range(len(parts))}
+    return tails | {_number_key(str(entry.number))}
+
+
+def _span(note: Annotation) -> tuple[float, float] | None:
+    return note.span or ((note.subtasks[0].start, note.subtasks[-1].end) if note.subtasks else None)
+
+
+def _cuts_it(written: Mapping[str, Sequence[Annotation]], keys: Mapping[str, object]) -> bool:
+    """Say whether the file's episodes are stretches of the only recording, under names of their own."""
+    notes = [note for attempts in written.values() for note in attempts]
+    spans = sorted(span for span in map(_span, notes) if span)
+    if len(spans) < len(notes) or any(_key(label) in keys for label in written):
+        return False
+    if len(written) == 1:
+        label = next(iter(written))
+        return bool(label and notes[0].span and _number_key(label) not in keys)
+    return all(
+        start < following and (end <= following or math.isinf(end))
+        for (start, end), (following, _) in pairwise(spans)
+    )
+
+
+def _cut(entry: Entry, written: Mapping[str, Sequence[Annotation]], path: Path) -> list[Entry]:
+    named = sorted(
+        (span, label if len(notes) == 1 else f"{label}/{position}", note)
+        for label, notes in written.items()
+        for position, note in enumerate(notes)
+        if (span := _span(note))
+    )
+    whole = replace(entry, load=cache(entry.load))
+    limits = [start for (start, _), _, _ in named[1:]] + [math.inf]
+    parts = [
+        Entry(name, entry.path, partial(_apply, whole, replace(note, span=(start, min(end, limit))), path))
+        for ((start, end), name, note), limit in zip(named, limits, strict=True)
+    ]
+    return number(parts)
+
+
+def _parts(entry: Entry, notes: Sequence[Annotation], path: Path) -> Iterator[Entry]:
+    whole = entry if len(notes) == 1 else replace(entry, load=cache(entry.load))
+    for position, note in enumerate(notes):
+        name = entry.name if len(notes) == 1 else f"{entry.name}/{position}"
+        yield replace(entry, name=name, load=partial(_apply, whole, note, path))
+
+
+def _apply(entry: Entry, note: Annotation, path: Path) -> Recording:
+    recording = entry.load()
+    length = max((track.end for track in recording.tracks.values()), default=0.0)
+    starts = [step.start for step in note.subtasks] + [note.span[0] if note.span else 0.0]
+    ends = [step.end for step in note.subtasks] + [note.span[1] if note.span else 0.0]
+    # People round an end up, but one far beyond the recording is in another unit.
+    late = [time for time in starts if time >= length]
+    late += [time for time in ends if 1.5 * length + 5 < time < math.inf]
+    if length and late:
+        raise AnnotationError(
+            f"{path}: {late[0]:g} s is past the end of {entry.name}, which lasts {length:.1f} s; "
+            "times are seconds, m:ss or h:mm:ss"
+        )
+    recording = replace(
+        recording,
+        task=note.task or recording.task,
+        subtasks=note.subtasks or recording.subtasks,
+        outcome=note.outcome or recording.outcome,
+    )
+    return recording.cut(*note.span) if note.span else recording

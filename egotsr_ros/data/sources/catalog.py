@@ -1,0 +1,174 @@
+"""From the sources and a selection to a list of episodes."""
+
+import logging
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from egotsr_ros.core import Episode, Frame, Segment, SourceError
+from egotsr_ros.data.sources import video
+from egotsr_ros.data.sources.annotate import AnnotationError, annotate
+from egotsr_ros.data.sources.cameras import default_camera, match_camera
+from egotsr_ros.data.sources.discovery import discover, number
+from egotsr_ros.data.sources.recording import Broken, Entry, Recording, Track
+from egotsr_ros.data.sources.selection import Selection, format_numbers, parse_numbers
+
+log = logging.getLogger(__name__)
+
+_EVERYTHING = Selection()
+
+
+@dataclass(frozen=True)
+class Listed:
+    """An episode, the number that selects it, and why it cannot be read if it cannot."""
+
+    episode: Episode
+    number: int
+    problem: str
+
+
+@dataclass(frozen=True)
+class _Reader:
+    tracks: Mapping[str, Track]
+
+    def __call__(self, camera: str, rate: float | None) -> Iterator[Frame]:
+        if camera not in self.tracks:
+            raise SourceError(_no_camera(camera, self.tracks))
+        yield from self.tracks[camera].frames(rate)
+
+
+def open_episodes(sources: Sequence[Path], selection: Selection = _EVERYTHING) -> list[Episode]:
+    """List the selected episodes under unique names. A corrupt one raises `SourceError` when read."""
+    return [listed.episode for listed in list_episodes(sources, selection)]
+
+
+def list_episodes(sources: Sequence[Path], selection: Selection = _EVERYTHING) -> list[Listed]:
+    """Do the work of `open_episodes`, keeping what `inspect` shows beside each episode."""
+    wanted = None if selection.episodes is None else parse_numbers(selection.episodes)
+    groups = discover(sources, selection)
+    if selection.task_topic:
+        groups = _split_by_topic(groups, selection)
+    groups = [number(group, by_position=bool(selection.task_topic)) for group in groups]
+    if selection.annotations is not None:
+        groups = annotate(groups, Path(selection.annotations).expanduser())
+    if wanted is not None:
+        groups = _choose(groups, wanted)
+    loaded = [[(entry, _load(entry)) for entry in group] for group in groups]
+    everything = [recording for group in loaded for _, recording in group]
+    if selection.camera:
+        _require_camera(selection.camera, everything)
+    listed = []
+    for group in loaded:
+        cameras = _cameras([recording for _, recording in group], selection.camera)
+        for (entry, recording), camera in zip(group, cameras, strict=True):
+            listed.append(_list(entry, recording, camera, selection))
+    if not selection.camera:
+        for camera in dict.fromkeys(one.episode.camera for one in listed if len(one.episode.cameras) > 1):
+            log.info("using camera %s; --camera chooses another", camera)
+    bare = [one.episode.name for one in listed if not one.episode.subtasks and not one.problem]
+    if bare and any(one.episode.subtasks for one in listed):
+        log.info(
+            "%d of %d episodes are unannotated (no subtasks), such as %s", len(bare), len(listed), bare[0]
+        )
+    return listed
+
+
+def _load(entry: Entry) -> Recording:
+    try:
+        return entry.load()
+    except AnnotationError:
+        raise
+    except SourceError as error:
+        return Recording({}, problem=str(error))
+
+
+def _split_by_topic(groups: Sequence[Sequence[Entry]], selection: Selection) -> list[list[Entry]]:
+    result: list[list[Entry]] = []
+    problems, split = [], False
+    for group in groups:
+        result.append([])
+        recordings = [_load(entry) for entry in group]
+        cameras = _cameras(recordings, selection.camera)
+        for entry, recording, camera in zip(group, recordings, cameras, strict=True):
+            if recording.announced is None:
+                problems.append(recording.problem)
+                result[-1].append(replace(entry, load=partial(replace, recording)))
+                continue
+            if camera not in recording.tracks:
+                raise SourceError(f"{entry.name}: {_no_camera(camera, recording.tracks)}")
+            split = True
+            for position, task in enumerate(recording.announced[camera]):
+                load = partial(replace(recording, task=task.text).cut, task.start, task.end)
+                result[-1].append(Entry(f"{entry.name}/{position}", entry.path, load))
+    if not split:
+        raise SourceError(next(filter(None, problems), "--task-topic needs a rosbag"))
+    if not any(result):
+        raise SourceError(f"no task on {selection.task_topic} was running while the camera recorded")
+    return result
+
+
+def _choose(groups: Sequence[Sequence[Entry]], wanted: Sequence[range]) -> list[list[Entry]]:
+    present = {entry.number or 0 for group in groups for entry in group}
+    for numbers in wanted:
+        absent = next((one for one in numbers if one not in present), None)
+        if absent is not None:
+            raise SourceError(f"episode {absent} is not there; the episodes are {format_numbers(present)}")
+    chosen = {one for numbers in wanted for one in numbers}
+    return [[entry for entry in group if entry.number in chosen] for group in groups]
+
+
+def _no_camera(camera: str, names: Collection[str]) -> str:
+    return f"no single camera is named {camera!r}; the cameras are: {', '.join(sorted(names))}"
+
+
+def _require_camera(camera: str, recordings: Sequence[Recording]) -> None:
+    names = {name for recording in recordings for name in recording.tracks}
+    if names and not any(match_camera(camera, recording.tracks) for recording in recordings):
+        raise SourceError(_no_camera(camera, names))
+
+
+def _cameras(recordings: Sequence[Recording], wanted: str | None) -> list[str]:
+    """Choose each recording's camera. Recordings of one rig get the same one, even if some lack it."""
+    if wanted:
+        return [
+            video.CAMERA if list(one.tracks) == [video.CAMERA] else match_camera(wanted, one.tracks) or wanted
+            for one in recordings
+        ]
+    # A camera that most episodes lack, or that never decodes, is a poor default.
+    working = Counter(name for one in recordings for name, track in one.tracks.items() if track.camera.frames)
+    rigs = {frozenset(one.tracks) for one in recordings if one.tracks}
+    choice = {frozenset[str](): ""}
+    for rig in rigs:
+        names = rig.union(*(other for other in rigs if rig <= other))
+        most = max(working[name] for name in names)
+        choice[rig] = default_camera([name for name in names if 2 * working[name] >= most])
+    return [choice[frozenset(one.tracks)] for one in recordings]
+
+
+def _list(entry: Entry, recording: Recording, camera: str, selection: Selection) -> Listed:
+    track = recording.tracks.get(camera)
+    if track is None:
+        track = Broken(recording.problem or f"{entry.path}: {_no_camera(camera, recording.tracks)}")
+    elif not isinstance(track, Broken) and not track.camera.frames:
+        track = Broken(f"{entry.path}: camera {camera} has no frame in {entry.name}")
+    elif track.start > 0:
+        recording = recording.cut(track.start, float("inf"))
+        track = recording.tracks[camera]
+    tracks = {**recording.tracks, camera: track}
+    episode = Episode(
+        name=entry.name,
+        task=" ".join((selection.task or recording.task).split()),
+        seconds=track.end,
+        cameras={name: one.camera for name, one in tracks.items()},
+        camera=camera,
+        reader=_Reader(tracks),
+        subtasks=tuple(
+            Segment(step.text, step.start, min(step.end, track.end))
+            for step in recording.subtasks
+            if step.start < track.end
+        ),
+        outcome=recording.outcome,
+    )
+    return Listed(episode, entry.number or 0, track.problem if isinstance(track, Broken) else "")

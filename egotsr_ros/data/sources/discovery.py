@@ -1,0 +1,90 @@
+"""Walks the sources and lets each format claim what it knows."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from egotsr_ros.core import SourceError
+from egotsr_ros.data.sources import lerobot, video
+from egotsr_ros.data.sources.files import natural
+from egotsr_ros.data.sources.recording import Entry
+from egotsr_ros.data.sources.selection import Selection
+
+FORMATS = (lerobot.find, video.find)
+"""Each returns the entries at a path, named relative to it, or None when the path is not its own."""
+
+
+def discover(sources: Sequence[Path], selection: Selection) -> list[list[Entry]]:
+    """Return entries with unique names: a group for each folder, and one for the recordings named alone."""
+    seen: set[Path] = set()
+    groups: dict[Path | None, list[tuple[Path, Entry]]] = {}
+    for source in sources:
+        root = Path(source).expanduser().absolute()
+        if not root.exists():
+            raise SourceError(f"{source} does not exist")
+        root = root.resolve() if root.name == ".." else root
+        known = len(seen)
+        found = list(_walk(root, (), selection, seen))
+        if not found and len(seen) > known:
+            raise SourceError(
+                f"{source} holds no recording: give a rosbag, a LeRobot or AgiBot dataset, "
+                f"a video ({', '.join(video.SUFFIXES)}) or a folder of them"
+            )
+        for entry in found:
+            if entry.name:
+                groups.setdefault(root, []).append((root, entry))
+            else:
+                groups.setdefault(None, []).append((root.parent, replace(entry, name=_stem(root))))
+    names = iter(_unique([item for group in groups.values() for item in group]))
+    return [[replace(entry, name=next(names)) for _, entry in group] for group in groups.values()]
+
+
+def number(entries: Sequence[Entry], by_position: bool = False) -> list[Entry]:
+    """Number loose recordings: as their names do if these differ in one number only, else from 0."""
+    loose = [re.split(r"(\d{1,18})", entry.name) for entry in entries if entry.number is None]
+    numbers = list(range(len(loose)))
+    if not by_position and len({tuple(parts[::2]) for parts in loose}) == 1:
+        columns = [
+            [int(digits) for digits in column] for column in zip(*(p[1::2] for p in loose), strict=True)
+        ]
+        varying = [column for column in columns if len(set(column)) > 1]
+        if len(varying) == 1 and len(set(varying[0])) == len(loose):
+            numbers = varying[0]
+    given = iter(numbers)
+    return [replace(entry, number=next(given)) if entry.number is None else entry for entry in entries]
+
+
+def _walk(path: Path, parts: tuple[str, ...], selection: Selection, seen: set[Path]) -> Iterator[Entry]:
+    if path.resolve() in seen:
+        return
+    seen.add(path.resolve())
+    for find in FORMATS:
+        entries = find(path, selection)
+        if entries is not None:
+            for entry in entries:
+                yield replace(entry, name="/".join(filter(None, (*parts, entry.name))))
+            return
+    if path.is_dir():
+        for child in sorted(path.iterdir(), key=natural):
+            if not child.name.startswith("."):
+                yield from _walk(child, (*parts, _stem(child)), selection, seen)
+
+
+def _stem(path: Path) -> str:
+    return path.name if path.is_dir() else Path(path.name.removesuffix(".zstd").removesuffix(".active")).stem
+
+
+def _unique(found: Sequence[tuple[Path, Entry]]) -> list[str]:
+    """Tell equal names apart by their file's ending, then by the folders above them."""
+    twins = Counter((root, entry.name) for root, entry in found)
+    own = [entry.name + (entry.path.suffix if twins[root, entry.name] > 1 else "") for root, entry in found]
+    for depth in range(max((len(root.parts) for root, _ in found), default=0)):
+        names = [
+            "/".join((*root.parts[max(len(root.parts) - depth, 1) :], name))
+            for (root, _), name in zip(found, own, strict=True)
+        ]
+        if len(set(names)) == len(names):
+            return names
+    return [f"{name}-{position}" for position, name in enumerate(own)]

@@ -1,0 +1,156 @@
+"""Finds each episode's files, task and subtasks from a dataset's `meta` folder."""
+
+import logging
+from dataclasses import replace
+from functools import cache, cached_property, partial
+from pathlib import Path
+
+from egotsr_ros.core import Segment, SourceError
+from egotsr_ros.data.sources.cameras import names_depth
+from egotsr_ros.data.sources.files import inside, metadata, note_absent, read_json, read_json_lines
+from egotsr_ros.data.sources.lerobot import subtasks
+from egotsr_ros.data.sources.lerobot.pictures import open_pictures
+from egotsr_ros.data.sources.lerobot.tables import Row, read_rows, read_texts
+from egotsr_ros.data.sources.recording import Entry, Recording, Track, attempt
+from egotsr_ros.data.sources.selection import Selection
+from egotsr_ros.data.sources.video import open_video
+
+log = logging.getLogger(__name__)
+
+
+def find(path: Path, selection: Selection) -> list[Entry] | None:
+    """Claim a folder that has `meta/info.json`."""
+    if not (path / "meta" / "info.json").is_file():
+        return None
+    with metadata(path / "meta"):
+        return _Dataset(path).entries()
+
+
+class _Dataset:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.meta = root / "meta"
+        self.info = read_json(self.meta / "info.json")
+        version = str(self.info["codebase_version"])
+        if not version.startswith(("v2.", "v3.")):
+            raise SourceError(f"{root} is a LeRobot {version} dataset; v2.0, v2.1 and v3.0 are read")
+        self.shared_files = version.startswith("v3.")
+        self.fps = float(self.info["fps"])
+        if not self.fps > 0:
+            raise ValueError(f"fps is {self.fps:g}")
+        self.cameras = {
+            key: feature["dtype"]
+            for key, feature in self.info["features"].items()
+            if feature["dtype"] in ("video", "image") and not _is_depth(key, feature)
+        }
+        if not self.cameras:
+            raise SourceError(f"{root} is a LeRobot dataset without a camera")
+        self.open_video = cache(open_video)
+
+    def entries(self) -> list[Entry]:
+        episodes = sorted(self._episodes(), key=lambda episode: episode["episode_index"])
+        entries, found = [], set[str]()
+        for episode in episodes:
+            files = {key: path for key in self.cameras if (path := self._file(episode, key)).is_file()}
+            if files:
+                index = int(episode["episode_index"])
+                found.update(files)
+                entries.append(
+                    Entry(f"episode_{index:06d}", self.root, partial(self._load, episode, files), index)
+                )
+        note_absent(self.root, len(entries), len(episodes), sorted(self.cameras.keys() - found))
+        return entries
+
+    def _episodes(self) -> list[Row]:
+        if not self.shared_files:
+            return read_json_lines(self.meta / "episodes.jsonl")
+        files = sorted(self.meta.glob("episodes/*/*.parquet"))
+        if not files:
+            raise SourceError(f"{self.meta / 'episodes'} is missing, so the episodes cannot be told apart")
+        return [row for file in files for row in read_rows(file, lambda name: not name.startswith("stats/"))]
+
+    def _file(self, episode: Row, key: str | None = None) -> Path:
+        """Return the file of a camera's pictures, or with no camera the episode's data file."""
+        is_video = key is not None and self.cameras[key] == "video"
+        if self.shared_files:
+            prefix = f"videos/{key}" if is_video else "data"
+            chunk, file = episode.get(f"{prefix}/chunk_index"), episode.get(f"{prefix}/file_index")
+            if chunk is None or file is None:
+                return self.meta
+        else:
+            chunk, file = episode["episode_index"] // self.info.get("chunks_size", 1000), 0
+        relative = self.info["video_path" if is_video else "data_path"].format(
+            episode_chunk=int(chunk),
+            chunk_index=int(chunk),
+            file_index=int(file),
+            episode_index=int(episode["episode_index"]),
+            video_key=key,
+        )
+        return inside(self.root, relative)
+
+    def _load(self, episode: Row, files: dict[str, Path]) -> Recording:
+        with metadata(self.meta):
+            tracks = {key: attempt(partial(self._track, episode, key, path)) for key, path in files.items()}
+            task, steps = self._labels(episode)
+        return Recording(tracks, task, steps)
+
+    def _track(self, episode: Row, key: str, path: Path) -> Track:
+        if self.cameras[key] == "image":
+            return open_pictures(self.root, path, key, episode["episode_index"], self.fps)
+        whole = self.open_video(path)
+        if not self.shared_files:
+            return whole
+        start, end = (float(episode[f"videos/{key}/{edge}_timestamp"]) for edge in ("from", "to"))
+        count = min(int(episode["length"]), round((end - start) * self.fps))
+        if start + (count - 1) / self.fps > whole.end:
+            raise SourceError(
+                f"{path} ends at {whole.end:.1f} s, before episode {episode['episode_index']} does"
+            )
+        camera = replace(whole.camera, frames=count)
+        return replace(whole, camera=camera, offset=start, end=count / self.fps, slack=0.5 / self.fps)
+
+    def _labels(self, episode: Row) -> tuple[str, tuple[Segment, ...]]:
+        listed = episode.get("tasks") or []
+        listed = [listed] if isinstance(listed, str) else listed
+        task = str(listed[0]) if listed else ""
+        steps = subtasks.from_episode_columns(episode, self.fps)
+        columns = {"task_index"} if len(listed) != 1 or self.shared_files else set()
+        if not steps:
+            columns |= {"subtask_index"} if self._subtasks else set()
+            columns |= {"language_persistent"} & self.info["features"].keys()
+        data = self._file(episode)
+        if not columns or not data.is_file():
+            return task, steps
+        try:
+            frames = read_rows(data, columns.__contains__, episode["episode_index"])
+        except SourceError as error:
+            log.warning("%s; its labels are left out", error)
+            return task, steps
+        first = frames[0] if frames else {}
+        steps = (
+            steps
+            or subtasks.from_language(first.get("language_persistent") or [], len(frames) / self.fps)
+            or subtasks.from_frame_indices(
+                [row.get("subtask_index") for row in frames], self._subtasks, self.fps
+            )
+        )
+        return self._tasks.get(first.get("task_index", -1), task), steps
+
+    @cached_property
+    def _tasks(self) -> dict[int, str]:
+        return self._texts("task")
+
+    @cached_property
+    def _subtasks(self) -> dict[int, str]:
+        return self._texts("subtask")
+
+    def _texts(self, kind: str) -> dict[int, str]:
+        table, lines = self.meta / f"{kind}s.parquet", self.meta / f"{kind}s.jsonl"
+        if table.is_file():
+            return read_texts(table, kind)
+        return {row[f"{kind}_index"]: row[kind] for row in read_json_lines(lines)} if lines.is_file() else {}
+
+
+def _is_depth(key: str, feature: Row) -> bool:
+    info = feature.get("info") or feature.get("video_info") or {}
+    return names_depth(key) or bool(info.get("video.is_depth_map") or info.get("is_depth_map"))

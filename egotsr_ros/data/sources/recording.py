@@ -1,0 +1,90 @@
+"""What every format provides, so that choosing, cutting and sampling are written once."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Protocol
+
+from egotsr_ros.core import Camera, Frame, Outcome, Segment, SourceError
+
+
+class Track(Protocol):
+    """One camera's pictures. Tracks pickle, and hold no pixels and no open file."""
+
+    @property
+    def camera(self) -> Camera: ...
+
+    @property
+    def start(self) -> float:
+        """When the camera began, in seconds from the recording's start."""
+        ...
+
+    @property
+    def end(self) -> float:
+        """When its last frame ceases to show."""
+        ...
+
+    def cut(self, start: float, end: float) -> "Track":
+        """Return the frames from `start` until before `end`, with times counted from `start`."""
+        ...
+
+    def frames(self, rate: float | None) -> Iterator[Frame]: ...
+
+
+@dataclass(frozen=True)
+class Broken:
+    """A track that cannot be read, and why."""
+
+    problem: str
+    camera: Camera = field(default=Camera(0, 0, 0))
+    start: float = 0.0
+    end: float = 0.0
+
+    def cut(self, start: float, end: float) -> "Broken":
+        return self
+
+    def frames(self, rate: float | None) -> Iterator[Frame]:
+        raise SourceError(self.problem)
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A stretch of time, as a format describes it."""
+
+    tracks: Mapping[str, Track]
+    """Empty when the file cannot be read at all; `problem` then says why."""
+    task: str = ""
+    subtasks: tuple[Segment, ...] = ()
+    outcome: Outcome = Outcome.SUCCESS
+    announced: Mapping[str, Sequence[Segment]] | None = None
+    """The tasks on the task topic, on each camera's clock."""
+    problem: str = ""
+
+    def cut(self, start: float, end: float) -> "Recording":
+        """Return a part, with every time counted from `start`."""
+        subtasks = tuple(
+            Segment(step.text, max(step.start - start, 0.0), min(step.end, end) - start)
+            for step in self.subtasks
+            if step.end > start and step.start < end
+        )
+        tracks = {name: track.cut(start, end) for name, track in self.tracks.items()}
+        return replace(self, tracks=tracks, subtasks=subtasks, announced=None)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A recording that was found. It is opened only if it is selected."""
+
+    name: str
+    path: Path
+    load: Callable[[], Recording]
+    number: int | None = None
+    """The dataset's own number for it; loose files are numbered later."""
+
+
+def attempt(open_track: Callable[[], Track]) -> Track:
+    """Open a track, keeping a failure for whoever reads it, so that the other cameras still work."""
+    try:
+        return open_track()
+    except SourceError as error:
+        return Broken(str(error))
