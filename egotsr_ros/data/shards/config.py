@@ -21,7 +21,7 @@ class ShardConfig:
     test: float = 0.1
     seed: int = 0
     workers: int | None = None
-    """Episodes decoded at once; by default, one for each core."""
+    """Episodes decoded at once; by default, one for each core. With 1, no other process starts."""
     shard_megabytes: float = 128.0
     """A shard is closed before its frames pass this size, but an episode is never divided."""
 

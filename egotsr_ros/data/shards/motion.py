@@ -19,10 +19,13 @@ _FLICKER = 12.0
 """Grey levels of change across the whole picture that are put down to exposure."""
 _FLOOR, _CEILING = 8.0, 30.0
 """The least change that can be motion, and the most that can be noise, in grey levels."""
+_BLOCK = 8
+"""A codec's block. In a picture so small that cells are narrower, its errors do not average out."""
 _SIGMAS = 5.0
 _SHARE = 0.2
 """An end is idle until its picture has changed by this share of the episode's typical change."""
 _PROBES = 256
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 @dataclass(frozen=True)
@@ -41,12 +44,15 @@ class MotionFinder:
     def __init__(self, scratch: IO[bytes]) -> None:
         self._scratch = scratch
         self._count = 0
+        self._floor = _FLOOR
 
     def add(self, image: Image) -> None:
         """Take the next frame. Averaging into cells removes most sensor noise."""
         small = PIL.Image.fromarray(image).resize((_COLUMNS, _ROWS), PIL.Image.Resampling.BOX)
         self._scratch.write(small.tobytes())
         self._count += 1
+        if max(image.shape) < _COLUMNS * _BLOCK:
+            self._floor = 2 * _FLOOR
 
     def finish(self) -> Motion | None:
         """Return the motion in three or more frames, or None when nothing moves."""
@@ -54,7 +60,7 @@ class MotionFinder:
         probes = frames[: -1 : -(-self._count // _PROBES)]
         # Most cells are still in the quietest steps, so their median measures the noise.
         steps = [np.median(np.abs(_difference(self._at(i), self._at(i + 1)))) for i in probes]
-        noise = float(np.clip(_SIGMAS * 1.48 * np.quantile(steps, 0.1), _FLOOR, _CEILING))
+        noise = float(np.clip(_SIGMAS * 1.48 * np.quantile(steps, 0.1), self._floor, _CEILING))
         opening = self._rest(frames)
         typical = float(np.quantile([_change(opening, self._at(i)) for i in probes], 0.75))
         threshold = max(noise, _SHARE * typical)
@@ -74,7 +80,7 @@ class MotionFinder:
     def _rest(self, frames: range) -> _Thumbnail:
         """The picture at one end. A camera's very first frame is often dark or torn, and is passed over."""
         end, second, third = (self._at(i) for i in frames[:3])
-        return second if _change(end, second) > _CEILING and _change(second, third) < _FLOOR else end
+        return second if _change(end, second) > _CEILING and _change(second, third) < self._floor else end
 
     def _last_still(self, frames: range, threshold: float) -> int | None:
         """Walk in from one end to the frame before two in a row differ from that end."""
@@ -106,5 +112,7 @@ def _difference(before: _Thumbnail, after: _Thumbnail) -> _Thumbnail:
 
 
 def _change(before: _Thumbnail, after: _Thumbnail) -> float:
-    cells = np.abs(_difference(before, after)).max(axis=1)
+    difference = _difference(before, after)
+    # Codecs keep colour less exactly than brightness, so a change of colour alone counts half.
+    cells = np.maximum(np.abs(difference @ _LUMA), np.abs(difference).max(axis=1) / 2)
     return float(np.partition(cells, -_CELLS)[-_CELLS])

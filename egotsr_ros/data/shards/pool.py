@@ -21,7 +21,7 @@ def run_locally(jobs: Sequence[Job], workers: int | None) -> Generator[tuple[Job
     """Yield each job as it ends, with its reason for skipping the episode, if any."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     count = min(workers or cores, len(jobs))
-    if count <= 1:
+    if workers == 1 or not jobs:
         for job in jobs:
             yield job, job.run()
         return

@@ -10,6 +10,7 @@ from typing import Any
 from egotsr_ros.core import Image, SourceError
 from egotsr_ros.data.images import decode_image
 from egotsr_ros.data.pairs import Pair
+from egotsr_ros.data.shards.card import split_table
 from egotsr_ros.data.shards.records import (
     FORMAT,
     MANIFEST,
@@ -55,6 +56,7 @@ class ShardSet:
                     f"{path} has shard format version {manifest['version']}, and this egotsr_ros reads up "
                     f"to version {VERSION}: upgrade egotsr_ros"
                 )
+            split_table(manifest)  # Fails here, and not in a later summary, if the counts are damaged.
             return cls(path, manifest)
 
     def files(self, split: str = "all") -> list[Path]:

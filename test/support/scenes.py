@@ -1,0 +1,77 @@
+"""Synthetic episodes whose true motion is known: a square that waits, crosses a table, and waits."""
+
+import os
+import signal
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from egotsr_ros.core import Camera, Episode, Frame, Outcome, SourceError
+
+WIDTH, HEIGHT = 160, 120
+
+
+def picture(position, side=20):
+    """The square at `position`, from 0 (left) to 1 (right)."""
+    rows, columns = np.mgrid[:HEIGHT, :WIDTH]
+    image = np.stack([60 + columns // 2, 70 + rows // 2, 90 + 0 * rows], axis=-1).astype(np.uint8)
+    left = round(position * (WIDTH - side))
+    image[50 : 50 + side, left : left + side] = (250, 30, 30)
+    return image
+
+
+def crossing(before=4, moving=20, after=5):
+    """Positions for frames that are active from `before` to `before + moving`."""
+    return (0.0,) * before + tuple(np.linspace(0, 1, moving + 1).tolist()) + (1.0,) * after
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A frame reader at 3 Hz, which can misbehave halfway through."""
+
+    positions: tuple
+    fault: str = ""
+    gate: str = ""
+    """A folder: the reader leaves its process id there, and waits while it holds a file `closed`."""
+
+    def __call__(self, camera, rate):
+        for index, position in enumerate(self.positions):
+            if index == len(self.positions) // 2:
+                self._misbehave()
+            yield Frame(index / 3, picture(position))
+
+    def _misbehave(self):
+        if self.fault == "corrupt":
+            raise SourceError("clip.mp4 is cut short")
+        if self.fault == "bug":
+            raise IndexError("no such packet")
+        if self.fault == "crash":
+            os.kill(os.getpid(), signal.SIGKILL)
+        if self.gate:
+            Path(self.gate, f"{os.getpid()}.pid").touch()
+            while Path(self.gate, "closed").exists():
+                time.sleep(0.02)
+
+
+def scene(name, positions=None, task="push the block", subtasks=(), outcome=Outcome.SUCCESS, **faults):
+    positions = positions or crossing()
+    cameras = {"top": Camera(len(positions), WIDTH, HEIGHT)}
+    reader = Scene(positions, **faults)
+    return Episode(name, task, len(positions) / 3, cameras, "top", reader, subtasks, outcome)
+
+
+def scenes(count):
+    return [scene(f"episode {number}", crossing(moving=16 + number)) for number in range(count)]
+
+
+def contents(folder):
+    """Every file below `folder`, hidden ones too, with its bytes."""
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def child_env(**extra):
+    """An environment in which another interpreter imports what this one does."""
+    return os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | extra
