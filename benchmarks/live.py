@@ -1,0 +1,169 @@
+"""Measures the nodes live: an episode becomes a rosbag, plays at its own speed, and is watched from here.
+
+python benchmarks/live.py SOURCE --judge CKPT --episodes 34 [--ros2-launch] [--json]
+"""
+
+import argparse
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import psutil
+import rclpy
+from rclpy.signals import SignalHandlerOptions
+from rosbags.rosbag2 import Writer
+from rosbags.typesys import Stores, get_typestore
+
+from egotsr_ros.cli.options import add_source_options, selection
+from egotsr_ros.core import EgotsrError, Episode, State
+from egotsr_ros.data.sources import open_episodes
+from egotsr_ros.msg import Progress
+from egotsr_ros.nodes import qos
+from egotsr_ros.nodes.isolation import isolate
+from egotsr_ros.nodes.messages import seconds
+
+START_NANOSECONDS = 1_700_000_000 * 10**9
+PATIENCE = 900.0
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One message about a judged frame, as the subscriber saw it."""
+
+    stamp: float
+    received: float
+    message: Progress
+
+
+def write_bag(path: Path, episode: Episode) -> None:
+    """Write every frame as a raw rgb8 image."""
+    store = get_typestore(Stores.ROS2_HUMBLE)
+    image, header = store.types["sensor_msgs/msg/Image"], store.types["std_msgs/msg/Header"]
+    with Writer(path, version=8) as writer:
+        connection = writer.add_connection("/camera/image_raw", image.__msgtype__, typestore=store)
+        for frame in episode.frames():
+            now = START_NANOSECONDS + round(frame.time * 1e9)
+            stamp = store.types["builtin_interfaces/msg/Time"](*divmod(now, 10**9))
+            height, width, _ = frame.image.shape
+            message = image(header(stamp, "camera"), height, width, "rgb8", 0, 3 * width, frame.image.ravel())
+            writer.write(connection, now, store.serialize_cdr(message, image.__msgtype__))
+
+
+def peak_gigabytes(launcher: psutil.Process) -> float:
+    """Return the judge node's highest resident size so far, as the kernel recorded it."""
+    judge = next(child for child in launcher.children(recursive=True) if "__node:=judge" in child.cmdline())
+    lines = Path(f"/proc/{judge.pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) * 1024 / 1e9
+
+
+def watch(command: list[str], duration: float) -> tuple[list[Sample], float]:
+    """Start the nodes, and listen until the recording has ended and the judge says LOST."""
+    samples: list[Sample] = []
+
+    def hear(message: Progress) -> None:
+        if stamp := seconds(message.header.stamp):
+            samples.append(Sample(stamp, time.time(), message))
+
+    def ended() -> bool:
+        return bool(samples) and (
+            samples[-1].message.state == Progress.LOST and time.time() > samples[0].stamp + duration
+        )
+
+    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+    node = rclpy.create_node("benchmark")
+    node.create_subscription(Progress, "/egotsr/progress", hear, qos.EVENTS)
+    launcher = psutil.Popen(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, start_new_session=True)
+    try:
+        deadline = time.monotonic() + duration + PATIENCE
+        while not ended():
+            if launcher.poll() is not None or time.monotonic() > deadline:
+                raise EgotsrError("the nodes did not follow the recording to its end")
+            rclpy.spin_once(node, timeout_sec=0.1)
+        return samples, peak_gigabytes(launcher)
+    finally:
+        if launcher.poll() is None:
+            os.killpg(launcher.pid, signal.SIGINT)
+        launcher.wait()
+        node.destroy_node()
+        rclpy.shutdown()
+
+
+def summarize(samples: list[Sample], duration: float) -> dict[str, object]:
+    """An estimate's age is measured here, on arrival, against the stamp of the frame that it judged."""
+    firsts = [next(same) for _, same in groupby(samples, key=lambda sample: sample.stamp)]
+    if len(firsts) < 3:
+        raise EgotsrError(f"only {len(firsts)} estimates arrived: use a longer episode")
+    stamps = np.array([sample.stamp for sample in firsts])
+    ages = np.array([sample.received for sample in firsts]) - stamps
+    repeats = [sample.message.age for sample in samples if sample.received <= firsts[-1].received]
+    figures = {
+        "seconds": duration,
+        "estimates": len(firsts),
+        "valid_estimates": sum(sample.message.valid for sample in firsts),
+        "estimates_per_second": (len(firsts) - 1) / (firsts[-1].received - firsts[0].received),
+        "age_p50": np.percentile(ages, 50),
+        "age_p99": np.percentile(ages, 99),
+        "age_trend": np.polyfit(stamps - stamps[0], ages, 1)[0],
+        "age_p99_with_repeats": np.percentile(repeats, 99),
+        "first_completion": firsts[0].message.completion,
+        "last_completion": firsts[-1].message.completion,
+    }
+    rounded = {
+        name: value if isinstance(value, int) else round(float(value), 4) for name, value in figures.items()
+    }
+    return {**rounded, "last_state": State(firsts[-1].message.state).name}
+
+
+def measure(args: argparse.Namespace) -> dict[str, object]:
+    episodes = open_episodes([args.source], selection(args))
+    if len(episodes) != 1:
+        raise EgotsrError(f"{args.source} has {len(episodes)} episodes: choose one with --episodes")
+    episode = episodes[0]
+    command = [sys.executable, "-m", "egotsr_ros", "monitor"]
+    if args.ros2_launch:
+        command = ["ros2", "launch", "egotsr_ros", "monitor.launch.py"]
+    command += [f"judge:={args.judge}", f"device:={args.device}"]
+    if args.task:
+        command.append(f"task:={args.task}")
+    isolate()
+    with tempfile.TemporaryDirectory() as folder:
+        write_bag(Path(folder, "bag"), episode)
+        samples, peak = watch([*command, f"bag:={Path(folder, 'bag')}"], episode.seconds)
+    return {"episode": episode.name, **summarize(samples, episode.seconds), "judge_peak_gb": round(peak, 2)}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog="Ages are in seconds. age_trend is seconds of age gained per second: a backlog makes it positive.",
+    )
+    parser.add_argument("source", type=Path, metavar="SOURCE")
+    parser.add_argument("--judge", required=True, metavar="CKPT")
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--ros2-launch", action="store_true", help="start the nodes with the launch file")
+    parser.add_argument("--json", action="store_true")
+    add_source_options(parser)
+    args = parser.parse_args()
+    try:
+        figures = measure(args)
+    except (EgotsrError, OSError) as error:
+        print(f"live.py: {error}", file=sys.stderr)
+        return 2
+    print(
+        json.dumps(figures)
+        if args.json
+        else "\n".join(f"{name:<22}{value}" for name, value in figures.items())
+    )
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

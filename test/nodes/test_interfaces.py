@@ -1,0 +1,51 @@
+"""Compiled clients break when an interface changes, so these lists never do."""
+
+import pytest
+
+from egotsr_ros.core import State
+
+msg = pytest.importorskip("egotsr_ros.msg")
+MonitorTask = pytest.importorskip("egotsr_ros.action").MonitorTask
+CheckTask = pytest.importorskip("egotsr_ros.srv").CheckTask
+
+RESULT = "error_code:uint16 error_msg:string progress:egotsr_ros/Progress"
+CODES = "NONE TIMEOUT STALLED REGRESSED UNSURE CAMERA_LOST JUDGE_FAILED NOT_READY UNKNOWN_TASK REPLACED"
+HEAD = "header:std_msgs/Header task_id:string instruction:string"
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields"),
+    [
+        (msg.Task, "task_id:string instruction:string subtasks:sequence<string> reference:string"),
+        (msg.Skeleton, f"{HEAD} subtasks:sequence<string> source:uint8"),
+        (
+            msg.Progress,
+            f"{HEAD} valid:boolean age:float completion:float confidence:float state:uint8 "
+            "subtask_index:int32 subtask_count:int32 subtask:string status:string",
+        ),
+        (
+            MonitorTask.Goal,
+            "task:egotsr_ros/Task until_subtask:int32 timeout:double stall_timeout:double "
+            "abort_on_regression:boolean",
+        ),
+        (MonitorTask.Result, RESULT),
+        (MonitorTask.Feedback, "progress:egotsr_ros/Progress"),
+        (CheckTask.Request, "task:egotsr_ros/Task"),
+        (CheckTask.Response, RESULT),
+    ],
+)
+def test_fields(kind, fields):
+    assert [":".join(field) for field in kind.get_fields_and_field_types().items()] == fields.split()
+
+
+@pytest.mark.parametrize(
+    ("kind", "names"),
+    [
+        (msg.Progress, " ".join(State(value).name for value in range(8))),
+        (msg.Skeleton, "GIVEN TAUGHT GENERATED"),
+        (MonitorTask.Result, CODES),
+        (CheckTask.Response, CODES),
+    ],
+)
+def test_constants(kind, names):
+    assert [getattr(kind, name) for name in names.split()] == list(range(len(names.split())))
