@@ -132,8 +132,8 @@ def _document(node: yaml.Node) -> Iterator[Row]:
         items = _items(node)
         listed = [value for key, value in items if key.casefold() == "episodes"]
         if listed:
-            shared = {"task": _text(value) for key, value in items if _column(key) == "task"}
-            yield from _episodes(listed[0], shared)
+            task = next((_text(value) for key, value in items if _column(key) == "task"), "")
+            yield from _episodes(listed[0], {"task": task})
         elif all(isinstance(value, yaml.MappingNode) for _, value in items):
             yield from _episodes(node, {})
         else:

@@ -9,16 +9,11 @@ from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 
-from egotsr_ros.core import SourceError
 from egotsr_ros.data.annotations import Annotation, read_annotations
 from egotsr_ros.data.sources.discovery import number
-from egotsr_ros.data.sources.recording import Entry, Recording
+from egotsr_ros.data.sources.recording import Entry, Recording, UsageError
 
 log = logging.getLogger(__name__)
-
-
-class AnnotationError(SourceError):
-    """The annotations do not fit the recording. Unlike a corrupt recording, this stops a run."""
 
 
 def annotate(groups: Sequence[Sequence[Entry]], path: Path) -> list[list[Entry]]:
@@ -39,12 +34,12 @@ def annotate(groups: Sequence[Sequence[Entry]], path: Path) -> list[list[Entry]]
         found = by_key.get(_key(label)) or by_key.get(_number_key(label), [])
         found = [entry for entry in found if entry.name == label] or found
         if len(found) > 1:
-            raise AnnotationError(f"{path}: episode {label!r} could be {found[0].name} or {found[1].name}")
+            raise UsageError(f"{path}: episode {label!r} could be {found[0].name} or {found[1].name}")
         if found and labels.setdefault(found[0].name, label) != label:
-            raise AnnotationError(f"{path}: {labels[found[0].name]!r} and {label!r} name the same episode")
+            raise UsageError(f"{path}: {labels[found[0].name]!r} and {label!r} name the same episode")
     unused = sorted(written.keys() - labels.values())
     if not labels:
-        raise AnnotationError(
+        raise UsageError(
             f"{path} names none of these episodes: it has {unused[0]!r}, "
             f"and the recordings have names such as {entries[0].name!r}"
         )
@@ -137,7 +132,7 @@ def _apply(entry: Entry, note: Annotation, path: Path) -> Recording:
     late = [time for time in starts if time >= length]
     late += [time for time in ends if 1.5 * length + 5 < time < math.inf]
     if length and late:
-        raise AnnotationError(
+        raise UsageError(
             f"{path}: {late[0]:g} s is past the end of {entry.name}, which lasts {length:.1f} s; "
             "times are seconds, m:ss or h:mm:ss"
         )

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from egotsr_ros.core import Episode, Frame, Segment, SourceError
 from egotsr_ros.data.sources import video
-from egotsr_ros.data.sources.annotate import AnnotationError, annotate
+from egotsr_ros.data.sources.annotate import annotate
 from egotsr_ros.data.sources.cameras import default_camera, match_camera
 from egotsr_ros.data.sources.discovery import discover, number
-from egotsr_ros.data.sources.recording import Broken, Entry, Recording, Track
+from egotsr_ros.data.sources.recording import Broken, Entry, Recording, Track, UsageError
 from egotsr_ros.data.sources.selection import Selection, format_numbers, parse_numbers
 
 log = logging.getLogger(__name__)
@@ -78,7 +78,7 @@ def list_episodes(sources: Sequence[Path], selection: Selection = _EVERYTHING) -
 def _load(entry: Entry) -> Recording:
     try:
         return entry.load()
-    except AnnotationError:
+    except UsageError:
         raise
     except SourceError as error:
         return Recording({}, problem=str(error))

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from egotsr_ros.core import SourceError
-from egotsr_ros.data.sources import lerobot, video
+from egotsr_ros.data.sources import agibot, dopamine, lerobot, rosbag, video
 from egotsr_ros.data.sources.files import natural
 from egotsr_ros.data.sources.recording import Entry
 from egotsr_ros.data.sources.selection import Selection
 
-FORMATS = (lerobot.find, video.find)
+FORMATS = (lerobot.find, agibot.find, rosbag.find, dopamine.find, video.find)
 """Each returns the entries at a path, named relative to it, or None when the path is not its own."""
 
 

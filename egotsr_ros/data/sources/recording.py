@@ -8,6 +8,10 @@ from typing import Protocol
 from egotsr_ros.core import Camera, Frame, Outcome, Segment, SourceError
 
 
+class UsageError(SourceError):
+    """An option does not fit the recording. Unlike a corrupt recording, this stops a run."""
+
+
 class Track(Protocol):
     """One camera's pictures. Tracks pickle, and hold no pixels and no open file."""
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -71,6 +71,9 @@ class VideoTrack:
                 yield Frame(float(time), image)
         if not count:
             raise SourceError(f"{self.path}: no frame of its {codec} video could be decoded")
+        # A clip that was trimmed without encoding may open on a few frames that lost their keyframe.
+        if count < 0.9 * len(chosen) - 2:
+            raise SourceError(f"{self.path}: {len(chosen) - count} frames of its {codec} video are damaged")
 
     def _shown(self, index: "_Index") -> NDArray[np.intp]:
         """Return the packets of this track's frames, in the order of display."""
@@ -111,7 +114,10 @@ def open_video(path: Path) -> VideoTrack:
         width, height = (first.height, first.width) if _turns(first) % 2 else (first.width, first.height)
     with _opened(path) as (container, stream):
         tail = _Index.read(container, stream, promised if count else 0.0, math.inf)
-        if tail.end < promised - max(2 * period, 0.5) or not len(tail.times):
+        listed = stream.frames
+    with _opened(path) as (container, stream):
+        early = tail.end < promised - 2 * period
+        if not len(tail.times) or (early and sum(1 for _ in _packets(container, stream, 0.0)) < listed):
             raise SourceError(f"the file is cut short of the {promised:.1f} s that its header gives")
     seconds = max(tail.end, float(tail.times.max()) + 2 * TOLERANCE)
     return VideoTrack(path, Camera(count or int((tail.times > -TOLERANCE).sum()), width, height), seconds)
@@ -173,9 +179,16 @@ def _opened(path: Path) -> Iterator[tuple[Container, Stream]]:
                 codec = stream.codec_context.codec.canonical_name
                 raise SourceError(f"its {codec} video cannot be decoded ({error.strerror})") from error
     except av.FFmpegError as error:
-        raise SourceError(f"{path}: not a readable video ({error.strerror})") from error
+        why = "a Git LFS pointer: run `git lfs pull`" if _is_lfs_pointer(path) else error.strerror
+        raise SourceError(f"{path}: not a readable video ({why})") from error
     except SourceError as error:
         raise SourceError(f"{path}: {error}") from error
+
+
+def _is_lfs_pointer(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(23) == b"version https://git-lfs"
+    return False
 
 
 def _packets(container: Container, stream: Stream, start: float) -> "Iterator[av.Packet[av.VideoStream]]":

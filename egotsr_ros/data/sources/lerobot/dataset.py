@@ -6,6 +6,7 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 
 from egotsr_ros.core import Segment, SourceError
+from egotsr_ros.data.sources.agibot import read_actions
 from egotsr_ros.data.sources.cameras import names_depth
 from egotsr_ros.data.sources.files import inside, metadata, note_absent, read_json, read_json_lines
 from egotsr_ros.data.sources.lerobot import subtasks
@@ -114,6 +115,7 @@ class _Dataset:
         listed = [listed] if isinstance(listed, str) else listed
         task = str(listed[0]) if listed else ""
         steps = subtasks.from_episode_columns(episode, self.fps)
+        steps = steps or read_actions(episode.get("action_config") or [], self.fps)
         columns = {"task_index"} if len(listed) != 1 or self.shared_files else set()
         if not steps:
             columns |= {"subtask_index"} if self._subtasks else set()

@@ -1,0 +1,152 @@
+"""Scans a bag once, for the time and place of every image and for the tasks that were announced."""
+
+import logging
+import math
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from egotsr_ros.core import Camera, Segment, SourceError
+from egotsr_ros.data.images import decode_message, is_depth
+from egotsr_ros.data.sources.cameras import names_depth
+from egotsr_ros.data.sources.recording import Broken, Recording, Track, UsageError
+from egotsr_ros.data.sources.rosbag.messages import IMAGES, TEXT, read_message, read_stamp
+from egotsr_ros.data.sources.rosbag.opening import open_storage
+from egotsr_ros.data.sources.rosbag.storage import Channel, Place, Storage
+from egotsr_ros.data.sources.rosbag.track import BagTrack
+
+log = logging.getLogger(__name__)
+
+REPEAT_SECONDS = 1.5
+"""The same task again within this time is a publisher repeating itself, not a new attempt."""
+
+_TRIES = 30
+_MAX_CLOCK_JUMP = 3600 * 10**9
+
+
+@dataclass
+class _Topic:
+    """The rows are the receive time, the stamp, the file and a `Place`."""
+
+    rows: "array[int]" = field(default_factory=lambda: array("q"))
+    size: tuple[int, int] | None = None
+    depth: bool = False
+    tries: int = 0
+    problem: str = ""
+
+    def add(self, storage: Storage, file: int, channel: Channel, received: int, place: Place) -> None:
+        if self.size is None and self.tries < _TRIES:
+            self.tries += 1
+            try:
+                message = read_message(storage, channel, place)
+                self.depth = is_depth(message)
+                self.size = decode_message(message).shape[1::-1]
+            except SourceError as error:
+                self.problem = self.problem or str(error)
+        stamp = read_stamp(storage, channel, place)
+        if stamp is not None and received < 2**63:
+            self.rows.extend((received, stamp, file, *place))
+
+
+@dataclass
+class _Scan:
+    task_topic: str | None
+    first: int = 2**63
+    images: dict[Channel, _Topic] = field(default_factory=dict)
+    text_topics: set[str] = field(default_factory=set)
+    tasks: list[tuple[int, str]] = field(default_factory=list)
+
+    def add(self, storage: Storage, file: int) -> None:
+        for channel, received, place in storage.scan():
+            self.first = min(self.first, received)
+            if channel.kind in IMAGES:
+                if channel not in self.images:
+                    self.images[channel] = _Topic(depth=names_depth(channel.topic))
+                if not self.images[channel].depth:
+                    self.images[channel].add(storage, file, channel, received, place)
+            elif channel.kind == TEXT and self.task_topic:
+                self.text_topics.add(channel.topic)
+                if channel.topic.strip("/") == self.task_topic.strip("/"):
+                    self.tasks.append((received, read_message(storage, channel, place).data.strip()))
+
+
+def read_bag(bag: Path, files: Sequence[Path], task_topic: str | None, lacks: str = "") -> Recording:
+    """Index the files of one bag. `lacks` says what its folder is missing."""
+    scan = _Scan(task_topic)
+    faults, errors = [lacks] if lacks else [], []
+    for position, path in enumerate(files):
+        try:
+            storage = open_storage(path)
+        except SourceError as error:
+            errors.append(str(error))
+            continue
+        try:
+            scan.add(storage, position)
+        except (SourceError, OSError) as error:
+            errors.append(f"{path}: {error}")
+        else:
+            faults += [f"{path.name} is cut off or damaged"] * storage.partial
+    faults = errors + faults
+    cameras = {channel: topic for channel, topic in scan.images.items() if topic.rows and not topic.depth}
+    if not cameras:
+        depth = ", ".join(channel.topic for channel, topic in scan.images.items() if topic.depth)
+        why = f"only depth on {depth}" if depth else next(iter(faults), "no Image or CompressedImage topic")
+        raise SourceError(errors[0] if errors and not depth else f"{bag} has no camera: {why}")
+    if faults:
+        log.warning("%s is partial (%s): using every frame that can be read", bag.name, "; ".join(faults))
+    if task_topic and not scan.tasks:
+        topics = ", ".join(sorted(scan.text_topics)) or "none"
+        raise UsageError(f"{bag} has no task on {task_topic}; its std_msgs/String topics are: {topics}")
+
+    tracks: dict[str, Track] = {}
+    announced = {}
+    for channel, topic in sorted(cameras.items()):
+        rows = np.frombuffer(topic.rows, np.int64).reshape(-1, 3 + len(Place._fields))
+        rows = rows[np.argsort(rows[:, 0], kind="stable")]
+        times = (
+            _times(rows[:, 0], rows[:, 1], f"{bag.name}: {channel.topic}") + (rows[0, 0] - scan.first) / 1e9
+        )
+        end = float(times[-1] + (np.median(np.diff(times)) if len(times) > 1 else 0.0))
+        announced[channel.topic] = _announced(scan.tasks, rows[:, 0], times)
+        if topic.size is None:
+            tracks[channel.topic] = Broken(f"{bag}: {channel.topic}: {topic.problem}")
+        else:
+            camera = Camera(len(rows), *topic.size)
+            tracks[channel.topic] = BagTrack(tuple(files), channel, times, rows[:, 2:], camera, end)
+    return Recording(tracks, announced=announced if task_topic else None)
+
+
+def _times(received: NDArray[np.int64], stamps: NDArray[np.int64], name: str) -> NDArray[np.float64]:
+    """Return seconds from the first frame: by the stamps, unless they cannot be believed."""
+    steps = np.diff(stamps)
+    faults = {
+        "are zero": not stamps.any(),
+        "run backwards": (steps < 0).any(),
+        "repeat": (steps == 0).any(),
+        "jump": (steps - np.diff(received) > _MAX_CLOCK_JUMP).any(),
+    }
+    fault = next((text for text, found in faults.items() if found), None)
+    if fault and len(stamps) > 1:
+        log.info("%s: header stamps %s, so receive time is used", name, fault)
+    clock = received if fault else stamps
+    return np.asarray((clock - clock[0]) / 1e9, np.float64)
+
+
+def _announced(
+    tasks: Sequence[tuple[int, str]], received: NDArray[np.int64], times: NDArray[np.float64]
+) -> list[Segment]:
+    """Turn messages into spans of frames. They meet on receive time, since a string has no stamp."""
+    changes: list[tuple[float, str]] = []
+    edges = np.append(times, math.inf)
+    last = (0, "")
+    for when, text in sorted(tasks, key=lambda task: task[0]):
+        if text != last[1] or when - last[0] > REPEAT_SECONDS * 1e9:
+            changes.append((float(edges[np.searchsorted(received, when)]), text))
+        last = when, text
+    ends = [*(start for start, _ in changes[1:]), math.inf]
+    spans = zip(changes, ends, strict=False)
+    return [Segment(text, start, end) for (start, text), end in spans if text and end > start]
