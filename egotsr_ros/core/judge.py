@@ -41,6 +41,11 @@ class Answers:
     verdicts: tuple[Verdict, ...] = ()
     finished: tuple[float, ...] = ()
     """For each frame asked about, the log-odds that the task is finished in it."""
+    strangeness: tuple[float, ...] = ()
+    """For the same frames, how far each is from all that was taught; past 1 it is unfamiliar.
+
+    Empty from a judge that cannot tell.
+    """
 
 
 class Judge(Protocol):

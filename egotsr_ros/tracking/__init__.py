@@ -1,1 +1,6 @@
-"""From verdicts to completion and state, in NumPy alone."""
+"""Verdicts to completion to state, in NumPy alone."""
+
+from egotsr_ros.tracking.ladder import Calibration, Ladder
+from egotsr_ros.tracking.tracker import LadderTracker, Tracker, UnsureTracker
+
+__all__ = ["Calibration", "Ladder", "LadderTracker", "Tracker", "UnsureTracker"]

@@ -1,0 +1,41 @@
+"""`egotsr replay`"""
+
+import argparse
+from pathlib import Path
+
+from egotsr_ros.cli import options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments."""
+    parser.add_argument("source", type=Path, metavar="SOURCE", help="a rosbag, dataset, video or folder")
+    parser.add_argument("--judge", required=True, help="a checkpoint folder made by teach")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder for the report")
+    parser.add_argument("--rate", type=float, default=3.0, metavar="HZ", help="frames judged a second (3)")
+    parser.add_argument(
+        "--subtasks", nargs="+", default=(), metavar="TEXT", help="names for equal shares of the task"
+    )
+    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N (auto)")
+    options.add_source_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    """Replay, and print each episode's ending."""
+    from egotsr_ros.workflows.replay import replay
+
+    metrics = replay(
+        args.source,
+        args.judge,
+        args.out,
+        selection=options.selection(args),
+        rate=args.rate,
+        subtasks=args.subtasks,
+        device=args.device,
+    )
+    for score in metrics["episodes"]:
+        done = "never DONE" if score["done_at"] is None else f"DONE at {score['done_at']:.1f} s"
+        print(
+            f"{score['name']}: {score['first']:.0%} to {score['last']:.0%}, {done}, "
+            f"UNSURE on {score['unsure']:.0%} of frames, Spearman {score['spearman']:.2f}"
+        )
+    print(f"Report: {args.out / 'report.html'}")

@@ -1,0 +1,47 @@
+"""`egotsr teach`"""
+
+import argparse
+import shlex
+from pathlib import Path
+
+from egotsr_ros.cli import options
+from egotsr_ros.cli.eval import print_pairs
+from egotsr_ros.models.card import DEFAULT_BASE
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments."""
+    parser.add_argument(
+        "sources", type=Path, nargs="+", metavar="SOURCE", help="rosbags, datasets, videos or folders"
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="CKPT", help="a new folder for the judge")
+    parser.add_argument("--minutes", type=float, default=10.0, metavar="N", help="the most time to take (10)")
+    parser.add_argument("--base", default=DEFAULT_BASE, metavar="MODEL", help="a SmolVLM model (%(default)s)")
+    parser.add_argument("--seed", type=int, default=0, help="seeds the split and the training (0)")
+    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N (auto)")
+    options.add_source_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    """Teach, and say how the judge did on the episodes kept from it."""
+    from egotsr_ros.workflows.teach import teach
+
+    summary = teach(
+        args.sources,
+        args.out,
+        selection=options.selection(args),
+        minutes=args.minutes,
+        base=args.base,
+        seed=args.seed,
+        device=args.device,
+    )
+    episodes = summary["episodes"]
+    print(f"Taught on {len(episodes['train'])} episodes in {summary['minutes']:.1f} minutes.")
+    for entry in episodes["left_out"]:
+        print(f"Left out {entry['name']}: {entry['reason']}")
+    if episodes["validation"]:
+        print(f"On the episodes kept back ({', '.join(episodes['validation'])}):")
+        print_pairs(summary["validation"]["pairs"])
+    for warning in summary["warnings"]:
+        print(f"Warning: {warning}")
+    print(f"Next: egotsr replay RECORDING --judge {shlex.quote(str(args.out))} --out replay")

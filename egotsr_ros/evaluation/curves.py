@@ -1,0 +1,37 @@
+"""Scores of a completion curve."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from egotsr_ros.core import Progress, State
+
+
+def spearman(first: ArrayLike, second: ArrayLike) -> float:
+    """Return the rank correlation. Ties share their mean rank, and a constant scores 0."""
+    a, b = _centred_ranks(first), _centred_ranks(second)
+    scale = np.sqrt((a @ a) * (b @ b))
+    return float(a @ b / scale) if scale else 0.0
+
+
+def score_curve(estimates: Sequence[Progress]) -> dict[str, float | None]:
+    """Return the figures of one episode that `metrics.json` holds."""
+    times = [estimate.time for estimate in estimates]
+    curve = [estimate.completion for estimate in estimates]
+    return {
+        "estimates": len(estimates),
+        "spearman": round(spearman(times, curve), 4),
+        "clock_spearman": round(spearman(times, times), 4),
+        "first": round(curve[0], 4),
+        "last": round(curve[-1], 4),
+        "range": round(max(curve) - min(curve), 4),
+        "unsure": round(sum(estimate.state is State.UNSURE for estimate in estimates) / len(curve), 4),
+        "done_at": next((round(e.time, 3) for e in estimates if e.state is State.DONE), None),
+    }
+
+
+def _centred_ranks(values: ArrayLike) -> NDArray[np.float64]:
+    _, group, counts = np.unique(np.asarray(values), return_inverse=True, return_counts=True)
+    ranks = (np.cumsum(counts) - (counts - 1) / 2)[group]
+    return np.asarray(ranks - ranks.mean(), dtype=np.float64)

@@ -1,0 +1,103 @@
+"""A checkpoint's `judge.json`: all that can be known about a judge without loading torch."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from egotsr_ros.core import EgotsrError, ModelError, Task
+from egotsr_ros.core.task import task_key
+from egotsr_ros.models.prompt import STYLES
+from egotsr_ros.tracking import Calibration
+
+CARD_FILE = "judge.json"
+WEIGHTS_FILE = "judge.safetensors"
+FORMAT_VERSION = 1
+DEFAULT_BASE = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """How a taught judge differs from its base model."""
+
+    base: str = DEFAULT_BASE
+    prompt: str = "compact"
+    width: int = 256
+    height: int = 192
+    vision_layers: int = 6
+    grid_rows: int = 3
+    grid_columns: int = 4
+    lora_rank: int = 8
+    lora_alpha: int = 16
+    lora_modules: tuple[str, ...] = ("q_proj", "k_proj", "v_proj", "o_proj", "down_proj")
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """One taught task."""
+
+    task: Task
+    rungs: tuple[float, ...]
+    calibration: Calibration
+
+
+@dataclass(frozen=True)
+class Card:
+    """A taught judge's description."""
+
+    architecture: Architecture
+    camera: str
+    lessons: tuple[Lesson, ...]
+    training: dict[str, Any] = field(default_factory=dict)
+    """What `teach` did and measured, for people to read. Nothing depends on it."""
+
+    @property
+    def tasks(self) -> tuple[Task, ...]:
+        """The taught tasks."""
+        return tuple(lesson.task for lesson in self.lessons)
+
+    def find(self, instruction: str) -> int | None:
+        """Return the index of the lesson with this instruction, whatever its case and spacing."""
+        keys = [task_key(task.instruction) for task in self.tasks]
+        return keys.index(task_key(instruction)) if task_key(instruction) in keys else None
+
+
+def write_card(folder: Path, card: Card) -> None:
+    """Write `card` into a checkpoint folder."""
+    text = json.dumps({"version": FORMAT_VERSION, **asdict(card)}, indent=2, ensure_ascii=False)
+    (folder / CARD_FILE).write_text(text + "\n", encoding="utf-8")
+
+
+def read_card(folder: Path) -> Card:
+    """Read a checkpoint's card, or say why `folder` is no checkpoint."""
+    if not folder.is_dir():
+        raise ModelError(f"there is no checkpoint folder {folder}: `egotsr teach` makes one")
+    for name in (CARD_FILE, WEIGHTS_FILE):
+        if not (folder / name).is_file():
+            raise ModelError(f"{folder} is not a checkpoint: it has no {name}. `egotsr teach` makes one")
+    try:
+        fields = json.loads((folder / CARD_FILE).read_bytes())
+        if fields["version"] <= FORMAT_VERSION:
+            return _parse(fields)
+    except (ValueError, KeyError, TypeError, EgotsrError) as error:
+        raise ModelError(f"{folder / CARD_FILE} is damaged: {type(error).__name__}: {error}") from error
+    raise ModelError(
+        f"{folder} has format version {fields['version']}, and this release reads up to "
+        f"{FORMAT_VERSION}: upgrade egotsr_ros"
+    )
+
+
+def _parse(fields: dict[str, Any]) -> Card:
+    shape = fields["architecture"]
+    architecture = Architecture(**{**shape, "lora_modules": tuple(shape["lora_modules"])})
+    lessons = tuple(
+        Lesson(
+            Task(lesson["task"]["instruction"], tuple(lesson["task"]["subtasks"])),
+            tuple(map(float, lesson["rungs"])),
+            Calibration(**{name: float(value) for name, value in lesson["calibration"].items()}),
+        )
+        for lesson in fields["lessons"]
+    )
+    if architecture.prompt not in STYLES or not lessons:
+        raise ValueError("it names no task, or an unknown prompt")
+    return Card(architecture, fields["camera"], lessons, fields["training"])

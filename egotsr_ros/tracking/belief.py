@@ -1,0 +1,42 @@
+"""A Bayes filter over completion. Time widens the belief and never shifts it."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from egotsr_ros.tracking.ladder import GRID
+
+JUMP = 0.005
+"""The chance, per frame, that the scene changed to any other completion at once."""
+OUTLIER = 0.03
+"""The chance that a frame's verdicts are simply wrong."""
+PACE = 2.0
+"""The standard deviation of the task's speed, in units of the demonstrations' speed."""
+MIN_STEP = 0.015
+NEAR = 0.1
+
+
+class Belief:
+    """Starts flat, since a task may start half finished."""
+
+    def __init__(self, task_seconds: float) -> None:
+        self._task_seconds = task_seconds
+        self._mass: NDArray[np.float64] = np.full(len(GRID), 1 / len(GRID))
+
+    def update(self, elapsed: float, likelihood: NDArray[np.float64]) -> float:
+        """Take in a frame seen `elapsed` seconds after the last; return how expected it was.
+
+        The result is 1 for a frame that a flat belief would have expected as much.
+        """
+        step = max(MIN_STEP, PACE * elapsed / self._task_seconds)
+        moves = np.exp(-0.5 * ((GRID[:, None] - GRID) / step) ** 2)
+        prior = (1 - JUMP) * (moves / moves.sum(axis=0)) @ self._mass + JUMP / len(GRID)
+        mass = prior * ((1 - OUTLIER) * likelihood + OUTLIER / len(GRID))
+        self._mass = mass / mass.sum()
+        return float(mass.sum() * len(GRID))
+
+    def estimate(self) -> tuple[float, float]:
+        """Return the centre of the heaviest peak, and the belief that lies near it."""
+        windows = np.exp(-0.5 * ((GRID[:, None] - GRID) / NEAR) ** 2)
+        peak = windows[np.argmax(windows @ self._mass)] * self._mass
+        completion = float(np.clip(peak @ GRID / peak.sum(), 0, 1))
+        return completion, float(self._mass[np.abs(np.clip(GRID, 0, 1) - completion) <= NEAR].sum())

@@ -1,0 +1,57 @@
+"""Names what the completion curve is doing."""
+
+from collections import deque
+
+from egotsr_ros.core import State
+from egotsr_ros.tracking.ladder import Calibration
+
+STARTED = 0.05
+GAIN = 0.04
+FALL = 0.15
+DONE_FROM = 0.85
+HOLD_SECONDS = 0.5
+HISTORY = 64
+
+
+class States:
+    """Looks back over a quarter of the task's usual length, and at least three seconds."""
+
+    def __init__(self, calibration: Calibration) -> None:
+        self._finished_above = calibration.finished_above
+        self._window = max(3.0, calibration.seconds / 4)
+        self._history: deque[tuple[float, float]] = deque(maxlen=HISTORY)
+        self._since: float | None = None
+        self._finished_since: float | None = None
+        self._started = False
+
+    def doubt(self) -> State:
+        """Note a frame that cannot be trusted. It breaks any run of evidence for `DONE`."""
+        self._finished_since = None
+        return State.UNSURE
+
+    def update(self, time: float, completion: float, finished: float) -> State:
+        """Return the state after a frame with this completion and finished log-odds."""
+        if self._since is None:
+            self._since = time
+        if not self._history or time - self._history[-1][0] >= self._window / HISTORY:
+            self._history.append((time, completion))
+        if self._held(time, finished > self._finished_above and completion >= DONE_FROM):
+            return State.DONE
+        recent = [value for then, value in self._history if time - then <= self._window] or [completion]
+        if max(recent) - completion > FALL:
+            return State.REGRESSING
+        rising = completion - min(recent) > GAIN
+        self._started |= rising and completion > STARTED
+        if rising and self._started:
+            return State.ADVANCING
+        if not self._started and time - self._since < self._window:
+            return State.STARTING
+        return State.STALLED
+
+    def _held(self, time: float, finished: bool) -> bool:
+        if not finished:
+            self._finished_since = None
+            return False
+        if self._finished_since is None:
+            self._finished_since = time
+        return time - self._finished_since >= HOLD_SECONDS

@@ -1,0 +1,86 @@
+"""Follows one task, frame by frame. It is causal, may fall, and holds constant memory."""
+
+import math
+from typing import Protocol
+
+from egotsr_ros.core import Frame, Judge, ModelError, Progress, State, Task
+from egotsr_ros.tracking.belief import Belief
+from egotsr_ros.tracking.ladder import Ladder, consistency, likelihood
+from egotsr_ros.tracking.states import States
+
+NEAR_RUNGS = 5
+SURPRISE = 1.0
+WIDEN_BELOW = 0.7
+UNSURE_BELOW = 0.3
+GAP_SECONDS = 5.0
+
+
+class Tracker(Protocol):
+    """Turns one task's frames into estimates."""
+
+    def update(self, frame: Frame) -> Progress:
+        """Return the estimate for `frame`. Its time is in seconds, on any clock."""
+        ...
+
+
+class UnsureTracker:
+    """Follows a task that the judge was not taught, by saying so."""
+
+    def __init__(self, reason: str) -> None:
+        self._reason = reason
+
+    def update(self, frame: Frame) -> Progress:
+        """Return `UNSURE`, with the reason as its status."""
+        return Progress(frame.time, 0.0, 0.0, State.UNSURE, status=self._reason)
+
+
+class LadderTracker:
+    """Compares each frame with the rungs near the last estimate, or with all when in doubt."""
+
+    def __init__(self, judge: Judge, task: Task, ladder: Ladder, subtasks: tuple[str, ...] = ()) -> None:
+        """`task` goes into the prompt. `subtasks` name equal shares of it, in place of its own."""
+        self._judge = judge
+        self._task = task
+        self._ladder = ladder
+        self._subtasks = subtasks or task.subtasks
+        self._time = math.inf
+        self._completion = 0.0
+        self._restart()
+
+    def update(self, frame: Frame) -> Progress:
+        """Return the estimate for `frame`."""
+        elapsed = frame.time - self._time
+        if not 0 <= elapsed <= GAP_SECONDS:
+            self._restart()
+            elapsed = 0.0
+        ladder = self._ladder
+        rungs = ladder.nearest(self._completion, len(ladder.frames) if self._wide else NEAR_RUNGS)
+        (live,) = self._judge.encode([frame.image])
+        answers = self._judge.ask(self._task, [(live, ladder.frames[rung]) for rung in rungs], [live])
+        if not math.isfinite(sum(verdict.log_odds for verdict in answers.verdicts) + answers.finished[0]):
+            raise ModelError("the judge answered with something that is not a number")
+        self._time = frame.time
+        if any(value > 1 for value in answers.strangeness):
+            self._wide = True
+            return self._unsure(0.0, "this scene is unlike any that was taught")
+
+        evidence = likelihood([ladder.completions[rung] for rung in rungs], answers.verdicts)
+        expected = self._belief.update(elapsed, evidence)
+        self._completion, mass = self._belief.estimate()
+        confidence = min(1.0, mass * consistency(answers.verdicts))
+        self._wide = expected < SURPRISE or confidence < WIDEN_BELOW
+        if confidence < UNSURE_BELOW:
+            return self._unsure(confidence, "the judge's answers do not agree")
+        state = self._states.update(frame.time, self._completion, answers.finished[0])
+        index = min(int(self._completion * len(self._subtasks)), len(self._subtasks) - 1)
+        subtask = self._subtasks[index] if self._subtasks else ""
+        return Progress(frame.time, self._completion, confidence, state, index, subtask)
+
+    def _restart(self) -> None:
+        """Forget the last estimate: the camera was away, or its clock jumped back."""
+        self._belief = Belief(self._ladder.calibration.seconds)
+        self._wide = True
+        self._states = States(self._ladder.calibration)
+
+    def _unsure(self, confidence: float, status: str) -> Progress:
+        return Progress(self._time, self._completion, confidence, self._states.doubt(), status=status)

@@ -1,0 +1,112 @@
+"""Writes what `replay` and `demo` leave behind: progress.csv, metrics.json and report.html."""
+
+import csv
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from egotsr_ros.core import Episode, Progress, SourceError, Task
+from egotsr_ros.core.output import staged
+from egotsr_ros.data.images import encode_jpeg
+from egotsr_ros.evaluation.chart import KEYFRAMES, completion_chart
+from egotsr_ros.evaluation.curves import score_curve
+from egotsr_ros.evaluation.page import page, table, tag
+
+COLUMNS = ("episode", "time", "completion", "confidence", "state", "subtask_index", "subtask")
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Run:
+    """The estimates for one episode, timed from its start."""
+
+    episode: Episode
+    task: Task
+    estimates: Sequence[Progress]
+
+
+def write_replay(
+    out: Path, judge_name: str, runs: Sequence[Run], skipped: Sequence[tuple[str, str]] = ()
+) -> dict[str, Any]:
+    """Write the three files, all or none, and return the metrics. `skipped` is (episode, reason)."""
+    if not runs or not all(run.estimates for run in runs):
+        raise SourceError("there are no estimates to report")
+    scores: list[dict[str, Any]] = [
+        {"name": run.episode.name, "task": run.task.instruction, **score_curve(run.estimates)} for run in runs
+    ]
+    metrics = {
+        "version": FORMAT_VERSION,
+        "judge": judge_name,
+        "spearman": round(fmean(score["spearman"] for score in scores), 4),
+        "clock_spearman": round(fmean(score["clock_spearman"] for score in scores), 4),
+        "episodes": scores,
+        "skipped": [{"name": name, "reason": reason} for name, reason in skipped],
+    }
+    with staged(out) as folder:
+        _write_csv(folder / "progress.csv", runs)
+        (folder / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")
+        (folder / "report.html").write_text(_page(metrics, runs), encoding="utf-8")
+    return metrics
+
+
+def _write_csv(path: Path, runs: Sequence[Run]) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(COLUMNS)
+        for run in runs:
+            name = _as_text(run.episode.name)
+            for e in run.estimates:
+                numbers = f"{e.time:.3f}", f"{e.completion:.4f}", f"{e.confidence:.4f}"
+                writer.writerow([name, *numbers, e.state.name, e.subtask_index, _as_text(e.subtask)])
+
+
+def _as_text(cell: str) -> str:
+    """Keep a spreadsheet from running the cell as a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def _page(metrics: dict[str, Any], runs: Sequence[Run]) -> str:
+    rows = [
+        [
+            score["name"],
+            f"{score['spearman']:.3f}",
+            f"{score['clock_spearman']:.3f}",
+            *(f"{score[key]:.0%}" for key in ("first", "last", "unsure")),
+            "never" if score["done_at"] is None else f"{score['done_at']:.1f} s",
+        ]
+        for score in metrics["episodes"]
+    ]
+    parts = [
+        tag("p", f"Judge: {metrics['judge']}"),
+        table(["Episode", "Spearman", "Clock", "First", "Last", "UNSURE", "DONE at"], rows),
+        tag(
+            "p",
+            "Spearman is the curve's rank correlation with time. A clock scores 1 whatever the robot "
+            "does, so check the curve against the pictures, and replay a failed episode too.",
+        ),
+        *(tag("p", f"Skipped {entry['name']}: {entry['reason']}") for entry in metrics["skipped"]),
+    ]
+    for run in runs:
+        parts.append(tag("h2", f"{run.episode.name}: {run.task.instruction}"))
+        if run.task.subtasks:
+            parts.append(tag("p", " → ".join(run.task.subtasks)))
+        parts += [tag("p", f"Status: {s}") for s in sorted({e.status for e in run.estimates} - {""})]
+        parts.append(completion_chart(run.estimates, _keyframes(run)))
+    return page("Task completion", parts)
+
+
+def _keyframes(run: Run) -> list[tuple[Progress, bytes]]:
+    """Pair evenly spaced estimates with the pictures that they judged."""
+    last = len(run.estimates) - 1
+    places = sorted({round(last * step / (KEYFRAMES - 1)) for step in range(KEYFRAMES)})
+    frames = run.episode.frames()
+    frame = next(frames)
+    chosen = []
+    for estimate in (run.estimates[place] for place in places):
+        while frame.time < estimate.time - 1e-3 and (later := next(frames, None)):
+            frame = later
+        chosen.append((estimate, encode_jpeg(frame.image, max_side=320, quality=80)))
+    return chosen
