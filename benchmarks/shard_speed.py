@@ -2,7 +2,7 @@
 
     python benchmarks/shard_speed.py [--seconds 60] [--repeats 3] [--json]
 
-The bag is one episode, so only one core decodes. It is measured at its length and at ten times that.
+The bag is one episode, which is the hardest to share among cores; the second is ten times as long.
 Each figure is the median of whole commands, start-up included, with the bag in the page cache. Memory is
 the largest sum of resident sizes over the command's process tree, sampled every 20 ms. Needs psutil.
 """

@@ -2,8 +2,10 @@
 
 import importlib
 import logging
+import socket
 from collections.abc import Generator, Sequence
 from itertools import islice
+from urllib.parse import urlsplit
 
 from egotsr_ros.core import EgotsrError
 from egotsr_ros.data.shards.parts import Job
@@ -20,6 +22,7 @@ def run_on_ray(jobs: Sequence[Job], address: str) -> Generator[tuple[Job, str | 
     connected = ray.is_initialized()
     if not connected:
         try:
+            _knock(address)
             ray.init(address=address, logging_level=logging.ERROR)
         except (OSError, ValueError, RuntimeError) as error:
             raise EgotsrError(f"cannot join the Ray cluster at {address}: {error}") from error
@@ -47,3 +50,10 @@ def run_on_ray(jobs: Sequence[Job], address: str) -> Generator[tuple[Job, str | 
     finally:
         if not connected:
             ray.shutdown()
+
+
+def _knock(address: str) -> None:
+    """Fail at once on a mistyped HOST:PORT, which Ray would retry or blame on something else."""
+    target = urlsplit(address if "//" in address else f"//{address}")
+    if target.port:
+        socket.create_connection((target.hostname, target.port), timeout=10).close()

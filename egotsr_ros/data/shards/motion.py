@@ -48,7 +48,7 @@ class MotionFinder:
 
     def add(self, image: Image) -> None:
         """Take the next frame. Averaging into cells removes most sensor noise."""
-        small = PIL.Image.fromarray(image).resize((_COLUMNS, _ROWS), PIL.Image.Resampling.BOX)
+        small = PIL.Image.fromarray(image).resize((_COLUMNS, _ROWS), PIL.Image.Resampling.BOX, reducing_gap=1)
         self._scratch.write(small.tobytes())
         self._count += 1
         if max(image.shape) < _COLUMNS * _BLOCK:

@@ -43,7 +43,7 @@ def read_pair_csv(path: Path | str) -> list[PairRow]:
             if target.lower() not in _LABELS:
                 raise SourceError(f"target is {target!r}, and must be img1 or img2")
             images = _picture(path.parent, image1), _picture(path.parent, image2)
-            rows.append(PairRow(*images, Task(task).instruction, _LABELS[target.lower()]))
+            rows.append(PairRow(*images, Task(" ".join(task.split())).instruction, _LABELS[target.lower()]))
         except (EgotsrError, OSError) as error:
             raise SourceError(f"{path}, line {line}: {error}") from error
     if not rows:

@@ -3,8 +3,9 @@
 import errno
 import json
 import tempfile
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from egotsr_ros.data.shards.records import EpisodeRecord, dump_episode, load_pai
 
 MIN_FRAMES = 4
 MAX_FRAMES = 250_000
+_ENCODERS = 2
 
 
 class _UnusableError(Exception):
@@ -77,9 +79,9 @@ class Job:
         times, sizes = [], []
         with whole(self.part.frames, folder) as frames, tempfile.TemporaryFile(dir=folder) as scratch:
             finder = MotionFinder(scratch)
-            for frame in self._frames():
+            for frame, jpeg in self._encoded():
                 times.append(round(frame.time, 6))
-                sizes.append(frames.write(encode_jpeg(frame.image, self.config.max_side)))
+                sizes.append(frames.write(jpeg))
                 finder.add(frame.image)
             self._require_frames(len(times), "too short")
             motion = finder.finish()
@@ -88,6 +90,18 @@ class Job:
             labels = dump_episode(*self._label(times, motion))
         with whole(self.part.labels, folder) as file:
             file.write(labels + b"\n" + json.dumps(sizes).encode())
+
+    def _encoded(self) -> Iterator[tuple[Frame, bytes]]:
+        """Shrinking costs more than decoding. Pillow does it without the GIL, so it runs alongside."""
+        with ThreadPoolExecutor(_ENCODERS) as threads:
+            ahead: deque[tuple[Frame, Future[bytes]]] = deque()
+            for frame in self._frames():
+                ahead.append((frame, threads.submit(encode_jpeg, frame.image, self.config.max_side)))
+                if len(ahead) > _ENCODERS:
+                    oldest, jpeg = ahead.popleft()
+                    yield oldest, jpeg.result()
+            for frame, jpeg in ahead:
+                yield frame, jpeg.result()
 
     def _frames(self) -> Iterator[Frame]:
         episode = self.episode

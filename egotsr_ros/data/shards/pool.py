@@ -16,6 +16,13 @@ from contextlib import suppress
 
 from egotsr_ros.data.shards.parts import Job
 
+_TUNING = {
+    "OPENBLAS_NUM_THREADS": "1",
+    # Otherwise glibc hands each frame's buffers back to the kernel, and faults them in for the next.
+    "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20),
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+}
+
 
 def run_locally(jobs: Sequence[Job], workers: int | None) -> Generator[tuple[Job, str | None], None, None]:
     """Yield each job as it ends, with its reason for skipping the episode, if any."""
@@ -91,7 +98,7 @@ class _Worker:
                     ],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
-                    env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+                    env=_TUNING | dict(os.environ),
                     start_new_session=True,  # Ctrl-C reaches the parent alone, which dismisses the workers.
                 )
             process = self._process

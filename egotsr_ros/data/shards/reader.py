@@ -130,7 +130,10 @@ def _inside(folder: Path, name: str) -> Path:
     """Return a shard's path. A link is followed only within the folder."""
     file = folder / name
     if Path(name).name != name or file.resolve().parent != folder.resolve():
-        raise SourceError(f"{folder / MANIFEST} names the shard {name!r}, which lies outside its folder")
+        raise SourceError(
+            f"{folder / MANIFEST} names the shard {name!r}, which lies outside its folder: "
+            "put the file itself there, not a link"
+        )
     if not file.is_file():
         raise SourceError(f"the shard {file} is missing: copy the whole folder")
     return file

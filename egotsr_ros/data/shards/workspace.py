@@ -19,8 +19,10 @@ class Workspace:
         self.scratch = folder / ".parts"
 
     def keep_only(self, names: set[str]) -> None:
-        """Remove all but the named entries of `folder` and of `scratch`, the scratch files first."""
-        for entry in [*self.scratch.iterdir(), *self.folder.iterdir()]:
+        """Remove all but the named entries of `folder` and of `scratch`."""
+        entries = [*self.scratch.iterdir(), *self.folder.iterdir()]
+        # A plan goes first, so that it never outlives the files that it counts on.
+        for entry in sorted(entries, key=lambda entry: entry.suffix != ".plan"):
             if entry == self.scratch or entry.name in names:
                 continue
             if entry.is_dir() and not entry.is_symlink():

@@ -23,7 +23,7 @@ def read(tmp_path):
         HEADER + 'a.jpg,b.jpg,"lift, then café",img2\n',
         HEADER + 'HERE/a.jpg,HERE/b.jpg,"lift, then café",img2',
         "\ufeff" + HEADER.replace("\n", "\r\n") + ' a.jpg , b.jpg, "lift, then café", IMG2 \r\n,,,\r\n\r\n',
-        "sep=;\n" + HEADER.replace(",", ";") + "a.jpg;b.jpg;lift, then café;img2\n",
+        "sep=;\n" + HEADER.replace(",", ";") + "a.jpg;b.jpg;lift,\xa0then café;img2\n",
         "Pairs\n\nTarget\tnote\tTask Name\tvideo_path1\tvideo_path2\nimg2\t\tlift, then café\ta.jpg\tb.jpg\n",
     ],
 )

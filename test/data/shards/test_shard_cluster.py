@@ -1,7 +1,9 @@
+import socket
 import subprocess
 import sys
 import tempfile
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import pytest
 from support.scenes import child_env, contents, scene, scenes
@@ -59,3 +61,10 @@ def test_a_missing_extra_names_its_install_command(tmp_path, monkeypatch):
     with pytest.raises(EgotsrError, match=r"pip install 'egotsr_ros\[ray\]'"):
         write_shards(scenes(1), tmp_path / "out", ray="127.0.0.1:6379")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_an_address_where_nothing_listens_is_refused_before_ray_tries_it(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", SimpleNamespace(is_initialized=lambda: False))
+    with socket.socket() as closed, pytest.raises(EgotsrError, match=r"cannot join.*refused"):
+        closed.bind(("127.0.0.1", 0))
+        write_shards(scenes(1), tmp_path / "out", ray=f"127.0.0.1:{closed.getsockname()[1]}")
