@@ -132,4 +132,5 @@ def _convert(rows: Image, width: int, layout: str) -> Image:
     padded = np.zeros((height, plane.line_size), np.uint8)
     padded[:, : rows.shape[1]] = rows
     plane.update(padded.tobytes())
-    return np.ascontiguousarray(frame.to_ndarray(format="rgb24"), np.uint8)
+    # With more threads, FFmpeg demosaics in strips and leaves seams between them.
+    return np.ascontiguousarray(frame.to_ndarray(format="rgb24", threads=1), np.uint8)

@@ -10,7 +10,9 @@ _OUTCOMES = {
     **dict.fromkeys(("failure", "fail", "failed", "no", "n", "false", "0"), Outcome.FAILURE),
 }
 _TIME = re.compile(
-    r"(?:(?:(\d{1,3}):)?(\d{1,4}):(?=[0-5]\d(?!\d)))?(\d{1,9}(?:[.,]\d*)?|[.,]\d+) ?(?:s|secs?)?"
+    r"(?:(?:(\d{1,3}):)?(\d{1,4}):(?=[0-5]\d(?!\d)))?"  # hours and minutes
+    r"((?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d\d?)?)"  # seconds
+    r" ?(?:s|secs?)?"
 )
 
 
@@ -27,6 +29,7 @@ def parse_time(text: str, line: int) -> float | None:
 
 def parse_outcome(text: str, line: int) -> Outcome | None:
     """Return the outcome that a word stands for, or None for an empty cell."""
-    if text and text.casefold() not in _OUTCOMES:
+    word = text.casefold().removesuffix(".0").rstrip(".")
+    if text and word not in _OUTCOMES:
         raise SourceError(f"line {line}: the outcome {text[:40]!r} is neither 'success' nor 'failure'")
-    return _OUTCOMES.get(text.casefold())
+    return _OUTCOMES.get(word)

@@ -28,6 +28,8 @@ def annotate(groups: Sequence[Sequence[Entry]], path: Path) -> list[list[Entry]]
         return [_cut(entries[0], written, path)]
     if len(entries) == 1:
         by_key[""] = entries
+    elif "" in written:
+        raise UsageError(f"{path} must say which of the {len(entries)} recordings it means, under 'episode'")
 
     labels: dict[str, str] = {}
     for label in written:

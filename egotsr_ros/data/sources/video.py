@@ -19,6 +19,7 @@ from egotsr_ros.data.sources.selection import Selection
 
 if TYPE_CHECKING:
     import av
+    from av.video.reformatter import VideoReformatter
 
 Stream: TypeAlias = "av.VideoStream"
 Container: TypeAlias = "av.container.InputContainer"
@@ -82,6 +83,9 @@ class VideoTrack:
         return order[(times >= 0) & (times < self.end)]
 
     def _decode(self, index: "_Index", wanted: NDArray[np.intp]) -> Iterator[Image]:
+        from av.video.reformatter import VideoReformatter
+
+        converter = VideoReformatter()
         needed = index.needed_for(wanted)
         stamps = set(index.stamps[wanted].tolist())
         with _opened(self.path) as (container, stream):
@@ -95,7 +99,7 @@ class VideoTrack:
                 if not go_on:
                     decoded += decoder.decode(None)
                     decoder.flush_buffers()
-                yield from (_upright(frame) for frame in decoded if frame.pts in stamps)
+                yield from (_upright(frame, converter) for frame in decoded if frame.pts in stamps)
 
 
 def open_video(path: Path) -> VideoTrack:
@@ -207,5 +211,6 @@ def _turns(frame: "av.VideoFrame") -> int:
     return round(frame.rotation / 90) % 4
 
 
-def _upright(frame: "av.VideoFrame") -> Image:
-    return np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), _turns(frame)), np.uint8)
+def _upright(frame: "av.VideoFrame", converter: "VideoReformatter") -> Image:
+    pixels = converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
+    return np.ascontiguousarray(np.rot90(pixels, _turns(frame)), np.uint8)

@@ -89,7 +89,7 @@ def read_bag(bag: Path, files: Sequence[Path], task_topic: str | None, lacks: st
         except (SourceError, OSError) as error:
             errors.append(f"{path}: {error}")
         else:
-            faults += [f"{path.name} is cut off or damaged"] * storage.partial
+            faults += [f"{'it' if path == bag else path.name} is cut off or damaged"] * storage.partial
     faults = errors + faults
     cameras = {channel: topic for channel, topic in scan.images.items() if topic.rows and not topic.depth}
     if not cameras:

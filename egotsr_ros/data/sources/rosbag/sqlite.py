@@ -1,5 +1,6 @@
 """The sqlite3 container of ROS 2."""
 
+import struct
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,17 +21,24 @@ class SqliteStorage(Storage):
             # Without this SQLite refuses a file that is shorter than its header says.
             self.database.execute("PRAGMA writable_schema = ON")
             topics = self.database.execute("SELECT id, name, type FROM topics").fetchall()
-        except apsw.Error as error:
+        except (apsw.Error, UnicodeDecodeError) as error:
             raise SourceError(f"not a readable sqlite3 bag ({error})") from error
         self.channels = {key: Channel(str(name), str(kind), False) for key, name, kind in topics}
+        with path.open("rb") as file:
+            page_size, pages = struct.unpack(">16xH10xI", file.read(32))
+        self.cut_off = path.stat().st_size < pages * (2**16 if page_size == 1 else page_size)
 
     def scan(self) -> Iterator[Message]:
-        rows = "SELECT id, topic_id, timestamp, length(data) FROM messages ORDER BY id"
+        self.partial |= self.cut_off
+        rows = "SELECT id, topic_id, CAST(timestamp AS INTEGER), length(data) FROM messages ORDER BY id"
         try:
             for row, key, received, size in self.database.execute(rows):
-                if key in self.channels and size:
+                if key not in self.channels or not size or received is None:
+                    continue
+                # A row can outlive the later pages that held the rest of its message.
+                if not self.cut_off or self.read(Place(row, size)):
                     yield self.channels[key], received, Place(row, size)
-        except apsw.Error:
+        except (apsw.Error, UnicodeDecodeError):
             self.partial = True
 
     def read(self, place: Place, limit: int = MAX_CHUNK) -> bytes:

@@ -1,0 +1,189 @@
+import array
+import io
+import struct
+import zlib
+
+import numpy as np
+import PIL.Image
+import pytest
+from support.recordings import compressed_message, picture_file, raw_message
+
+from egotsr_ros.core import SourceError
+from egotsr_ros.data.images import decode_image, decode_message, encode_jpeg, is_depth
+
+TILES = ["rggb", "bggr", "gbrg", "grbg"]
+ORANGE = (230, 120, 20)
+
+
+def plain(colour, height=12, width=18, dtype=np.uint8):
+    return np.tile(np.array(colour, dtype), (height, width, 1))
+
+
+def mosaic(image, tile):
+    sites = np.array(["rgb".index(letter) for letter in tile]).reshape(2, 2)
+    channel = np.tile(sites, (image.shape[0] // 2, image.shape[1] // 2))
+    return np.take_along_axis(image, channel[..., None], 2)[..., 0]
+
+
+def error(image, expected):
+    assert image.dtype == np.uint8 and image.flags.c_contiguous
+    return np.abs(image.astype(int) - expected).max()
+
+
+@pytest.mark.parametrize("padding", [0, 5])
+@pytest.mark.parametrize(
+    ("encoding", "order"),
+    [("rgb8", [0, 1, 2]), ("bgr8", [2, 1, 0]), ("rgba8", [0, 1, 2, 3]), ("bgra8", [2, 1, 0, 3])],
+)
+def test_colours_arrive_as_rgb(encoding, order, padding):
+    pixels = np.random.default_rng(0).integers(0, 256, (7, 13, 4), np.uint8)
+    message = raw_message(pixels[..., order], encoding, padding=padding)
+    assert error(decode_message(message), pixels[..., :3]) == 0
+
+
+@pytest.mark.parametrize(
+    ("encoding", "dtype", "scale"), [("mono8", "u1", 1), ("mono16", "<u2", 257), ("mono16", ">u2", 257)]
+)
+def test_mono_spans_black_to_white(encoding, dtype, scale):
+    grey = np.arange(256).reshape(16, 16)
+    pixels = (grey * scale - (scale > 1) * (grey > 0) * 40).astype(dtype)
+    assert error(decode_message(raw_message(pixels, encoding, padding=2)), grey[..., None]) <= 1
+
+
+@pytest.mark.parametrize("padding", [0, 6])
+@pytest.mark.parametrize(
+    ("encoding", "pair"), [("yuv422_yuy2", [81, 90, 81, 240]), ("yuv422", [90, 81, 240, 81])]
+)
+def test_yuyv_and_uyvy_are_told_apart(encoding, pair, padding):
+    pixels = plain(pair, width=9).reshape(12, 18, 2)
+    assert error(decode_message(raw_message(pixels, encoding, padding=padding)), (255, 0, 0)) <= 3
+
+
+@pytest.mark.parametrize("tile", TILES)
+def test_bayer_is_demosaiced(tile):
+    sites = mosaic(plain(ORANGE), tile)
+    assert error(decode_message(raw_message(sites, f"bayer_{tile}8", padding=3)), ORANGE) == 0
+    assert error(decode_message(raw_message(sites.astype(np.uint16) << 8, f"bayer_{tile}16")), ORANGE) <= 1
+    packed = compressed_message(picture_file(sites, "PNG"), f"bayer_{tile}8; png compressed ")
+    assert error(decode_message(packed), ORANGE) == 0
+
+
+def test_demosaicing_leaves_no_seam():
+    ramp = plain((1, 1, 1), 240, 16) * np.arange(240, dtype=np.uint8)[:, None, None]
+    image = decode_message(raw_message(ramp[..., 0], "bayer_rggb8"))
+    assert (image == ramp)[2:-2, 2:-2].all()
+
+
+@pytest.mark.parametrize("codec", ["JPEG", "PNG"])
+@pytest.mark.parametrize(
+    "label", ["", "jpg", "jpeg", "png", "rgb8; jpeg compressed bgr8", "bgr8; png compressed bgr8"]
+)
+def test_compressed_pictures_are_recognised_by_their_bytes(label, codec):
+    assert error(decode_message(compressed_message(picture_file(plain(ORANGE), codec), label)), ORANGE) <= 2
+
+
+def test_pixels_stored_in_rgb_order_are_swapped_back():
+    message = compressed_message(picture_file(plain(ORANGE[::-1]), "PNG"), "rgb8; png compressed rgb8")
+    assert error(decode_message(message), ORANGE) == 0
+
+
+def test_a_16_bit_png_is_scaled_not_clipped():
+    assert error(decode_image(picture_file(np.full((4, 4), 100 * 257, np.uint16), "PNG")), 100) == 0
+
+
+def test_live_messages_decode_like_recorded_ones():
+    messages = pytest.importorskip("sensor_msgs.msg")
+    data = array.array("B", plain(ORANGE[::-1]).tobytes())
+    raw = messages.Image(height=12, width=18, step=54, encoding="bgr8", data=data)
+    packed = messages.CompressedImage(data=array.array("B", picture_file(plain(ORANGE), "PNG")))
+    assert error(decode_message(raw), ORANGE) == error(decode_message(packed), ORANGE) == 0
+
+
+@pytest.mark.parametrize(
+    ("encoding", "channels", "tolerance"),
+    [
+        *[
+            ("rgb8", 3, 0),
+            ("bgr8", 3, 0),
+            ("rgba8", 4, 0),
+            ("bgra8", 4, 0),
+            ("mono8", 1, 0),
+            ("mono16", 1, 1),
+        ],
+        *[("yuv422", 2, 3), ("yuv422_yuy2", 2, 3)],
+        *[(f"bayer_{tile}8", 1, 1) for tile in TILES],
+    ],
+)
+def test_pixels_equal_cv_bridges(encoding, channels, tolerance):
+    bridge = pytest.importorskip("cv_bridge").CvBridge()
+    low, high = (16, 236) if encoding.startswith("yuv") else (0, 256)
+    pixels = np.random.default_rng(0).integers(low, high, (48, 64, channels), np.uint8)
+    message = raw_message(pixels.astype(np.uint16) * 251 if encoding == "mono16" else pixels, encoding)
+    message.data = message.data.tobytes()
+    try:
+        expected = bridge.imgmsg_to_cv2(message, "rgb8")
+    except TypeError as refusal:
+        pytest.skip(f"this cv_bridge lacks {encoding}: {refusal}")
+    # The two libraries fill in a mosaic's border differently.
+    inner = np.s_[2:-2, 2:-2] if encoding.startswith("bayer") else np.s_[:]
+    assert error(decode_message(message)[inner].copy(), expected[inner]) <= tolerance
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        raw_message(np.zeros((4, 4), np.uint16), "16UC1"),
+        raw_message(np.zeros((4, 4), np.float32), "32FC1"),
+        compressed_message(b"", "16UC1; compressedDepth png"),
+        compressed_message(b"", "16UC1; png compressed "),
+    ],
+)
+def test_depth_is_no_picture(message):
+    assert is_depth(message)
+    with pytest.raises(SourceError, match="depth"):
+        decode_message(message)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"encoding": "nv99"}, "'nv99'"),
+        ({"height": 13}, "648 bytes"),
+        ({"step": 20}, "rows of 20"),
+        ({"width": 0}, "empty"),
+        ({"width": 8193}, "limit is 8192"),
+        ({"encoding": "bayer_rggb8", "width": 17}, "even sides"),
+    ],
+)
+def test_a_bad_raw_image_names_its_fault(changes, cause):
+    message = raw_message(plain(ORANGE))
+    vars(message).update(changes)
+    with pytest.raises(SourceError, match=cause):
+        decode_message(message)
+
+
+@pytest.mark.parametrize("data", [b"", b"text", picture_file(plain(ORANGE, 64, 64))[:-40]])
+def test_a_bad_picture_file_is_refused(data):
+    with pytest.raises(SourceError):
+        decode_image(data)
+
+
+@pytest.mark.parametrize("side", [8193, 100_000])
+def test_an_oversized_picture_is_refused_from_its_header(side):
+    data = picture_file(plain(ORANGE), "PNG")
+    header = b"IHDR" + struct.pack(">II", side, side) + data[24:29]
+    with pytest.raises(SourceError, match="8192 pixels"):
+        decode_image(data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:])
+
+
+def test_a_phones_photo_is_turned_upright():
+    file, exif = io.BytesIO(), PIL.Image.Exif()
+    exif[0x0112] = 6
+    PIL.Image.fromarray(plain(ORANGE)).save(file, "JPEG", exif=exif)
+    assert decode_image(file.getvalue()).shape == (18, 12, 3)
+
+
+def test_encoding_shrinks_and_never_enlarges():
+    image = plain(ORANGE, 480, 640)
+    assert error(decode_image(encode_jpeg(image, 320)), plain(ORANGE, 240, 320)) <= 2
+    assert decode_image(encode_jpeg(image, 1000)).shape == image.shape
