@@ -1,6 +1,7 @@
 """Writes small videos and rosbags."""
 
 import io
+import struct
 from fractions import Fraction
 from functools import cache
 from itertools import chain
@@ -43,14 +44,22 @@ def write_video(path, images, fps, codec="libx264", times=None, rotation=0, opti
         stream.height, stream.width = first.shape[:2]
         stream.pix_fmt = "yuv420p"
         stream.codec_context.time_base = unit = 1 / rate if times is None else Fraction(1, 1000)
-        if rotation:
-            stream.set_display_rotation(rotation)
         for index, image in enumerate(chain([first], images)):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "rgb24")
             frame.pts, frame.time_base = index if times is None else round(times[index] * 1000), unit
             file.mux(stream.encode(frame))
         file.mux(stream.encode())
+    if rotation:
+        _mark_rotated(path, rotation)
     return path
+
+
+def _mark_rotated(path, degrees):
+    """Write the matrix of an MP4's track header, as a phone does."""
+    data = bytearray(path.read_bytes())
+    cos, sin = (round(2**16 * function(np.radians(degrees))) for function in (np.cos, np.sin))
+    struct.pack_into(">5i", data, data.rindex(b"tkhd") + 44, cos, -sin, 0, sin, cos)
+    path.write_bytes(data)
 
 
 @cache

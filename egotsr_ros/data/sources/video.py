@@ -152,7 +152,8 @@ class _Index:
             stamps.append(stamp)
             last = last if packet.is_discard else max(last, stamp + (packet.duration or 0))
         array = np.array(stamps, np.int64)
-        return _Index(array, (array - zero) * unit, np.array(keys), (last - zero) * unit)
+        times = np.asarray((array - zero) * unit, np.float64)
+        return _Index(array, times, np.array(keys), (last - zero) * unit)
 
     def needed_for(self, wanted: NDArray[np.intp]) -> NDArray[np.bool_]:
         """Mark the packets from each wanted frame's keyframe up to the frame; the rest is skipped."""

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import apsw
@@ -42,11 +43,12 @@ class SqliteStorage(Storage):
             self.partial = True
 
     def read(self, place: Place, limit: int = MAX_CHUNK) -> bytes:
-        try:
-            with self.database.blob_open("main", "messages", "data", place.offset, False) as blob:
-                return bytes(blob.read(min(place.size, limit)))
-        except apsw.Error:
-            return b""
+        with (
+            suppress(apsw.Error),
+            self.database.blob_open("main", "messages", "data", place.offset, False) as blob,
+        ):
+            return bytes(blob.read(min(place.size, limit)))
+        return b""
 
 
 def replay_journal(path: Path) -> None:
