@@ -35,7 +35,7 @@ GENERATORS = [
 
 def can_generate() -> bool:
     """Whether messages for ROS's wheels can and should be built. The offline commands need none."""
-    has_wheels = sys.platform == "linux" and platform.machine() == "x86_64" and sys.version_info < (3, 14)
+    has_wheels = sys.platform == "linux" and platform.machine() == "x86_64"
     has_own_ros = "ROS_DISTRO" in os.environ
     has_tools = all(map(shutil.which, ("c++", "cmake", "make")))
     has_headers = Path(sysconfig.get_path("include"), "Python.h").exists()

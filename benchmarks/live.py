@@ -143,7 +143,7 @@ def measure(args: argparse.Namespace) -> dict[str, object]:
 def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__,
-        epilog="Ages are in seconds. age_trend is seconds of age gained per second: a backlog makes it positive.",
+        epilog="Ages are in seconds. age_trend is the age gained per second: a backlog makes it positive.",
     )
     parser.add_argument("source", type=Path, metavar="SOURCE")
     parser.add_argument("--judge", required=True, metavar="CKPT")
