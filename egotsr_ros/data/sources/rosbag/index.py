@@ -110,7 +110,8 @@ def read_bag(bag: Path, files: Sequence[Path], task_topic: str | None, lacks: st
         times = (
             _times(rows[:, 0], rows[:, 1], f"{bag.name}: {channel.topic}") + (rows[0, 0] - scan.first) / 1e9
         )
-        end = float(times[-1] + (np.median(np.diff(times)) if len(times) > 1 else 0.0))
+        period = np.median(np.diff(times)) if len(times) > 1 else 0.0
+        end = round(float(times[-1] + period), 6)
         announced[channel.topic] = _announced(scan.tasks, rows[:, 0], times)
         if topic.size is None:
             tracks[channel.topic] = Broken(f"{bag}: {channel.topic}: {topic.problem}")

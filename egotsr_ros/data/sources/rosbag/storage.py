@@ -92,7 +92,7 @@ def codec_number(name: str) -> int:
 
 def unpack(codec: str, data: bytes) -> bytes:
     """Return what a stream holds before it ends, or nothing if it is damaged."""
-    import lz4.frame  # type: ignore[import-untyped]
+    import lz4.frame
     from backports import zstd
 
     kinds: dict[str, Any] = {

@@ -41,7 +41,7 @@ class BagTrack:
             times=(self.times[low:high] - start).clip(0).round(9),
             places=self.places[low:high],
             camera=replace(self.camera, frames=high - low),
-            end=round(max(min(end, self.end) - start, 0.0), 9),
+            end=round(max(min(end, self.end) - start, 0.0), 6),
         )
 
     def frames(self, rate: float | None) -> Iterator[Frame]:
