@@ -1,6 +1,7 @@
 """What the three nodes share: checked parameters, and timers that run while /clock stands still."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,16 @@ class BaseNode(Node):
     """A node whose read-only parameters are in `settings`."""
 
     def __init__(self, name: str, required: str, **options: Any) -> None:
+        self.cleanup = ExitStack()
+        """Unwound before the node is destroyed, even if its constructor failed half way."""
         super().__init__(name, **options)
         self.settings = Settings(**{key: self._declare(key) for key in PARAMETERS[name]})
         if not getattr(self.settings, required):
             raise EgotsrError(f"the parameter {required} is required: --ros-args -p {required}:=PATH")
+
+    def destroy_node(self) -> None:
+        self.cleanup.close()
+        super().destroy_node()
 
     def repeat(self, seconds: float, callback: Callable[[], None]) -> None:
         """Call `callback` at this period of real time."""

@@ -53,10 +53,7 @@ class JudgeNode(BaseNode):
         self.get_logger().info(f"loading {settings.judge}; the first use downloads its base model")
         judged = self.create_guard_condition(self._publish)
         self._worker = Worker(lambda: load(settings.judge, settings.device), judged.trigger)
-
-    def destroy_node(self) -> None:
-        self._worker.close()
-        super().destroy_node()
+        self.cleanup.callback(self._worker.close)
 
     def _on_skeleton(self, skeleton: Skeleton) -> None:
         self._skeleton, self._refusal = skeleton, ""

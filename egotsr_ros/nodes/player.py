@@ -34,13 +34,10 @@ class PlayerNode(BaseNode):
         self._stop = threading.Event()
         self._images = self.create_publisher(Image, PLAYER_TOPIC, qos.camera(reliable=True))
         self.repeat(0.2, self._raise_failure)
-        self._thread = threading.Thread(target=self._run, name="player", daemon=True)
-        self._thread.start()
-
-    def destroy_node(self) -> None:
-        self._stop.set()
-        self._thread.join()
-        super().destroy_node()
+        thread = threading.Thread(target=self._run, name="player", daemon=True)
+        thread.start()
+        self.cleanup.callback(thread.join)
+        self.cleanup.callback(self._stop.set)
 
     def _raise_failure(self) -> None:
         if self._failure:

@@ -38,6 +38,8 @@ def main(argv: Sequence[str]) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: signals.append(number))
     parent = os.environ.get(SUPERVISOR_VARIABLE)
+    # By default torch's threads spin while they wait, which slows them severalfold on a busy robot.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     logging.basicConfig(format="%(message)s")
 
     from egotsr_ros.core import EgotsrError
