@@ -99,6 +99,7 @@ def watch(command: list[str], duration: float) -> tuple[list[Sample], float]:
 def summarize(samples: list[Sample], duration: float) -> dict[str, object]:
     """An estimate's age is measured here, on arrival, against the stamp of the frame that it judged."""
     firsts = [next(same) for _, same in groupby(samples, key=lambda sample: sample.stamp)]
+    firsts = [sample for sample in firsts if sample.message.state != Progress.LOST]
     if len(firsts) < 3:
         raise EgotsrError(f"only {len(firsts)} estimates arrived: use a longer episode")
     stamps = np.array([sample.stamp for sample in firsts])
