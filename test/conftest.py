@@ -15,3 +15,10 @@ def test_data():
     if not folder:
         pytest.skip("EGOTSR_TEST_DATA names no folder of real recordings")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def tiny_base(tmp_path_factory):
+    from support.judges import write_tiny_base
+
+    return write_tiny_base(tmp_path_factory.mktemp("tiny-base"))

@@ -1,5 +1,6 @@
 """Loads a pretrained vision-language model, from the Hugging Face Hub or a folder."""
 
+import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,8 +38,9 @@ def choose_device(name: str) -> torch.device:
 
 def load_base(name: str, device: torch.device) -> Base:
     """Load `name` frozen, from safetensors and without remote code."""
-    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     try:
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
         if config.model_type not in FAMILIES:

@@ -45,7 +45,8 @@ def load_checkpoint(folder: Path, device: str) -> tuple[VlmJudge, list[Ladder]]:
         return _assemble(card, load_base(card.architecture.base, place), tensors)
     except (safetensors.SafetensorError, KeyError, TypeError, AttributeError, RuntimeError) as error:
         raise ModelError(
-            f"{folder / WEIGHTS_FILE} is damaged, or does not fit {card.architecture.base}: {first_line(error)}"
+            f"{folder / WEIGHTS_FILE} is damaged or does not fit {card.architecture.base}: "
+            f"{first_line(error)}"
         ) from error
 
 

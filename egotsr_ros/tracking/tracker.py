@@ -37,6 +37,10 @@ class UnsureTracker:
 class LadderTracker:
     """Compares each frame with the rungs near the last estimate, or with all when in doubt."""
 
+    _belief: Belief
+    _states: States
+    _wide: bool
+
     def __init__(self, judge: Judge, task: Task, ladder: Ladder, subtasks: tuple[str, ...] = ()) -> None:
         """`task` goes into the prompt. `subtasks` name equal shares of it, in place of its own."""
         self._judge = judge

@@ -31,7 +31,8 @@ def read_completion(scores: Tensor) -> Tensor:
 
 def contradicting(successes: Sequence[Demonstration]) -> list[Demonstration]:
     """Return the episodes that run backwards by the others' account, as a recorded reset does."""
-    kept, found = list(successes), []
+    kept = list(successes)
+    found: list[Demonstration] = []
     while True:
         guesses = _held_out(kept, Ridge([demo.features for demo in kept], GRID_WEIGHT, PENALTY))
         scores = [spearman(guess, demo.completion) for guess, demo in zip(guesses, kept, strict=True)]

@@ -105,7 +105,7 @@ def _warnings(validation: dict[str, Any], steps: int, taught: Sequence[Demonstra
         warnings.append(f"only {accuracy:.0f}% of long pairs were right: do not rely on this judge")
     if missed:
         warnings.append(
-            f"the end of {missed} of {validation['successes']} kept-back successes did not count as finished, "
+            f"the end of {missed} of {validation['successes']} kept-back successes was not recognised, "
             "so DONE may not come. Let recordings run on for two seconds after the task ends"
         )
     if steps < ENOUGH_STEPS:

@@ -42,7 +42,7 @@ def plan_lessons(
         groups[task_key(record.task)].append(record)
     tasks: list[Task] = []
     chosen: list[tuple[EpisodeRecord, int]] = []
-    left_out = {}
+    left_out: dict[str, str] = {}
     for group in groups.values():
         successes = [record for record in group if record.outcome is Outcome.SUCCESS]
         if len(successes) < MIN_EPISODES:

@@ -1,0 +1,73 @@
+"""The baseline without training: a frame is as complete as its nearest taught frames on DINOv2 features.
+
+python benchmarks/nearest_frames.py TEACH_SHARDS TEST_SHARDS
+"""
+
+import argparse
+import json
+from collections.abc import Sequence
+from statistics import fmean
+
+import numpy as np
+import PIL.Image
+import torch
+from numpy.typing import NDArray
+from transformers import AutoModel
+
+from egotsr_ros.core import Answers, Embedder, Image, Task, Verdict
+from egotsr_ros.data.shards import ShardSet
+from egotsr_ros.evaluation.curves import spearman
+from egotsr_ros.evaluation.pairs import judge_pairs, summarise
+
+NEIGHBOURS = 5
+
+
+class Dino:
+    """An `Embedder`: DINOv2-small's class token, on the whole picture at 224 pixels."""
+
+    def __init__(self) -> None:
+        self._model = AutoModel.from_pretrained("facebook/dinov2-small")
+
+    @torch.no_grad()
+    def embed(self, images: Sequence[Image]) -> NDArray[np.float32]:
+        pixels = np.stack([PIL.Image.fromarray(image).resize((224, 224)) for image in images]) / 255
+        batch = torch.tensor((pixels - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225), dtype=torch.float32)
+        rows = [self._model(part).pooler_output for part in batch.permute(0, 3, 1, 2).split(8)]
+        return torch.nn.functional.normalize(torch.cat(rows)).numpy()
+
+
+class NearestFrames:
+    """A `Judge` whose encoded frame is its completion."""
+
+    def __init__(self, embedder: Embedder, shards: ShardSet) -> None:
+        records = shards.episodes("all")
+        self._embedder = embedder
+        self._known = np.concatenate([embedder.embed(shards.images(record)) for record in records])
+        self._completion = np.concatenate([record.completion for record in records])
+
+    def encode(self, images: Sequence[Image]) -> list[float]:
+        nearest = np.argsort(-self._embedder.embed(images) @ self._known.T)[:, :NEIGHBOURS]
+        return self._completion[nearest].mean(axis=1).tolist()
+
+    def ask(
+        self, task: Task, pairs: Sequence[tuple[float, float]] = (), finished: Sequence[float] = ()
+    ) -> Answers:
+        return Answers(tuple(Verdict(a - b, a - b) for a, b in pairs), tuple(a - 0.95 for a in finished))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("teach", type=ShardSet.open)
+    parser.add_argument("test", type=ShardSet.open)
+    args = parser.parse_args()
+    judge = NearestFrames(Dino(), args.teach)
+    scored, correlations = [], []
+    for record in args.test.episodes("all"):
+        curve = judge.encode(args.test.images(record))
+        scored += judge_pairs(judge, Task(record.task), dict(enumerate(curve)), args.test.pairs(record))
+        correlations.append(spearman(record.times, curve))
+    print(json.dumps({"spearman": round(fmean(correlations), 3), "pairs": summarise(scored)}, indent=2))
+
+
+if __name__ == "__main__":
+    main()

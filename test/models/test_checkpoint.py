@@ -1,0 +1,89 @@
+import json
+import shutil
+import socket
+import subprocess
+import sys
+
+import pytest
+import torch
+from support.cards import TIDY, write_weightless
+from support.scenes import child_env
+
+from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
+from egotsr_ros.core import ModelError
+from egotsr_ros.models.base import choose_device, load_base
+from egotsr_ros.models.card import CARD_FILE, WEIGHTS_FILE, read_card
+from egotsr_ros.models.checkpoint import load_checkpoint
+from egotsr_ros.models.planner import TaughtPlanner
+
+
+def test_the_planner_recalls_a_skeleton_however_the_instruction_is_typed(tmp_path):
+    planner = TaughtPlanner(write_weightless(tmp_path / "judge"))
+    assert planner.plan("  Tidy  UP.") == TIDY.subtasks
+    assert planner.plan("wave") == ()
+
+
+def test_a_folder_that_is_no_checkpoint_says_so(tmp_path):
+    with pytest.raises(ModelError, match="no checkpoint folder"):
+        read_card(tmp_path / "absent")
+    with pytest.raises(ModelError, match=f"has no {CARD_FILE}"):
+        read_card(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("", "damaged"), ("[]", "damaged"), ('{"version": 1}', "damaged"), ('{"version": 99}', "upgrade")],
+)
+def test_a_bad_card_is_named(tmp_path, text, message):
+    write_weightless(tmp_path / "judge")
+    (tmp_path / "judge" / CARD_FILE).write_text(text)
+    with pytest.raises(ModelError, match=message):
+        read_card(tmp_path / "judge")
+
+
+def test_weights_cut_short_are_named(tmp_path):
+    folder = shutil.copytree(DEMO_JUDGE, tmp_path / "judge")
+    (folder / WEIGHTS_FILE).write_bytes((DEMO_JUDGE / WEIGHTS_FILE).read_bytes()[:100_000])
+    with pytest.raises(ModelError, match="damaged"):
+        load_checkpoint(folder, "cpu")
+
+
+def test_weights_for_another_base_are_refused(tmp_path, tiny_base):
+    folder = shutil.copytree(DEMO_JUDGE, tmp_path / "judge")
+    card = json.loads((folder / CARD_FILE).read_text())
+    card["architecture"]["base"] = str(tiny_base)
+    (folder / CARD_FILE).write_text(json.dumps(card))
+    with pytest.raises(ModelError, match="does not fit"):
+        load_checkpoint(folder, "cpu")
+
+
+def test_another_kind_of_model_is_refused(tmp_path):
+    (tmp_path / "config.json").write_text('{"model_type": "bert"}')
+    with pytest.raises(ModelError, match="only SmolVLM"):
+        load_base(str(tmp_path), torch.device("cpu"))
+
+
+@pytest.mark.parametrize("name", ["abacus", "cuda:99", "meta"])
+def test_a_device_that_is_not_there_is_named(name):
+    with pytest.raises(ModelError, match=name):
+        choose_device(name)
+
+
+def test_a_failed_download_gives_one_message_and_no_output(tmp_path):
+    with socket.socket() as hub:
+        hub.bind(("127.0.0.1", 0))  # Never listens, so that it refuses.
+        env = child_env(
+            HF_ENDPOINT=f"http://127.0.0.1:{hub.getsockname()[1]}", HF_HUB_CACHE=str(tmp_path / "cache")
+        )
+        command = ["replay", DEMO_EPISODE, "--judge", DEMO_JUDGE, "--out", tmp_path / "out"]
+        done = subprocess.run(
+            [sys.executable, "-m", "egotsr_ros", *command], env=env, capture_output=True, text=True
+        )
+    assert done.returncode == 2
+    (message,) = done.stderr.splitlines()
+    assert "cannot download or read the model" in message
+    assert [path.name for path in tmp_path.iterdir()] in ([], ["cache"])
+
+
+def test_the_demo_judge_is_small():
+    assert sum(path.stat().st_size for path in DEMO_JUDGE.iterdir()) < 15e6

@@ -1,0 +1,121 @@
+import math
+import pickle
+
+import numpy as np
+import pytest
+from support.judges import LADDER, RUNGS, Coin, Oracle
+
+from egotsr_ros.core import Frame, ModelError, State, Task, Verdict
+from egotsr_ros.evaluation.curves import spearman
+from egotsr_ros.tracking import LadderTracker
+from egotsr_ros.tracking.ladder import GRID, likelihood
+
+TASK = Task("tidy up", ("cube", "ball", "cup"))
+RISE = np.linspace(0, 1, 31).tolist()
+STRANGE = 2.0
+
+
+def follow(truth, judge=None, rate=3, subtasks=()):
+    tracker = LadderTracker(judge or Oracle(), TASK, LADDER, subtasks)
+    return [tracker.update(Frame(index / rate, value)) for index, value in enumerate(truth)]
+
+
+def curve(estimates):
+    return np.array([estimate.completion for estimate in estimates])
+
+
+@pytest.mark.parametrize("rate", [1, 3, 30])
+@pytest.mark.parametrize("direction", [1, -1])
+def test_it_follows_the_scene_in_either_direction_at_any_rate(rate, direction):
+    truth = np.linspace(0, 1, 10 * rate + 1)[::direction]
+    assert np.abs(curve(follow(truth, Oracle(noise=0.02), rate)) - truth).max() < 0.08
+
+
+@pytest.mark.parametrize("where", [0.0, 0.33, 0.8])
+def test_time_alone_moves_nothing(where):
+    estimates = follow([where] * 200)
+    assert np.abs(curve(estimates) - where).max() < 0.015
+    assert (estimates[0].state, estimates[-1].state) == (State.STARTING, State.STALLED)
+
+
+def test_a_good_run_starts_advances_and_is_done():
+    estimates = follow([0.0] * 3 + RISE + [1.0] * 3)
+    states = list(dict.fromkeys(estimate.state for estimate in estimates))
+    assert states == [State.STARTING, State.ADVANCING, State.DONE]
+    assert list(dict.fromkeys((e.subtask_index, e.subtask) for e in estimates)) == list(
+        enumerate(TASK.subtasks)
+    )
+
+
+def test_done_needs_the_finished_question_held_and_lasts_only_while_it_shows():
+    assert State.DONE not in [e.state for e in follow(RISE + [1.0] * 20, Oracle(finished_from=9))]
+    assert State.DONE not in [e.state for e in follow(RISE[:-2] + [1.0, 0.9] * 10)]
+    undone = follow(RISE + [1.0] * 4 + [0.6] * 3)
+    assert [undone[-4].state, undone[-1].state] == [State.DONE, State.REGRESSING]
+    assert undone[-3].state is not State.DONE
+
+
+def test_a_jump_widens_the_rungs_and_is_followed():
+    judge = Oracle()
+    estimates = follow([0.9] * 5 + [0.1] * 4, judge)
+    asked = [count for _, count in judge.calls]
+    assert asked[0] == asked[6] == len(RUNGS) and asked[4] == asked[-1] == 5
+    assert len(judge.calls) == len(estimates)
+    assert estimates[-2].completion == pytest.approx(0.1, abs=0.03)
+
+
+def test_one_wrong_frame_does_not_move_the_estimate():
+    assert np.abs(curve(follow([0.2] * 6 + [0.9] + [0.2] * 3)) - 0.2).max() < 0.1
+
+
+def test_a_coin_fails_and_says_so():
+    estimates = follow(RISE * 5, Coin())
+    assert abs(spearman(RISE * 5, curve(estimates))) < 0.5
+    assert np.mean([estimate.state is State.UNSURE for estimate in estimates]) > 0.9
+    assert State.DONE not in [estimate.state for estimate in estimates]
+
+
+def test_a_strange_scene_is_unsure_and_changes_nothing():
+    before, covered, after = follow([0.5] * 4 + [STRANGE, 0.5])[-3:]
+    assert (covered.state, covered.confidence, covered.completion) == (State.UNSURE, 0, before.completion)
+    assert "unlike" in covered.status
+    assert after.completion == pytest.approx(0.5, abs=0.02) and after.confidence > 0.8
+
+
+@pytest.mark.parametrize("time", [-100.0, 100.0])
+def test_a_clock_that_jumps_starts_afresh(time):
+    tracker = LadderTracker(Oracle(), TASK, LADDER)
+    for index in range(5):
+        tracker.update(Frame(index / 3, 1.0))
+    estimate = tracker.update(Frame(time, 0.0))
+    assert estimate.state is State.STARTING and estimate.completion < 0.02
+
+
+def test_given_subtasks_name_the_shares_and_stay_out_of_the_prompt():
+    judge = Oracle()
+    assert follow([0.6], judge, subtasks=("first", "second"))[0].subtask == "second"
+    assert judge.calls[0][0] == TASK
+
+
+def test_an_answer_that_is_no_number_is_an_error_and_poisons_nothing():
+    tracker = LadderTracker(Oracle(), TASK, LADDER)
+    with pytest.raises(ModelError, match="not a number"):
+        tracker.update(Frame(0, math.nan))
+    assert tracker.update(Frame(1, 0.4)).completion == pytest.approx(0.4, abs=0.02)
+
+
+def test_memory_is_constant():
+    judge = Oracle()
+    tracker, sizes = LadderTracker(judge, TASK, LADDER), []
+    for index in range(600):
+        tracker.update(Frame(index / 10, 0.5))
+        judge.calls.clear()
+        sizes.append(len(pickle.dumps(tracker)))
+    assert sizes[-1] <= sizes[200] + 16
+
+
+def test_a_judge_torn_between_start_and_end_puts_nothing_in_the_middle():
+    odds = [3.0] + [0.0] * 9 + [-3.0]
+    mass = likelihood(RUNGS, [Verdict(value, value) for value in odds])
+    assert mass[np.abs(GRID - 0.5) < 0.35].sum() < 1e-9
+    assert mass[GRID < 0.5].sum() == pytest.approx(0.5, abs=0.01)

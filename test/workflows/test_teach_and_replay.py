@@ -1,0 +1,165 @@
+"""The whole offline path through the command line, on a tiny model that really learns."""
+
+import csv
+import json
+from types import SimpleNamespace
+
+import numpy as np
+import PIL.Image
+import pytest
+import torch
+from support.recordings import write_video
+from support.scenes import crossing, picture
+
+from egotsr_ros.cli.main import main
+from egotsr_ros.core import Frame, State, Task
+from egotsr_ros.evaluation.curves import spearman
+from egotsr_ros.models.card import read_card
+from egotsr_ros.training import course, demonstrations, loop
+from egotsr_ros.workflows.monitor import Monitor
+
+TASK = "push the block"
+
+
+def film(path, positions, seed=0):
+    rng = np.random.default_rng(seed)
+    light = rng.uniform(0.9, 1.0)
+    return write_video(path, [(picture(position) * light).astype(np.uint8) for position in positions], 3)
+
+
+def egotsr(*words):
+    return main([str(word) for word in words])
+
+
+@pytest.fixture(scope="module")
+def videos(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("videos")
+    for number in range(10):
+        film(folder / f"take_{number}.mp4", crossing(moving=22 + number), number)
+    film(folder / "reset.mp4", crossing()[::-1])
+    (folder / "broken.mp4").write_bytes(b"not a video")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def judge(tmp_path_factory, videos, tiny_base):
+    out = tmp_path_factory.mktemp("taught") / "judge"
+    assert egotsr("teach", videos, "--task", TASK, "--base", tiny_base, "--out", out) == 0
+    return out
+
+
+def replayed(tmp_path, judge, positions, *options):
+    video = film(tmp_path / "new.mp4", positions, seed=99)
+    assert egotsr("replay", video, "--judge", judge, "--out", tmp_path / "out", *options) == 0
+    with (tmp_path / "out" / "progress.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    return [float(row["completion"]) for row in rows], [row["state"] for row in rows]
+
+
+def test_the_card_tells_what_was_taught_and_left_out(judge):
+    card = read_card(judge)
+    episodes = card.training["episodes"]
+    assert card.tasks == (Task(TASK),)
+    assert sorted(path.name for path in judge.iterdir()) == ["judge.json", "judge.safetensors"]
+    assert [entry["name"] for entry in episodes["left_out"]] == ["broken", "reset"]
+    assert episodes["validation"] and not set(episodes["validation"]) & set(episodes["train"])
+    assert list(card.training["steps"]) == ["tag", "longtag"] and all(card.training["steps"].values())
+    assert card.training["validation"]["pairs"]["long"]["accuracy"] > 90
+
+
+def test_a_new_episode_rises_and_ends_done(tmp_path, judge):
+    positions = crossing(moving=25)
+    curve, states = replayed(tmp_path, judge, positions)
+    assert np.abs(np.array(curve) - positions).mean() < 0.08
+    assert states[-1] == "DONE" and "DONE" not in states[:-10]
+
+
+def test_backwards_it_falls(tmp_path, judge):
+    curve, states = replayed(tmp_path, judge, crossing()[::-1])
+    assert spearman(range(len(curve)), curve) < -0.9 and "REGRESSING" in states
+
+
+def test_a_robot_that_stops_halfway_stalls(tmp_path, judge):
+    curve, states = replayed(tmp_path, judge, crossing()[:14] + (0.5,) * 30)
+    assert max(curve) < 0.65 and states[-1] == "STALLED"
+
+
+def test_an_unknown_task_is_unsure(tmp_path, judge):
+    assert set(replayed(tmp_path, judge, crossing(), "--task", "fold the towel")[1]) == {"UNSURE"}
+
+
+def test_a_strange_scene_is_unsure(judge):
+    monitor = Monitor.load(judge, "cpu")
+    assert (
+        monitor.start(Task(TASK)).update(Frame(0, picture(0, side=70)[..., [1, 0, 2]])).state is State.UNSURE
+    )
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_cuda_gives_the_cpu_s_estimate(judge):
+    trackers = (Monitor.load(judge, device).start(Task(TASK)) for device in ("cpu", "cuda"))
+    cpu, cuda = (tracker.update(Frame(0, picture(0.4))).completion for tracker in trackers)
+    assert cuda == pytest.approx(cpu, abs=0.01)
+
+
+def test_eval_scores_shards_with_a_taught_and_an_untaught_judge(tmp_path, judge, tiny_base, capsys):
+    video = film(tmp_path / "new.mp4", crossing(moving=30), seed=99)
+    assert egotsr("shard", video, "--out", tmp_path / "shards", "--task", TASK) == 0
+    assert egotsr("eval", tmp_path / "shards", "--judge", judge, "--out", tmp_path / "none") == 2
+    assert "--split all" in capsys.readouterr().err
+    long = {}
+    for name, model in {"taught": judge, "untaught": tiny_base}.items():
+        assert (
+            egotsr("eval", tmp_path / "shards", "--judge", model, "--out", tmp_path / name, "--split", "all")
+            == 0
+        )
+        long[name] = json.loads((tmp_path / name / "metrics.json").read_text())["pairs"]["long"]
+    assert long["taught"]["accuracy"] > 90 > long["untaught"]["accuracy"]
+
+
+def test_eval_reads_the_authors_csv(tmp_path, judge):
+    for name, position in {"a": 0.1, "b": 0.5, "c": 0.9}.items():
+        PIL.Image.fromarray(picture(position)).save(tmp_path / f"{name}.png")
+    rows = ["a.png,b.png,{},img2", "c.png,a.png,{},img1", "b.png,c.png,{},img1", "b.png,a.png,{},img1"]
+    lines = ["video_path1,video_path2,task_name,target", *(row.format(TASK) for row in rows)]
+    (tmp_path / "pairs.csv").write_text("\n".join(lines))
+    assert egotsr("eval", tmp_path / "pairs.csv", "--judge", judge, "--out", tmp_path / "out") == 0
+    long = json.loads((tmp_path / "out" / "metrics.json").read_text())["pairs"]["long"]
+    assert (long["count"], long["accuracy"]) == (3, 66.67)
+
+
+def test_teach_keeps_to_its_minutes_on_a_slow_clock(tmp_path, videos, tiny_base, monkeypatch):
+    """Each reading of this clock costs a second, however fast the machine is."""
+    readings = iter(range(10**6))
+    clock = SimpleNamespace(monotonic=lambda: float(next(readings)))
+    for module in ("egotsr_ros.workflows.teach", course.__name__, demonstrations.__name__, loop.__name__):
+        monkeypatch.setattr(f"{module}.time", clock)
+    out = tmp_path / "judge"
+    assert egotsr("teach", videos, "--task", TASK, "--base", tiny_base, "--out", out, "--minutes", 0.7) == 0
+    training = read_card(out).training
+    assert 0.5 < training["minutes"] <= 0.7
+    assert any("--minutes" in warning for warning in training["warnings"])
+    assert any("no time" in entry["reason"] for entry in training["episodes"]["left_out"])
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["teach", "{videos}/absent.mp4", "--task", TASK], "absent.mp4"),
+        (["teach", "{videos}"], "--task"),
+        (["teach", "{videos}/take_0.mp4", "--task", TASK], "at least 2"),
+        (["teach", "{videos}", "--task", TASK, "--minutes", "nan"], "--minutes"),
+        (["teach", "{videos}", "--task", TASK, "--base", "{videos}"], "cannot download or read"),
+        (["replay", "{videos}", "--judge", "{videos}"], "not a checkpoint"),
+        (["replay", "{videos}", "--judge", "{judge}", "--camera", "wrist"], "video"),
+        (["replay", "{videos}", "--judge", "{judge}", "--rate", "0"], "--rate"),
+        (["replay", "{videos}/broken.mp4", "--judge", "{judge}"], "broken.mp4"),
+        (["eval", "{videos}", "--judge", "{judge}"], "manifest"),
+    ],
+)
+def test_bad_input_gets_one_message_and_leaves_nothing(tmp_path, videos, judge, capsys, words, message):
+    words = [word.format(videos=videos, judge=judge) for word in words]
+    assert egotsr(*words, "--out", tmp_path / "out") == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert list(tmp_path.iterdir()) == []
