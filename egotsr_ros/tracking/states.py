@@ -20,6 +20,7 @@ class States:
         self._finished_above = calibration.finished_above
         self._window = max(3.0, calibration.seconds / 4)
         self._history: deque[tuple[float, float]] = deque(maxlen=HISTORY)
+        self._last: float | None = None
         self._since: float | None = None
         self._finished_since: float | None = None
         self._started = False
@@ -33,11 +34,14 @@ class States:
         """Return the state after a frame with this completion and finished log-odds."""
         if self._since is None:
             self._since = time
+        recent = [value for then, value in self._history if time - then <= self._window]
+        recent += [completion if self._last is None else self._last, completion]
+        self._last = completion
         if not self._history or time - self._history[-1][0] >= self._window / HISTORY:
             self._history.append((time, completion))
         if self._held(time, finished > self._finished_above and completion >= DONE_FROM):
+            self._started = True
             return State.DONE
-        recent = [value for then, value in self._history if time - then <= self._window] or [completion]
         if max(recent) - completion > FALL:
             return State.REGRESSING
         rising = completion - min(recent) > GAIN

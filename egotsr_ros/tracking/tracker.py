@@ -12,7 +12,7 @@ NEAR_RUNGS = 5
 SURPRISE = 1.0
 WIDEN_BELOW = 0.7
 UNSURE_BELOW = 0.3
-GAP_SECONDS = 5.0
+GAP_SECONDS = 2.0
 
 
 class Tracker(Protocol):
@@ -54,11 +54,12 @@ class LadderTracker:
     def update(self, frame: Frame) -> Progress:
         """Return the estimate for `frame`."""
         elapsed = frame.time - self._time
-        if not 0 <= elapsed <= GAP_SECONDS:
+        if elapsed < 0:
             self._restart()
             elapsed = 0.0
         ladder = self._ladder
-        rungs = ladder.nearest(self._completion, len(ladder.frames) if self._wide else NEAR_RUNGS)
+        wide = self._wide or elapsed > GAP_SECONDS
+        rungs = ladder.nearest(self._completion, len(ladder.frames) if wide else NEAR_RUNGS)
         (live,) = self._judge.encode([frame.image])
         answers = self._judge.ask(self._task, [(live, ladder.frames[rung]) for rung in rungs], [live])
         if not math.isfinite(sum(verdict.log_odds for verdict in answers.verdicts) + answers.finished[0]):
@@ -81,7 +82,7 @@ class LadderTracker:
         return Progress(frame.time, self._completion, confidence, state, index, subtask)
 
     def _restart(self) -> None:
-        """Forget the last estimate: the camera was away, or its clock jumped back."""
+        """Forget all earlier frames, as when a bag loops and its clock jumps back."""
         self._belief = Belief(self._ladder.calibration.seconds)
         self._wide = True
         self._states = States(self._ladder.calibration)

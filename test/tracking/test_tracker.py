@@ -82,13 +82,13 @@ def test_a_strange_scene_is_unsure_and_changes_nothing():
     assert after.completion == pytest.approx(0.5, abs=0.02) and after.confidence > 0.8
 
 
-@pytest.mark.parametrize("time", [-100.0, 100.0])
-def test_a_clock_that_jumps_starts_afresh(time):
+@pytest.mark.parametrize(("time", "state"), [(-100.0, State.STARTING), (100.0, State.REGRESSING)])
+def test_the_first_frame_after_a_jump_in_time_is_believed(time, state):
     tracker = LadderTracker(Oracle(), TASK, LADDER)
     for index in range(5):
         tracker.update(Frame(index / 3, 1.0))
     estimate = tracker.update(Frame(time, 0.0))
-    assert estimate.state is State.STARTING and estimate.completion < 0.02
+    assert estimate.state is state and estimate.completion < 0.02
 
 
 def test_given_subtasks_name_the_shares_and_stay_out_of_the_prompt():
@@ -119,3 +119,12 @@ def test_a_judge_torn_between_start_and_end_puts_nothing_in_the_middle():
     mass = likelihood(RUNGS, [Verdict(value, value) for value in odds])
     assert mass[np.abs(GRID - 0.5) < 0.35].sum() < 1e-9
     assert mass[GRID < 0.5].sum() == pytest.approx(0.5, abs=0.01)
+
+
+def test_a_slow_judge_still_sees_progress_and_the_end():
+    states = [estimate.state for estimate in follow([0, 0.3, 0.6, 1, 1], rate=0.1)]
+    assert states == [State.STARTING, *[State.ADVANCING] * 3, State.DONE]
+
+
+def test_a_task_that_was_done_is_never_starting_again():
+    assert State.STARTING not in [estimate.state for estimate in follow([1.0] * 3 + RISE[::-1])[2:]]
