@@ -62,6 +62,8 @@ class BuildMessages(build_ext):
         )
         files = [path for top in ("lib", "share") for path in (stage / top).rglob("*") if path.is_file()]
         self.distribution.data_files = [(str(path.parent.relative_to(stage)), [str(path)]) for path in files]
+        if self.editable_mode:  # setuptools leaves data files out of an editable wheel.
+            self.run_command("install_data")
 
     def run_cmake(self, stage: Path) -> None:
         ros = str(Path(importlib.util.find_spec("rosidl_adapter").origin).parents[4])
