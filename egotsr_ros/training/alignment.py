@@ -30,21 +30,24 @@ def read_completion(scores: Tensor) -> Tensor:
 
 
 def contradicting(successes: Sequence[Demonstration]) -> list[Demonstration]:
-    """Return the episodes that run backwards by the others' account, as a recorded reset does."""
+    """Return the episodes that run backwards by the others' account, as a recorded reset does.
+
+    The worst go first and the rest are tried again, since a reset also makes good episodes look wrong.
+    """
     kept = list(successes)
     found: list[Demonstration] = []
     while True:
         guesses = _held_out(kept, Ridge([demo.features for demo in kept], GRID_WEIGHT, PENALTY))
-        scores = [spearman(guess, demo.completion) for guess, demo in zip(guesses, kept, strict=True)]
         counts = Counter(demo.lesson for demo in kept)
-        before = len(found)
+        scores = [spearman(guess, demo.completion) for guess, demo in zip(guesses, kept, strict=True)]
+        worst = []
         for index in sorted(range(len(kept)), key=scores.__getitem__):
             if scores[index] < CONTRADICTS_BELOW and counts[kept[index].lesson] > MIN_WITNESSES:
-                found.append(kept[index])
                 counts[kept[index].lesson] -= 1
-        if len(found) == before:
+                worst.append(index)
+        if not worst:
             return found
-        kept = [demo for demo in kept if not any(demo is other for other in found)]
+        found += [kept.pop(index) for index in sorted(worst[: 1 + len(worst) // 4], reverse=True)]
 
 
 def align(successes: Sequence[Demonstration]) -> list[Demonstration]:

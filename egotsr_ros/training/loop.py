@@ -19,7 +19,7 @@ from egotsr_ros.models.connector import Connector
 from egotsr_ros.models.language import Asked, Language
 from egotsr_ros.training.batches import Batch, Questions
 
-MAX_STEPS = 600
+MAX_STEPS = 400
 LORA_RATE, TOKEN_RATE = 5e-4, 2e-3
 WARM_UP_STEPS = 8
 

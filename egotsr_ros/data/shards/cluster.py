@@ -18,7 +18,7 @@ def run_on_ray(jobs: Sequence[Job], address: str) -> Generator[tuple[Job, str | 
     try:
         ray = importlib.import_module("ray")
     except ImportError as error:
-        raise EgotsrError("--ray needs the extra 'ray': pip install 'egotsr_ros[ray]'") from error
+        raise EgotsrError("--ray needs the extra 'ray': in the clone, pip install '.[ray]'") from error
     connected = ray.is_initialized()
     if not connected:
         try:
