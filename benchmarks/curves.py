@@ -21,6 +21,8 @@ from egotsr_ros.tracking import LadderTracker
 
 FROZEN_AT = (0.25, 0.5, 0.75)
 FROZEN_SECONDS = 6
+LINGER_SECONDS = 2
+"""A recording stops at the task's end, where a live camera goes on showing it."""
 NOISE = 5
 """The standard deviation of the sensor noise, in grey levels."""
 
@@ -60,15 +62,16 @@ def main() -> None:
         tracker = LadderTracker(judge, task, ladder)
         return [tracker.update(Frame(index / args.rate, image)) for index, image in enumerate(images)]
 
-    def frozen(image: Image) -> list[Progress]:
-        noises = (rng.normal(0, NOISE, image.shape) for _ in range(int(FROZEN_SECONDS * args.rate)))
-        return follow(np.clip(image + noise, 0, 255).astype(np.uint8) for noise in noises)
+    def held(image: Image, seconds: float) -> list[Image]:
+        noises = (rng.normal(0, NOISE, image.shape) for _ in range(int(seconds * args.rate)))
+        return [np.clip(image + noise, 0, 255).astype(np.uint8) for noise in noises]
 
     rows = []
     for episode in open_episodes([args.source], options.selection(args)):
         images = [frame.image for frame in episode.frames(args.rate)]
-        forwards, coin = score_curve(follow(images)), score_curve(follow(images, Coin(rng)))
-        stills = [frozen(images[int(share * len(images))]) for share in FROZEN_AT]
+        lingering = follow(images + held(images[-1], LINGER_SECONDS))
+        forwards, coin = score_curve(lingering[: len(images)]), score_curve(follow(images, Coin(rng)))
+        stills = [follow(held(images[int(share * len(images))], FROZEN_SECONDS)) for share in FROZEN_AT]
         row = {
             "forwards": forwards["spearman"],
             "backwards": score_curve(follow(images[::-1]))["spearman"],
@@ -76,6 +79,8 @@ def main() -> None:
             "frozen_unsure": fmean(estimate.state is State.UNSURE for still in stills for estimate in still),
             "unsure": forwards["unsure"],
             "done": forwards["done_at"] is not None,
+            "done_when_lingering": lingering[-1].state is State.DONE,
+            "frozen_done": fmean(score_curve(still)["done_at"] is not None for still in stills),
             "coin": coin["spearman"],
             "coin_unsure": coin["unsure"],
         }
