@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 from egotsr_ros.core import Task
 
-__all__ = ["paper_prompt"]
-
 
 @dataclass(frozen=True)
 class Question:
