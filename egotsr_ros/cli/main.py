@@ -37,6 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.getLogger("egotsr_ros").setLevel(logging.INFO)
     try:
         return int(args.run(args) or 0)
+    except BrokenPipeError:  # Piped into `head`, say.
+        return 141
     except (EgotsrError, OSError) as error:
         print(f"egotsr {args.command}: {error}", file=sys.stderr)
         return 2
