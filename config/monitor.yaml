@@ -4,8 +4,10 @@
   ros__parameters:
     judge: ""            # a checkpoint folder
     task: ""             # empty: the checkpoint's task, if it has only one
+    robot: ""            # franka, agibot or so100: look for its usual cameras
     image_topic: ""      # empty: the checkpoint's camera, or the only colour camera
     device: auto
     publish_rate: 5.0    # how often progress is repeated, in Hz
     frame_timeout: 2.0   # seconds without a frame before the state is LOST
     max_age: 10.0        # seconds before an estimate that nothing has replaced stops being valid
+    unsure_timeout: 5.0  # seconds without a valid estimate before a goal aborts

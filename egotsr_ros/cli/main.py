@@ -16,6 +16,7 @@ COMMANDS = {
     "replay": "draw the completion curve of recorded episodes",
     "shard": "turn recordings into training shards",
     "eval": "score a judge on the pairs of a shard folder",
+    "doctor": "check ROS, the GPU, the model and the camera",
 }
 
 

@@ -36,6 +36,17 @@ def choose_device(name: str) -> torch.device:
     return device
 
 
+def describe_device(name: str) -> str:
+    """Say what the device called `name` is, and why it is no GPU if it is not."""
+    device = choose_device(name)
+    if device.type == "cuda":
+        free, total = torch.cuda.mem_get_info(device)
+        return f"{torch.cuda.get_device_name(device)}, {free / 1e9:.1f} of {total / 1e9:.1f} GB free"
+    sight = "finds no GPU" if torch.version.cuda else "was built without CUDA"
+    reason = "" if torch.cuda.is_available() else f"; torch {torch.__version__} {sight}"
+    return f"{device}, {torch.get_num_threads()} threads{reason}"
+
+
 def load_base(name: str, device: torch.device) -> Base:
     """Load `name` frozen, from safetensors and without remote code."""
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)

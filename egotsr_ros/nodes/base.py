@@ -28,6 +28,10 @@ class BaseNode(Node):
         self.cleanup.close()
         super().destroy_node()
 
+    def take_leave(self) -> bool:
+        """Answer the clients that still wait. Return whether there were any, so that answers get sent."""
+        return False
+
     def repeat(self, seconds: float, callback: Callable[[], None]) -> None:
         """Call `callback` at this period of real time."""
         self.create_timer(seconds, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))

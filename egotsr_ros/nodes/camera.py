@@ -1,7 +1,7 @@
 """Finds a camera on the graph, and subscribes the way that it publishes."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from rclpy.node import Node
@@ -27,12 +27,14 @@ def colour_cameras(topics: Collection[str]) -> list[str]:
 class CameraFeed:
     """Passes one camera's messages, undecoded, to `on_frame`. Call `refresh` now and then."""
 
-    def __init__(self, node: Node, topic: str, taught: str, on_frame: Callable[[Any], None]) -> None:
-        """Follow `topic`. If it is empty, prefer the `taught` camera, and else take the only one."""
+    def __init__(
+        self, node: Node, topic: str, preferred: Sequence[str], on_frame: Callable[[Any], None]
+    ) -> None:
+        """Follow `topic`. If it is empty, take the first `preferred` camera there is, else the only one."""
         self._node = node
         self._on_frame = on_frame
         self.topic: str = node.resolve_topic_name(topic) if topic else ""
-        self._preferred = "" if topic else taught
+        self._preferred = () if topic else preferred
         self._offer: tuple[str, str, bool] | None = None
         self._subscription: Any = None
 
@@ -64,11 +66,12 @@ class CameraFeed:
 
     def _choose(self) -> None:
         topics = self._image_topics()
-        raw = self._preferred.removesuffix("/compressed")
-        for topic in (self._preferred, raw, f"{raw}/compressed"):
-            if topic in topics:
-                self.topic, self._preferred = topic, ""
-                return
+        for rank, camera in enumerate(self._preferred):
+            raw = camera.removesuffix("/compressed")
+            for topic in (camera, raw, f"{raw}/compressed"):
+                if topic in topics:
+                    self.topic, self._preferred = topic, self._preferred[:rank]
+                    return
         # A camera that has been chosen is kept, so that its silence is reported and not papered over.
         if not self.topic and len(cameras := colour_cameras(topics)) == 1:
             self.topic = cameras[0]

@@ -12,6 +12,7 @@ from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
 from egotsr_ros.core import EgotsrError
 from egotsr_ros.models.card import read_card
 from egotsr_ros.nodes.params_file import read_params_file
+from egotsr_ros.nodes.robots import CAMERAS
 from egotsr_ros.nodes.settings import (
     DEFAULTS,
     PARAMETERS,
@@ -27,6 +28,7 @@ ARGUMENTS = {
     "judge": "a checkpoint folder made by `egotsr teach`; without one, the demo plays",
     "task": "the instruction; by default the checkpoint's, if it has only one",
     "subtasks": "'first; second; third', in place of the taught ones",
+    "robot": f"{', '.join(CAMERAS)}: look for that robot's usual cameras",
     "image_topic": "the camera; by default the checkpoint's, or the only colour camera",
     "device": "auto (the default), cpu, cuda, cuda:1 ...",
     "namespace": f"of the nodes and their topics; by default {NAMESPACE}",
@@ -34,6 +36,7 @@ ARGUMENTS = {
     "params_file": "a ROS parameters file; the other arguments win over it",
     "use_sim_time": "true to follow /clock",
 }
+_NEED_A_JUDGE = ("task", "subtasks", "robot", "image_topic", "bag")
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,7 @@ def plan_nodes(arguments: Mapping[str, str]) -> list[NodeSpec]:
     values |= {name: parse_value(name, value) for name, value in given.items()}
 
     if "judge" not in values:
-        if needy := [name for name in ("task", "subtasks", "image_topic", "bag") if name in values]:
+        if needy := [name for name in _NEED_A_JUDGE if name in values]:
             raise EgotsrError(f"{needy[0]} needs judge:=CHECKPOINT, a folder made by `egotsr teach`")
         values = {"judge": str(DEMO_JUDGE), "bag": str(DEMO_EPISODE), "loop": True, **values}
     values["judge"] = str(Path(values["judge"]).expanduser().absolute())

@@ -1,12 +1,12 @@
 """Converts between the core's estimates and the Progress message."""
 
-import math
 from typing import Any
 
 from egotsr_ros import core
 from egotsr_ros.msg import Progress
 
-_UNUSABLE = (core.State.IDLE, core.State.UNSURE, core.State.LOST)
+STANDING = "launch"
+"""The `frame_id` of the skeleton that a planner starts with. It is no request, so it replaces no goal."""
 
 
 def seconds(stamp: Any) -> float:
@@ -15,11 +15,7 @@ def seconds(stamp: Any) -> float:
 
 
 def fill_estimate(message: Progress, estimate: core.Progress) -> None:
-    """Copy an estimate into a message. What the tracker is unsure of is not valid."""
-    if not math.isfinite(estimate.completion + estimate.confidence):
-        message.state, message.status = Progress.UNSURE, "the judge's answer is not a number"
-        return
-    message.valid = estimate.state not in _UNUSABLE
+    """Copy an estimate into a message."""
     message.completion = float(estimate.completion)
     message.confidence = float(estimate.confidence)
     message.state = int(estimate.state)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 
 SUPERVISOR_VARIABLE = "_EGOTSR_SUPERVISOR"
 """The id of a parent process that the node must not outlive."""
+LEAVING_SPINS = 30
 
 
 def require_ros() -> None:
@@ -17,7 +18,9 @@ def require_ros() -> None:
     from egotsr_ros.core import EgotsrError
 
     fixes = {
-        ("rclpy", "sensor_msgs.msg"): "source your ROS 2 installation, or pip install with the extra [ros]",
+        ("rclpy", "sensor_msgs.msg", "diagnostic_msgs.msg"): (
+            "source your ROS 2 installation, or pip install with the extra [ros]"
+        ),
         ("egotsr_ros.msg",): (
             "this package's messages were not generated. With your own ROS 2, run `colcon build` and source "
             "install/setup.bash. Otherwise install build-essential, cmake and python3-dev, then pip install "
@@ -38,8 +41,6 @@ def main(argv: Sequence[str]) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: signals.append(number))
     parent = os.environ.get(SUPERVISOR_VARIABLE)
-    # By default torch's threads spin while they wait, which slows them severalfold on a busy robot.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     logging.basicConfig(format="%(message)s")
 
     from egotsr_ros.core import EgotsrError
@@ -75,6 +76,9 @@ def _spin(argv: Sequence[str], stopped: Callable[[], bool]) -> None:
             while not stopped() and not getattr(node, "finished", False):
                 executor.spin_once(timeout_sec=0.1)
         finally:
+            if node.take_leave():
+                for _ in range(LEAVING_SPINS):
+                    executor.spin_once(timeout_sec=0.01)
             executor.shutdown()
             node.destroy_node()
     finally:

@@ -9,10 +9,22 @@ from typing import Any
 import yaml
 
 from egotsr_ros.core import EgotsrError, Task
+from egotsr_ros.nodes.robots import CAMERAS
 
 PARAMETERS = {
     "planner": ("judge", "task", "subtasks"),
-    "judge": ("judge", "image_topic", "device", "publish_rate", "frame_timeout", "max_age"),
+    "judge": (
+        "judge",
+        "task",
+        "subtasks",
+        "robot",
+        "image_topic",
+        "device",
+        "publish_rate",
+        "frame_timeout",
+        "max_age",
+        "unsure_timeout",
+    ),
     "player": ("judge", "bag", "camera", "episodes", "loop"),
 }
 
@@ -39,13 +51,17 @@ class Settings:
     episodes: str = ""
     loop: bool = False
     use_sim_time: bool = False
+    robot: str = ""
+    unsure_timeout: float = 5.0
 
     def __post_init__(self) -> None:
         if self.task or self.subtasks:
             Task(self.task or "the checkpoint's task", self.subtasks)
         if self.image_topic:
             require_ros_name("image_topic", self.image_topic)
-        for name in ("publish_rate", "frame_timeout", "max_age"):
+        if self.robot and self.robot not in CAMERAS:
+            raise EgotsrError(f"robot must be one of {', '.join(CAMERAS)}, not {self.robot!r}")
+        for name in ("publish_rate", "frame_timeout", "max_age", "unsure_timeout"):
             if not 0 < getattr(self, name) < math.inf:
                 raise EgotsrError(f"{name} must be above 0, not {getattr(self, name)}")
         if self.publish_rate > MAX_PUBLISH_RATE:

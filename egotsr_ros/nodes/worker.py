@@ -1,11 +1,12 @@
 """Loads the judge and runs it on a thread of its own, always on the newest frame."""
 
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from egotsr_ros.core import EgotsrError, Frame, ModelError, Progress, SourceError, Task
+from egotsr_ros.core import EgotsrError, Frame, Image, ModelError, Progress, SourceError, Task
 from egotsr_ros.data.images import decode_message, is_depth
 
 MAX_STAMP_STEP = 60.0
@@ -44,13 +45,18 @@ class Result:
     arrival: Arrival
     estimate: Progress | None
     problem: str = ""
+    image: Image | None = None
+    """None when the frame could not be decoded."""
 
 
-class _Attempt:
+class Attempt:
     """One task's tracker, and a clock for it that rises even when the camera's stamps do not."""
 
     def __init__(self, task: Task) -> None:
         self.task = task
+        self.started = time.monotonic()
+        self.result: Result | None = None
+        """Of the last judged frame."""
         self._tracker: Tracker | None = None
         self._last: Arrival | None = None
         self._time = 0.0
@@ -59,14 +65,15 @@ class _Attempt:
         try:
             if is_depth(arrival.message):
                 raise SourceError("it is a depth image; set image_topic to a colour camera")
-            frame = Frame(self._advance(arrival), decode_message(arrival.message))
+            image = decode_message(arrival.message)
+        except Exception as error:
+            return Result(arrival, None, f"cannot use the frame: {error}")
+        try:
             if self._tracker is None:
                 self._tracker = monitor.start(self.task)
-            return Result(arrival, self._tracker.update(frame))
-        except SourceError as error:
-            return Result(arrival, None, f"cannot use the frame: {error}")
+            return Result(arrival, self._tracker.update(Frame(self._advance(arrival), image)), image=image)
         except Exception as error:  # Out of memory, say: the next frame may well succeed.
-            return Result(arrival, None, f"the judge failed: {type(error).__name__}: {error}")
+            return Result(arrival, None, f"the judge failed: {type(error).__name__}: {error}", image)
 
     def _advance(self, arrival: Arrival) -> float:
         if self._last is not None:
@@ -84,25 +91,29 @@ class Worker:
         self.ready = False
         self.failure: EgotsrError | None = None
         """Why the judge could not be loaded."""
-        self.result: Result | None = None
-        """Of the present task's last judged frame."""
+        self.judged = 0
+        self.skipped = 0
+        """Frames that a newer one replaced while the judge was busy."""
+        self.seconds = 0.0
+        """How long the last frame took to judge."""
         self._on_change = on_change
         self._changed = threading.Condition()
-        self._attempt: _Attempt | None = None
+        self._attempts: tuple[Attempt, ...] = ()
         self._waiting: Arrival | None = None
         self._closed = False
         self._thread = threading.Thread(target=self._run, args=(load,), name="judge", daemon=True)
         self._thread.start()
 
-    def follow(self, task: Task | None) -> None:
-        """Start afresh on a task, or stop. A frame being judged for the last task is discarded."""
+    def follow(self, attempts: Sequence[Attempt]) -> None:
+        """Judge frames for these attempts alone. A new one sees no frame that came before this call."""
         with self._changed:
-            self._attempt = _Attempt(task) if task else None
-            self._waiting = self.result = None
+            self._attempts = tuple(attempts)
+            self._waiting = None
 
     def offer(self, arrival: Arrival) -> None:
         """Replace the waiting frame."""
         with self._changed:
+            self.skipped += bool(self._attempts and self._waiting)
             self._waiting = arrival
             self._changed.notify()
 
@@ -124,18 +135,22 @@ class Worker:
             return
         self.ready = True
         while work := self._take():
-            attempt, arrival = work
-            result = attempt.judge(monitor, arrival)
-            with self._changed:
-                if attempt is self._attempt and not self._closed:
-                    self.result = result
+            attempts, arrival = work
+            started = time.monotonic()
+            for attempt in attempts:
+                result = attempt.judge(monitor, arrival)
+                with self._changed:
+                    if self._closed:
+                        return
+                    attempt.result = result
                     self._on_change()
+            self.judged, self.seconds = self.judged + 1, time.monotonic() - started
 
-    def _take(self) -> tuple[_Attempt, Arrival] | None:
+    def _take(self) -> tuple[tuple[Attempt, ...], Arrival] | None:
         with self._changed:
             while not self._closed:
-                if self._attempt and self._waiting:
+                if self._attempts and self._waiting:
                     arrival, self._waiting = self._waiting, None
-                    return self._attempt, arrival
+                    return self._attempts, arrival
                 self._changed.wait()
         return None

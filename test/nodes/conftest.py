@@ -13,3 +13,35 @@ def graph():
 @pytest.fixture
 def checkpoint(tmp_path):
     return write_weightless(tmp_path / "judge")
+
+
+@pytest.fixture
+def reader():
+    from support.rig import Reader
+
+    monitor = Reader()
+    yield monitor
+    monitor.open.set()
+
+
+@pytest.fixture
+def watch(graph, checkpoint, reader):
+    from egotsr_ros.msg import Progress
+    from egotsr_ros.nodes.judge import JudgeNode
+    from egotsr_ros.nodes.planner import PlannerNode
+
+    def start(judge=checkpoint, **parameters):
+        parameters = {"image_topic": "cam", "publish_rate": 20.0, "frame_timeout": 1.0, **parameters}
+        graph.add(PlannerNode, judge=judge)
+        graph.add(JudgeNode, reader.load, judge=judge, **parameters)
+        return graph.collect(Progress, "progress")
+
+    return start
+
+
+@pytest.fixture
+def client(graph):
+    from egotsr_ros.nodes.client import Client
+
+    with Client(graph.namespace, patience=60) as connected:
+        yield connected

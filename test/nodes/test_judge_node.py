@@ -1,91 +1,14 @@
-import threading
-import time
-
 import pytest
 from support.cards import write_weightless
-from support.graph import CompressedImage, Float32, Image, Progress, Skeleton, String, image_message
-from support.recordings import number_of, numbered
+from support.graph import CompressedImage, Float32, Image, Progress, Skeleton, String
+from support.recordings import number_of
+from support.rig import Camera, says, shows
 
 from egotsr_ros import core
-from egotsr_ros.nodes import qos, worker
+from egotsr_ros.nodes import worker
 from egotsr_ros.nodes.camera import colour_cameras
 from egotsr_ros.nodes.judge import JudgeNode
-from egotsr_ros.nodes.planner import PlannerNode
-
-
-class Reader:
-    """A monitor whose completion is the number painted on the frame, in percent."""
-
-    def __init__(self):
-        self.tasks, self.frames = [], []
-        self.error = None
-        self.state = core.State.ADVANCING
-        self.open = threading.Event()
-        self.open.set()
-        self.held = False
-
-    def load(self, judge, device):
-        return self
-
-    def start(self, task):
-        self.tasks.append(task)
-        return self
-
-    def update(self, frame):
-        self.frames.append(frame)
-        self.held = not self.open.is_set()
-        self.open.wait()
-        if self.error:
-            raise self.error
-        return core.Progress(frame.time, number_of(frame.image) / 100, 0.9, self.state, 1, "drop it")
-
-
-class Camera:
-    def __init__(self, graph, topic="cam", kind=Image, reliable=True, size=(64, 48)):
-        self.number, self.delay, self.stamped, self.spoil = 40, 0.0, True, None
-        self._graph, self._kind, self._size = graph, kind, size
-        self._publisher = graph.user.create_publisher(kind, topic, qos.camera(reliable))
-        self.timer = graph.user.create_timer(0.03, self._publish)
-
-    def remove(self):
-        self._graph.user.destroy_timer(self.timer)
-        self._graph.user.destroy_publisher(self._publisher)
-
-    def _publish(self):
-        message = image_message(numbered(1, self.number, *self._size)[0], self._kind)
-        message.header.frame_id = "lens"
-        if self.stamped:
-            stamp = message.header.stamp
-            stamp.sec, stamp.nanosec = divmod(int((time.time() - self.delay) * 1e9), 10**9)
-        if self.spoil:
-            self.spoil(message)
-        self._publisher.publish(message)
-
-
-def shows(percent):
-    return lambda message: message.valid and round(message.completion * 100) == percent
-
-
-def says(state, text=""):
-    return lambda message: message.state == state and text in message.status
-
-
-@pytest.fixture
-def reader():
-    monitor = Reader()
-    yield monitor
-    monitor.open.set()
-
-
-@pytest.fixture
-def watch(graph, checkpoint, reader):
-    def start(judge=checkpoint, **parameters):
-        parameters = {"image_topic": "cam", "publish_rate": 20.0, "frame_timeout": 1.0, **parameters}
-        graph.add(PlannerNode, judge=judge)
-        graph.add(JudgeNode, reader.load, judge=judge, **parameters)
-        return graph.collect(Progress, "progress")
-
-    return start
+from egotsr_ros.nodes.robots import CAMERAS
 
 
 @pytest.mark.parametrize(
@@ -300,3 +223,30 @@ def test_the_taught_camera_wins_even_when_it_starts_late(graph, watch, tmp_path)
 )
 def test_colour_cameras_are_told_by_name(colour, others):
     assert colour_cameras([*others, colour]) == [colour]
+
+
+@pytest.mark.parametrize(
+    ("robot", "taught", "expected"),
+    [
+        ("franka", "video", "/camera/camera/color/image_raw"),
+        ("franka", "observation.images.wrist", "/camera/camera/color/image_rect_raw"),
+        ("agibot", "head_color", "/gdk/camera/head_color"),
+        ("agibot", "hand_left_color", "/gdk/camera/hand_left_color"),
+        ("so100", "observation.images.top", "/static_camera/image_raw/compressed"),
+        ("so100", "observation.images.wrist", "/follower/image_raw/compressed"),
+        ("so100", "/follower/cam_front/image_raw", "/follower/cam_front/image_raw"),
+    ],
+)
+def test_a_preset_picks_the_camera_mounted_as_the_taught_one(graph, watch, tmp_path, robot, taught, expected):
+    for topic in CAMERAS[robot]:
+        Camera(graph, topic, CompressedImage, reliable=False).number = 40 if topic == expected else 1
+    progress = watch(write_weightless(tmp_path / "taught", camera=taught), image_topic="", robot=robot)
+    assert shows(40)(graph.next(progress, lambda message: message.valid))
+
+
+def test_the_resolution_may_change(graph, watch):
+    progress, camera = watch(), Camera(graph)
+    graph.next(progress, shows(40))
+    camera.remove()
+    Camera(graph, size=(320, 180)).number = 70
+    assert graph.next(progress, shows(70))

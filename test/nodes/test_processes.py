@@ -12,6 +12,7 @@ import pytest
 from support.graph import Progress, Skeleton
 
 from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
+from egotsr_ros.models.card import read_card
 from egotsr_ros.nodes.launching import plan_nodes
 from egotsr_ros.nodes.supervisor import supervise
 
@@ -76,6 +77,16 @@ def test_ctrl_c_ends_everything_quietly(graph, start):
     assert "Traceback" not in output
     assert len(nodes) == 3
     assert all_ended(nodes)
+
+
+def test_ctrl_c_aborts_a_running_goal(graph, start, client):
+    process = start()
+    call = client.monitor(read_card(DEMO_JUDGE).tasks[0].instruction)
+    graph.until(lambda: call.progress.task_id)
+    os.killpg(process.pid, signal.SIGINT)
+    assert call.wait().message == "the judge node was stopped"
+    output, _ = process.communicate(timeout=60)
+    assert (process.returncode, "Traceback" in output) == (0, False)
 
 
 def test_a_node_that_dies_takes_the_others_down(graph, start):

@@ -1,0 +1,94 @@
+"""`egotsr doctor`: tries each thing that the judge node needs, and names what is wrong."""
+
+import argparse
+import os
+import time
+from pathlib import Path
+
+from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
+from egotsr_ros.core import EgotsrError, Frame, Image, State
+from egotsr_ros.data.sources import open_episodes
+from egotsr_ros.models.card import read_card
+from egotsr_ros.nodes.robots import CAMERAS
+from egotsr_ros.nodes.runner import require_ros
+from egotsr_ros.nodes.settings import Settings
+from egotsr_ros.workflows.monitor import Monitor
+
+TIMED_FRAMES = 3
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--judge", metavar="CKPT", default="", help="a checkpoint (default: the demo's)")
+    parser.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
+    parser.add_argument("--robot", choices=CAMERAS, default="", help="look for its usual cameras")
+    parser.add_argument(
+        "--image-topic", metavar="TOPIC", default="", help="default: as the judge node chooses"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    doctor = Doctor(
+        Settings(judge=args.judge, device=args.device, robot=args.robot, image_topic=args.image_topic)
+    )
+    checks = {"ROS": doctor.ros, "camera": doctor.camera, "device": doctor.device, "model": doctor.model}
+    if args.judge:
+        checks["scene"] = doctor.scene
+    failures = 0
+    for name, check in checks.items():
+        try:
+            print(f"ok    {name:<7} {check()}", flush=True)
+        except EgotsrError as error:
+            print(f"FAIL  {name:<7} {error}", flush=True)
+            failures += 1
+    return 1 if failures else 0
+
+
+class Doctor:
+    """Each check returns what it found or raises, and later ones use what earlier ones got."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._folder = Path(settings.judge or DEMO_JUDGE).expanduser()
+        self._card = read_card(self._folder)
+        self._image: Image | None = None
+        self._monitor: Monitor | None = None
+
+    def ros(self) -> str:
+        require_ros()
+        from egotsr_ros.nodes.probe import middleware
+
+        distribution = os.environ.get("ROS_DISTRO") or "from pip"
+        return f"{distribution}, {middleware()}, domain {os.environ.get('ROS_DOMAIN_ID') or 0}"
+
+    def camera(self) -> str:
+        require_ros()
+        from egotsr_ros.nodes.probe import probe_camera
+
+        self._image, description = probe_camera(self._settings, self._card.camera)
+        return description
+
+    def device(self) -> str:
+        from egotsr_ros.models.base import describe_device
+
+        return describe_device(self._settings.device)
+
+    def model(self) -> str:
+        self._monitor = Monitor.load(self._folder, self._settings.device)
+        tracker = self._monitor.start(self._monitor.tasks[0])
+        image = next(open_episodes([DEMO_EPISODE])[0].frames()).image if self._image is None else self._image
+        tracker.update(Frame(0.0, image))
+        started = time.monotonic()
+        for index in range(TIMED_FRAMES):
+            tracker.update(Frame(index + 1.0, image))
+        rate = TIMED_FRAMES / (time.monotonic() - started)
+        return f"{self._settings.judge or 'the demo judge'} gives {rate:.1f} estimates a second"
+
+    def scene(self) -> str:
+        if self._monitor is None or self._image is None:
+            raise EgotsrError("not checked: it needs the camera and the model")
+        frame = Frame(0.0, self._image)
+        estimates = [(task, self._monitor.start(task).update(frame)) for task in self._monitor.tasks]
+        task, best = max(estimates, key=lambda pair: pair[1].confidence)
+        if best.state is State.UNSURE:
+            raise EgotsrError(f"{best.status}: check that the camera and its place are those taught")
+        return f"it looks like {best.completion:.0%} of {task.instruction!r}"

@@ -1,0 +1,106 @@
+"""Serves `monitor_task`: follows one goal at a time to its end."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rclpy.action import ActionServer, CancelResponse
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.node import Node
+from rclpy.task import Future
+
+from egotsr_ros.action import MonitorTask
+from egotsr_ros.core import EgotsrError
+from egotsr_ros.nodes.codes import ErrorCode
+from egotsr_ros.nodes.desk import Desk, refused
+from egotsr_ros.nodes.goals import Referee, Terms
+from egotsr_ros.nodes.readings import Assignment, Lookout, Reading
+
+KEEP_RESULTS_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class _Goal:
+    handle: Any
+    referee: Referee
+    result: Future
+
+
+class MonitorTaskServer:
+    """Accepts every goal at once. One that cannot be followed aborts, and replaces nothing."""
+
+    def __init__(self, node: Node, desk: Desk, lookout: Lookout, unsure_timeout: float) -> None:
+        self._node = node
+        self._desk = desk
+        self._lookout = lookout
+        self._unsure_timeout = unsure_timeout
+        self._goal: _Goal | None = None
+        self.server = ActionServer(
+            node,
+            MonitorTask,
+            "monitor_task",
+            self._execute,
+            callback_group=ReentrantCallbackGroup(),
+            cancel_callback=lambda _: CancelResponse.ACCEPT,
+            result_timeout=KEEP_RESULTS_SECONDS,
+        )
+
+    @property
+    def busy(self) -> bool:
+        """Whether a goal is being followed."""
+        return self._goal is not None
+
+    def feed_back(self, message: Any) -> None:
+        """Send the goal's client a `Progress` message."""
+        if self._goal:
+            self._goal.handle.publish_feedback(MonitorTask.Feedback(progress=message))
+
+    def advance(self) -> None:
+        """End the goal if its time has come."""
+        if self._goal is None:
+            return
+        reading = self._lookout.read(self._desk.current)
+        if self._goal.handle.is_cancel_requested:
+            self.end(ErrorCode.NONE, "cancelled", reading)
+            self._desk.monitor(Assignment())
+        elif ending := self._goal.referee.update(self._lookout.now(), reading.estimate, reading.fault):
+            self.end(*ending, reading)
+
+    def end(self, code: ErrorCode, text: str, reading: Reading | None = None) -> None:
+        """End the goal, if there is one."""
+        goal, self._goal = self._goal, None
+        if goal:
+            reading = reading or self._lookout.read(self._desk.current)
+            goal.result.set_result(self._conclude(goal.handle, code, text, reading))
+
+    async def _execute(self, handle: Any) -> Any:
+        asked = handle.request
+        try:
+            assignment = self._desk.accept(asked.task)
+            assert assignment.attempt
+            terms = Terms(
+                len(assignment.attempt.task.subtasks),
+                asked.until_subtask,
+                asked.timeout,
+                asked.stall_timeout,
+                asked.abort_on_regression,
+            )
+        except EgotsrError as error:
+            reading = self._lookout.read(refused(asked.task, error))
+            return self._conclude(handle, ErrorCode.UNKNOWN_TASK, str(error), reading)
+        self.end(ErrorCode.REPLACED, f"replaced by the goal {assignment.task_id}")
+        self._desk.monitor(assignment)
+        referee = Referee(terms, self._unsure_timeout, self._lookout.now())
+        self._goal = _Goal(handle, referee, Future(executor=self._node.executor))
+        return await self._goal.result
+
+    def _conclude(self, handle: Any, code: ErrorCode, text: str, reading: Reading) -> Any:
+        if handle.is_cancel_requested:
+            code, text = ErrorCode.NONE, "cancelled"
+            handle.canceled()
+        elif code is ErrorCode.NONE:
+            handle.succeed()
+        else:
+            handle.abort()
+        outcome = f"{code.name}: {text}" if code else text or "succeeded"
+        self._node.get_logger().info(f"goal {reading.assignment.task_id}: {outcome}")
+        return MonitorTask.Result(error_code=int(code), error_msg=text, progress=reading.message())

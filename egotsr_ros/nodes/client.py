@@ -1,0 +1,233 @@
+"""A client for task executors. It imports no torch, and needs no node or spinning from its caller."""
+
+import threading
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import rclpy
+from action_msgs.msg import GoalStatus
+from rclpy.action import ActionClient
+from rclpy.executors import SingleThreadedExecutor
+
+from egotsr_ros.action import MonitorTask
+from egotsr_ros.msg import Progress, Task
+from egotsr_ros.nodes.codes import ErrorCode
+from egotsr_ros.srv import CheckTask
+
+__all__ = ["Answer", "Call", "Client", "ErrorCode"]
+
+SPIN_SECONDS = 0.02
+GREETING_SECONDS = 0.3
+
+
+@dataclass(frozen=True)
+class Answer:
+    """True only when the judge saw the task, or the subtasks asked for, finished."""
+
+    finished: bool
+    error: ErrorCode
+    message: str
+    progress: Progress
+    """A `Progress` message. Check its `valid` before using its numbers."""
+
+    def __bool__(self) -> bool:
+        return self.finished
+
+
+class Call:
+    """A goal or a check on its way. None of its members but `wait` blocks."""
+
+    def __init__(self, ready: Callable[[], bool], send: Callable[["Call"], None], patience: float) -> None:
+        self.progress = Progress()
+        """The latest feedback. It is not valid before the first arrives."""
+        self.answer: Answer | None = None
+        self._ready = ready
+        self._send = send
+        self._patience = patience
+        self._heard = time.monotonic()
+        self._sent = self._accepted = self._cancelled = False
+        self._handle: Any = None
+        self._answered = threading.Event()
+
+    def wait(self) -> Answer:
+        """Return the answer once there is one."""
+        self._answered.wait()
+        assert self.answer is not None
+        return self.answer
+
+    def cancel(self) -> None:
+        """Give up. The answer then has no error, and is not `finished`."""
+        self._cancelled = True
+
+    def _advance(self) -> bool:
+        """Do what is due, on the client's thread, and return whether there is more to do."""
+        silent = time.monotonic() - self._heard > self._patience
+        if self.answer is not None:
+            return False
+        if self._cancelled and self._handle:
+            self._withdraw()
+        elif self._cancelled and not self._sent:
+            self._settle(False, ErrorCode.NONE, "cancelled")
+        elif not self._sent and self._ready():
+            self._sent, self._heard = True, time.monotonic()
+            self._send(self)
+        elif silent and self._sent:
+            self._withdraw()
+            self._settle(False, ErrorCode.JUDGE_FAILED, f"the judge node was silent for {self._patience:g} s")
+        elif silent:
+            self._settle(False, ErrorCode.NOT_READY, f"no judge node was found in {self._patience:g} s")
+        return True
+
+    def _withdraw(self) -> None:
+        handle, self._handle = self._handle, None
+        if handle:
+            handle.cancel_goal_async()
+
+    def _settle(self, finished: bool, error: int, message: str, progress: Any = None) -> None:
+        if self.answer is None:
+            self.progress = progress or Progress(status=message)
+            self.answer = Answer(finished, ErrorCode(error), message, self.progress)
+            self._answered.set()
+
+    def _on_accepted(self, future: Any) -> None:
+        self._handle, self._accepted = future.result(), True
+        self._handle.get_result_async().add_done_callback(self._on_result)
+
+    def _on_feedback(self, message: Any) -> None:
+        if self.answer is None and self._accepted:
+            self.progress, self._heard = message.feedback.progress, time.monotonic()
+
+    def _on_result(self, future: Any) -> None:
+        status, result = future.result().status, future.result().result
+        self._settle(
+            status == GoalStatus.STATUS_SUCCEEDED, result.error_code, result.error_msg, result.progress
+        )
+
+    def _on_checked(self, future: Any) -> None:
+        reply = future.result()
+        finished = reply.progress.valid and reply.progress.state == Progress.DONE
+        self._settle(finished, reply.error_code, reply.error_msg, reply.progress)
+
+
+class Client:
+    """Talks to the judge node in `namespace`, from a ROS context and a thread of its own."""
+
+    def __init__(self, namespace: str = "egotsr", *, patience: float = 15.0) -> None:
+        """A call fails when the judge node is absent or silent for `patience` seconds."""
+        self._patience = patience
+        self._context = rclpy.Context()
+        self._context.init(args=[], initialize_logging=False)
+        self._node = rclpy.create_node(
+            f"client_{uuid.uuid4().hex[:8]}",
+            namespace=namespace,
+            context=self._context,
+            start_parameter_services=False,
+            enable_rosout=False,
+        )
+        self._action = ActionClient(self._node, MonitorTask, "monitor_task")
+        self._service = self._node.create_client(CheckTask, "check_task")
+        self._calls: list[Call] = []
+        self._closed = False
+        self._greetings: list[Any] = []
+        self._greeted = 0.0
+        self._thread = threading.Thread(target=self._spin, name="egotsr client", daemon=True)
+        self._thread.start()
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def monitor(
+        self,
+        instruction: str,
+        *,
+        subtasks: Sequence[str] = (),
+        task_id: str = "",
+        until_subtask: int = 0,
+        timeout: float = 0.0,
+        stall_timeout: float = 0.0,
+        abort_on_regression: bool = False,
+    ) -> Call:
+        """Send a `MonitorTask` goal."""
+        goal = MonitorTask.Goal(
+            task=_task(instruction, subtasks, task_id),
+            until_subtask=until_subtask,
+            timeout=float(timeout),
+            stall_timeout=float(stall_timeout),
+            abort_on_regression=abort_on_regression,
+        )
+
+        def send(call: Call) -> None:
+            self._action.send_goal_async(goal, call._on_feedback).add_done_callback(call._on_accepted)
+
+        return self._start(Call(self._is_connected, send, self._patience))
+
+    def check(self, instruction: str, *, subtasks: Sequence[str] = ()) -> Call:
+        """Ask whether the scene shows the task finished now."""
+        request = CheckTask.Request(task=_task(instruction, subtasks, ""))
+
+        def send(call: Call) -> None:
+            self._service.call_async(request).add_done_callback(call._on_checked)
+
+        return self._start(Call(self._is_connected, send, self._patience))
+
+    def close(self) -> None:
+        """Cancel what is running, and leave the ROS graph."""
+        self._closed = True
+        self._thread.join()
+
+    def _start(self, call: Call) -> Call:
+        if self._closed:
+            raise RuntimeError("this client is closed")
+        self._calls.append(call)
+        return call
+
+    def _is_connected(self) -> bool:
+        """DDS drops a reply to a client that the server has not yet discovered, so wait for one to arrive."""
+        if not (self._service.service_is_ready() and self._action.server_is_ready()):
+            return False
+        if any(greeting.done() for greeting in self._greetings):
+            return True
+        if time.monotonic() - self._greeted > GREETING_SECONDS:
+            self._greetings.append(self._service.call_async(CheckTask.Request()))
+            self._greeted = time.monotonic()
+        return False
+
+    def _spin(self) -> None:
+        executor = SingleThreadedExecutor(context=self._context)
+        executor.add_node(self._node)
+        try:
+            while not self._closed:
+                self._step(executor)
+            for call in self._calls:
+                call.cancel()
+            deadline = time.monotonic() + 1
+            while self._calls and time.monotonic() < deadline:
+                self._step(executor)
+        finally:
+            self._closed = True
+            for call in self._calls:
+                call._settle(False, ErrorCode.NONE, "cancelled")
+            executor.shutdown()
+            self._action.destroy()
+            self._node.destroy_node()
+            self._context.try_shutdown()
+
+    def _step(self, executor: SingleThreadedExecutor) -> None:
+        if not self._service.service_is_ready():
+            self._greetings.clear()
+        for call in list(self._calls):
+            if not call._advance():
+                self._calls.remove(call)
+        executor.spin_once(timeout_sec=SPIN_SECONDS)
+
+
+def _task(instruction: str, subtasks: Sequence[str], task_id: str) -> Task:
+    if isinstance(subtasks, str):
+        raise TypeError("subtasks is a list of texts, not one text")
+    return Task(task_id=task_id, instruction=instruction, subtasks=list(subtasks))

@@ -1,0 +1,67 @@
+"""Draws the judged frame with its state, subtask and recent curve."""
+
+import io
+from collections import deque
+
+import PIL.Image
+import PIL.ImageDraw
+import PIL.ImageFont
+
+from egotsr_ros.core import Image, Progress, State
+
+WIDTH, MAX_HEIGHT, TEXT_HEIGHT, CURVE_HEIGHT, MARGIN = 640, 480, 56, 72, 10
+CURVE_SECONDS = 30.0
+MAX_POINTS = 1000
+BACKGROUND, INK, FAINT = "#16191d", "#f2f2f2", "#4a5058"
+COLOURS = {
+    State.ADVANCING: "#5db0ff",
+    State.STALLED: "#f5b942",
+    State.REGRESSING: "#ff6b5e",
+    State.DONE: "#56d68b",
+}
+
+
+class Overlay:
+    """Remembers one attempt's curve."""
+
+    def __init__(self) -> None:
+        self._curve: deque[Progress] = deque(maxlen=MAX_POINTS)
+        self._font = PIL.ImageFont.load_default(18)
+
+    def add(self, estimate: Progress) -> None:
+        """Extend the curve with a valid estimate. A repeat changes nothing."""
+        if not self._curve or estimate.time != self._curve[-1].time:
+            self._curve.append(estimate)
+
+    def draw(self, image: Image | None, instruction: str, estimate: Progress, valid: bool) -> bytes:
+        """Return a JPEG. Without a valid estimate, the picture is dimmed and no number is shown."""
+        frame = PIL.Image.new("RGB", (WIDTH, MAX_HEIGHT)) if image is None else PIL.Image.fromarray(image)
+        scale = min(WIDTH / frame.width, MAX_HEIGHT / frame.height)
+        frame = frame.resize((max(1, round(frame.width * scale)), max(1, round(frame.height * scale))))
+        canvas = PIL.Image.new("RGB", (WIDTH, MAX_HEIGHT + TEXT_HEIGHT + CURVE_HEIGHT), BACKGROUND)
+        corner = (WIDTH - frame.width) // 2, (MAX_HEIGHT - frame.height) // 2
+        canvas.paste(frame if valid else frame.point(lambda value: value // 2), corner)
+        pen = PIL.ImageDraw.Draw(canvas)
+        headline = f"{estimate.state.name} {estimate.completion:.0%}" if valid else estimate.state.name
+        detail = (estimate.subtask or instruction) if valid else estimate.status
+        pen.text((MARGIN, MAX_HEIGHT + 6), headline, COLOURS.get(estimate.state, INK), self._font)
+        pen.text((MARGIN, MAX_HEIGHT + 30), self._fit(detail), INK, self._font)
+        self._draw_curve(pen, MAX_HEIGHT + TEXT_HEIGHT + 4, canvas.height - MARGIN)
+        file = io.BytesIO()
+        canvas.save(file, "JPEG", quality=80)
+        return file.getvalue()
+
+    def _fit(self, text: str) -> str:
+        text = " ".join(text.split())[:120]
+        while self._font.getlength(text) > WIDTH - 2 * MARGIN:
+            text = text[:-4] + "..."
+        return text
+
+    def _draw_curve(self, pen: PIL.ImageDraw.ImageDraw, top: int, bottom: int) -> None:
+        pen.rectangle((MARGIN, top, WIDTH - MARGIN, bottom), outline=FAINT)
+        start = max(0.0, self._curve[-1].time - CURVE_SECONDS) if self._curve else 0.0
+        for point in self._curve:
+            if point.time >= start:
+                x = MARGIN + (point.time - start) / CURVE_SECONDS * (WIDTH - 2 * MARGIN)
+                y = bottom - point.completion * (bottom - top)
+                pen.ellipse((x - 2.5, y - 2.5, x + 2.5, y + 2.5), COLOURS.get(point.state, INK))

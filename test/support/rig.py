@@ -1,0 +1,67 @@
+"""A camera that paints a number, and a monitor that reads it back."""
+
+import threading
+import time
+
+from support.graph import Image, image_message
+from support.recordings import number_of, numbered
+
+from egotsr_ros import core
+from egotsr_ros.nodes import qos
+
+
+class Reader:
+    """A monitor whose completion is the number painted on the frame, in percent."""
+
+    def __init__(self):
+        self.tasks, self.frames = [], []
+        self.error = None
+        self.state = core.State.ADVANCING
+        self.open = threading.Event()
+        self.open.set()
+        self.held = False
+
+    def load(self, judge, device):
+        return self
+
+    def start(self, task):
+        self.tasks.append(task)
+        return self
+
+    def update(self, frame):
+        self.frames.append(frame)
+        self.held = not self.open.is_set()
+        self.open.wait()
+        if self.error:
+            raise self.error
+        return core.Progress(frame.time, number_of(frame.image) / 100, 0.9, self.state, 1, "drop it")
+
+
+class Camera:
+    def __init__(self, graph, topic="cam", kind=Image, reliable=True, size=(64, 48)):
+        self.number, self.delay, self.stamped, self.spoil = 40, 0.0, True, None
+        self._graph, self._kind, self._size = graph, kind, size
+        self._publisher = graph.user.create_publisher(kind, topic, qos.camera(reliable))
+        self.timer = graph.user.create_timer(0.03, self._publish)
+
+    def remove(self):
+        self._graph.user.destroy_timer(self.timer)
+        self._graph.user.destroy_publisher(self._publisher)
+
+    def _publish(self):
+        message = image_message(numbered(1, self.number, *self._size)[0], self._kind)
+        message.header.frame_id = "lens"
+        if self.stamped:
+            stamp = message.header.stamp
+            stamp.sec, stamp.nanosec = divmod(int((time.time() - self.delay) * 1e9), 10**9)
+        if self.spoil:
+            self.spoil(message)
+        self._publisher.publish(message)
+
+
+def shows(percent):
+    return lambda message: message.valid and round(message.completion * 100) == percent
+
+
+def says(state, text=""):
+    return lambda message: message.state == state and text in message.status
