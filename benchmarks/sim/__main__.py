@@ -11,12 +11,17 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new or empty folder")
     parser.add_argument("--episodes", type=int, default=1, metavar="N", help="1 to 1000 (default: 1)")
     parser.add_argument(
+        "--failures", type=int, default=0, metavar="N", help="0 to 1000 more, each with a missed grasp"
+    )
+    parser.add_argument(
         "--seed", type=int, default=0, metavar="S", help="seeds share no episode (default: 0)"
     )
     parser.add_argument("--fps", type=int, default=6, metavar="F", help="1 to 60 (default: 6)")
     args = parser.parse_args()
     if not 1 <= args.episodes <= 1000:
         parser.error("--episodes must be from 1 to 1000")
+    if not 0 <= args.failures <= 1000:
+        parser.error("--failures must be from 0 to 1000")
     if not 1 <= args.fps <= 60:
         parser.error("--fps must be from 1 to 60")
     if args.seed < 0:
@@ -25,7 +30,7 @@ def main() -> None:
         args.out.mkdir(parents=True, exist_ok=True)
         if any(args.out.iterdir()):
             parser.error(f"{args.out} is not empty; choose a new folder")
-        record(args.out, args.episodes, args.seed, args.fps)
+        record(args.out, args.episodes, args.seed, args.fps, args.failures)
     except OSError as error:
         parser.error(f"cannot write to {args.out}: {error.strerror}")
 

@@ -13,10 +13,10 @@ from .world import World
 class Episode:
     """Each (seed, index) has a random stream of its own, and the frame rate does not change what happens."""
 
-    def __init__(self, seed: int, index: int) -> None:
+    def __init__(self, seed: int, index: int, missed: int | None = None) -> None:
         rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(index,)))
         scene = random_scene(rng)
-        self._poses = plan(scene, rng)
+        self._poses = plan(scene, rng, missed=missed)
         self.world = World(scene, HOME)
         self.truth = Truth(self.world)
         self.ends: list[float] = []  # when each toy first lay in the bin

@@ -30,6 +30,12 @@ def _add_shadows(world: World, view: mujoco.MjvScene) -> None:
         view.ngeom += 1
 
 
+def photograph(world: World, renderer: mujoco.Renderer) -> np.ndarray:
+    renderer.update_scene(world.data, camera="head")
+    _add_shadows(world, renderer.scene)
+    return renderer.render()
+
+
 def _film(episode: Episode, path: Path, fps: int) -> list[tuple[str, str, int]]:
     """Write the video, and return each frame's time, completion and subtask index."""
     rows = []
@@ -37,9 +43,8 @@ def _film(episode: Episode, path: Path, fps: int) -> list[tuple[str, str, int]]:
         stream = video.add_stream("libx264", rate=fps, options={"crf": "18", "threads": "1"})
         stream.width, stream.height, stream.pix_fmt = WIDTH, HEIGHT, "yuv420p"
         for time in episode.run(fps):
-            renderer.update_scene(episode.world.data, camera="head")
-            _add_shadows(episode.world, renderer.scene)
-            video.mux(stream.encode(av.VideoFrame.from_ndarray(renderer.render(), format="rgb24")))
+            picture = photograph(episode.world, renderer)
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
             rows.append((f"{time:.3f}", f"{episode.truth.completion:.3f}", episode.truth.subtask_index))
         video.mux(stream.encode())
     return rows
@@ -47,7 +52,7 @@ def _film(episode: Episode, path: Path, fps: int) -> list[tuple[str, str, int]]:
 
 def _subtasks(episode: Episode) -> list[tuple[str, ...]]:
     if episode.truth.placed < len(TOYS):
-        raise RuntimeError(f"the policy left the {TOYS[episode.truth.placed].name} out of the bin")
+        return [(INSTRUCTION, "", "", "", "failure")]
     starts = [REST_BEFORE, *episode.ends[:-1]]
     return [
         (INSTRUCTION, toy.subtask, f"{start:.3f}", f"{end:.3f}", "success")
@@ -60,11 +65,12 @@ def _write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object
         csv.writer(file, lineterminator="\n").writerows([header, *rows])
 
 
-def record(out: Path, episodes: int, seed: int, fps: int) -> None:
+def record(out: Path, episodes: int, seed: int, fps: int, failures: int = 0) -> None:
     annotations: list[Sequence[object]] = []
     truth: list[Sequence[object]] = []
-    for index in range(episodes):
-        name, episode = f"episode_{index:03d}", Episode(seed, index)
+    for index in range(episodes + failures):
+        missed = None if index < episodes else index % len(TOYS)
+        name, episode = f"episode_{index:03d}", Episode(seed, index, missed)
         truth += [(name, *row) for row in _film(episode, out / f"{name}.mp4", fps)]
         annotations += [(name, *row) for row in _subtasks(episode)]
     _write_csv(

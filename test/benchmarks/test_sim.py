@@ -16,17 +16,17 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-def simulate(out, seed):
+def simulate(out, seed, *options):
     command = [sys.executable, "-m", "benchmarks.sim", "--out", str(out), "--seed", str(seed), "--fps", "1"]
-    return subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    return subprocess.run([*command, *options], cwd=Path(__file__).parents[2], capture_output=True, text=True)
 
 
 def rows(path):
     return list(csv.DictReader(path.read_text().splitlines()))
 
 
-def frames(folder):
-    with av.open(str(folder / "episode_000.mp4")) as video:
+def frames(folder, index=0):
+    with av.open(str(folder / f"episode_{index:03d}.mp4")) as video:
         return np.array([frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)])
 
 
@@ -77,3 +77,10 @@ def test_a_folder_in_use_is_refused(recorded):
     result = simulate(recorded, 8)
     assert result.returncode == 2
     assert "is not empty" in result.stderr
+
+
+def test_a_missed_grasp_leaves_its_toy_on_the_mat(tmp_path):
+    assert simulate(tmp_path, 7, "--failures", "1").returncode == 0
+    assert (toy_columns(frames(tmp_path, 1)[-1]) > 195).tolist() == [True, False, True]
+    assert rows(tmp_path / "annotations.csv")[-1]["outcome"] == "failure"
+    assert float(rows(tmp_path / "truth.csv")[-1]["completion"]) < 2 / 3
