@@ -2,6 +2,7 @@
 
 import argparse
 import shlex
+import signal
 from pathlib import Path
 
 from egotsr_ros.cli import options
@@ -26,6 +27,7 @@ def run(args: argparse.Namespace) -> None:
     """Teach, and say how the judge did on the episodes kept from it."""
     from egotsr_ros.workflows.teach import teach
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the scratch folder is removed.
     summary = teach(
         args.sources,
         args.out,

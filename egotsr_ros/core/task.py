@@ -16,6 +16,8 @@ class Task:
     subtasks: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        if isinstance(self.subtasks, str):
+            raise EgotsrError(f"subtasks are a tuple of texts, such as ({self.subtasks!r},)")
         if len(self.subtasks) > MAX_SUBTASKS:
             raise EgotsrError(f"a task has at most {MAX_SUBTASKS} subtasks, not {len(self.subtasks)}")
         for text in (self.instruction, *self.subtasks):

@@ -64,7 +64,8 @@ def load_base(name: str, device: torch.device) -> Base:
         raise
     except Exception as error:  # the Hub client, its HTTP library and safetensors share no base class
         raise ModelError(
-            f"cannot download or read the model {name}: check the name and the network ({first_line(error)})"
+            f"cannot download or read the model {name}: check the name or path, and the network "
+            f"({first_line(error)})"
         ) from error
     model.requires_grad_(False).eval().to(device)
     inner = model.model

@@ -49,7 +49,7 @@ class Card:
     camera: str
     lessons: tuple[Lesson, ...]
     training: dict[str, Any] = field(default_factory=dict)
-    """What `teach` did and measured, for people to read. Nothing depends on it."""
+    """What `teach` did and measured. Loading a judge does not depend on it."""
 
     @property
     def tasks(self) -> tuple[Task, ...]:

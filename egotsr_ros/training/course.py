@@ -22,7 +22,7 @@ from egotsr_ros.training.calibration import Examiner
 from egotsr_ros.training.demonstrations import Demonstration, encode_episodes
 from egotsr_ros.training.fitting import choose_rungs, fit_connector
 from egotsr_ros.training.loop import Student, train
-from egotsr_ros.training.syllabus import plan_lessons
+from egotsr_ros.training.syllabus import plan_lessons, uneven
 
 LOOKING_SHARE = 0.45
 EXAMINING_SHARE = 0.1
@@ -81,7 +81,7 @@ def run_course(
             "left_out": [{"name": name, "reason": reason} for name, reason in sorted(left_out.items())],
         },
         "validation": validation,
-        "warnings": _warnings(validation, sum(steps.values()), taught),
+        "warnings": _warnings(validation, sum(steps.values()), taught) + uneven(tasks, records),
     }
     ((camera, _),) = Counter(demo.record.camera for demo in taught).most_common(1)
     rungs = [_rungs(index, taught, codes) for index in range(len(tasks))]
@@ -111,5 +111,5 @@ def _warnings(validation: dict[str, Any], steps: int, taught: Sequence[Demonstra
     if steps < ENOUGH_STEPS:
         warnings.append(f"there was time for only {steps} training steps: give more --minutes")
     if fewest < ENOUGH_EPISODES:
-        warnings.append(f"a task was taught on only {fewest} episodes: record {ENOUGH_EPISODES} or more")
+        warnings.append(f"a task was taught on only {fewest} successes: record {ENOUGH_EPISODES} or more")
     return warnings

@@ -16,7 +16,13 @@ GRID_WEIGHTS = (0.05, 1.0)
 PENALTIES = (0.05, 0.4)
 UNFINISHED_BELOW, FINISHED_FROM = 0.9, 0.98
 FAMILIAR_VIEWS = 200
-REACH = 1.5
+LEAST_REACH, MOST_REACH = 1.1, 1.5
+"""A frame is strange at this many times the distance at which a new episode's frames lie."""
+FOREIGN = 0.23
+"""Views of unrelated scenes lie further apart than this, as a root mean square over channels.
+
+Frames of four other scenes lay 0.25 or more from a wrist camera's views, and its own at most 0.20.
+"""
 
 
 def fit_connector(
@@ -80,7 +86,9 @@ def _familiar(demos: Sequence[Demonstration]) -> tuple[Tensor, Tensor]:
         chosen.append(int(nearest.argmax()))
         nearest = torch.minimum(nearest, distances[chosen[-1]])
     apart = distances.masked_fill(episode[:, None] == episode, torch.inf).amin(1)
-    return views[chosen], REACH * torch.maximum(apart.quantile(0.99), nearest.max()).clamp(min=1e-3)
+    usual = torch.maximum(apart.quantile(0.99), nearest.max()).clamp(min=1e-3)
+    foreign = torch.tensor(FOREIGN * views.shape[1] ** 0.5)
+    return views[chosen], foreign.clamp(LEAST_REACH * usual, MOST_REACH * usual)
 
 
 def _first_tokens(lessons: int, embeddings: Tensor) -> Tensor:

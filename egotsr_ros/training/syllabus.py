@@ -59,3 +59,14 @@ def plan_lessons(
     if not tasks:
         raise SourceError(f"nothing can be taught: {next(iter(left_out.values()))}")
     return tasks, chosen, left_out
+
+
+def uneven(tasks: Sequence[Task], chosen: Sequence[tuple[EpisodeRecord, int]]) -> list[str]:
+    """Warn of successes whose completion is on another scale than their task's."""
+    names = [
+        record.name
+        for record, lesson in chosen
+        if record.outcome is Outcome.SUCCESS and len(record.subtasks) != len(tasks[lesson].subtasks)
+    ]
+    advice = "have more or fewer subtasks than the rest, which blurs completion: annotate all alike"
+    return [f"these episodes {advice}: {', '.join(names)}"] if names else []

@@ -1,6 +1,7 @@
 """Scores a judge on the pairs of a shard folder, or of the EgoTSR authors' CSV."""
 
 import json
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ __all__ = ["evaluate"]
 
 FORMAT_VERSION = 1
 FIGURES = ("count", "accuracy", "forward", "inverse", "gap", "both_orders")
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,10 @@ class Exam:
 
 
 def evaluate(
-    shards: Path, judge: str | Path, out: Path, *, split: str = "test", device: str = "auto"
+    shards: str | Path, judge: str | Path, out: str | Path, *, split: str = "test", device: str = "auto"
 ) -> dict[str, Any]:
     """Write metrics.json and report.html to `out`, and return the metrics."""
+    shards, out = Path(shards), Path(out)
     require_free(out)
     exams = (
         csv_exams(read_pair_csv(shards)) if shards.is_file() else shard_exams(ShardSet.open(shards), split)
@@ -48,6 +51,8 @@ def evaluate(
     folder = Path(judge).expanduser()
     card = read_card(folder) if _means_checkpoint(str(judge), folder) else None
     tasks = [_task(exam, card) for exam in exams]
+    for instruction in sorted({task.instruction for task in tasks if card and task not in card.tasks}):
+        log.warning("the judge was not taught %r: it is scored, but live it would say UNSURE", instruction)
     from egotsr_ros.models.checkpoint import load_checkpoint, load_untaught  # torch, once the input is good
 
     model = load_checkpoint(folder, device)[0] if card else load_untaught(str(folder), device)

@@ -23,9 +23,9 @@ log = logging.getLogger(__name__)
 
 
 def replay(
-    source: Path,
+    source: str | Path,
     judge: str | Path,
-    out: Path,
+    out: str | Path,
     *,
     selection: Selection | None = None,
     rate: float = DEFAULT_RATE,
@@ -35,7 +35,7 @@ def replay(
     """Judge `rate` frames a second of each episode, write the report to `out`, and return its metrics."""
     if not 0 < rate < math.inf:
         raise EgotsrError(f"--rate must be a positive number, not {rate}")
-    selection = selection or Selection()
+    source, out, selection = Path(source), Path(out), selection or Selection()
     require_free(out)
     card = read_card(Path(judge).expanduser())
     episodes = _open(source, selection, card.camera)

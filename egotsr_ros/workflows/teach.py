@@ -22,8 +22,8 @@ LOADING_SECONDS = 30
 
 
 def teach(
-    sources: Sequence[Path],
-    out: Path,
+    sources: str | Path | Sequence[str | Path],
+    out: str | Path,
     *,
     selection: Selection | None = None,
     minutes: float = 10.0,
@@ -32,7 +32,7 @@ def teach(
     device: str = "auto",
 ) -> dict[str, Any]:
     """Write a checkpoint to `out`, and return the `training` entry of its card."""
-    started = time.monotonic()
+    started, out = time.monotonic(), Path(out)
     if not 0 < minutes < math.inf:
         raise EgotsrError(f"--minutes must be a positive number, not {minutes:g}")
     if not 0 <= seed < 2**32:

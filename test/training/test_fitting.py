@@ -13,7 +13,7 @@ from egotsr_ros.training.batches import FINISHED, Questions
 from egotsr_ros.training.demonstrations import Demonstration
 from egotsr_ros.training.fitting import choose_rungs, fit_connector
 from egotsr_ros.training.ridge import Ridge
-from egotsr_ros.training.syllabus import plan_lessons
+from egotsr_ros.training.syllabus import plan_lessons, uneven
 
 COUNT = 40
 CLOCK = torch.linspace(0, 1, COUNT)
@@ -91,3 +91,24 @@ def test_lessons_join_spellings_and_never_starve_training():
     assert list(left_out) == ["2"]
     with pytest.raises(SourceError, match="'pull' needs 2"):
         plan_lessons(records[2:])
+
+
+def test_episodes_annotated_unlike_the_rest_are_named():
+    plans = [("a", "b"), ("a", "b"), ("A", "B"), ("a", "b", "c"), ()]
+    records = [demo(number, subtasks=plan).record for number, plan in enumerate(plans)]
+    tasks, chosen, _ = plan_lessons([*records, demo(5, outcome=Outcome.FAILURE).record])
+    (warning,) = uneven(tasks, chosen)
+    assert warning.endswith(": 3, 4") and uneven(tasks, chosen[:3]) == []
+
+
+def test_varied_demonstrations_do_not_make_every_scene_familiar():
+    """A wrist camera's episodes differ from each other almost as much as from another room."""
+    rng = torch.Generator().manual_seed(0)
+
+    def views(spread):
+        return torch.randn(COUNT, 4, 400, generator=rng) * spread
+
+    demos = [replace(demo(number), features=views(0.14)) for number in range(5)]
+    connector, _ = fit_connector(demos, 1, torch.randn(10, 8))
+    assert max(look.strangeness for look in connector.looks(views(0.14))) < 1
+    assert min(look.strangeness for look in connector.looks(views(0.23))) > 1

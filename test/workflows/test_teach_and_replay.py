@@ -16,7 +16,9 @@ from egotsr_ros.core import Frame, State, Task
 from egotsr_ros.evaluation.curves import spearman
 from egotsr_ros.models.card import read_card
 from egotsr_ros.training import course, demonstrations, loop
+from egotsr_ros.workflows.evaluate import evaluate
 from egotsr_ros.workflows.monitor import Monitor
+from egotsr_ros.workflows.replay import replay
 
 TASK = "push the block"
 
@@ -163,3 +165,12 @@ def test_bad_input_gets_one_message_and_leaves_nothing(tmp_path, videos, judge, 
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert list(tmp_path.iterdir()) == []
+
+
+def test_eval_warns_of_an_untaught_wording_and_takes_paths_as_text(tmp_path, judge, caplog):
+    video = film(tmp_path / "new.mp4", crossing(), seed=99)
+    assert egotsr("shard", video, "--out", tmp_path / "shards", "--task", "shove it") == 0
+    evaluate(str(tmp_path / "shards"), str(judge), str(tmp_path / "scores"), split="all")
+    assert "was not taught 'shove it'" in caplog.text
+    replay(str(video), str(judge), str(tmp_path / "replay"))
+    assert (tmp_path / "replay" / "report.html").exists()
