@@ -41,6 +41,9 @@ SAME = {
     "title-and-blank-rows.csv": "Tuesday's runs,,,,,\n\n" + CSV.replace("\n", "\n,,,,,\n\n"),
     "header-styles.csv": CSV.replace(HEADER, "Episode ID,TASK,Sub-task,Start time (s),end_s,Success?\n"),
     "own-columns.csv": "".join(f"note,{line},\n" for line in CSV.splitlines()),
+    "step.csv": CSV.replace("subtask", "Step"),
+    "counted-steps.csv": "step," + HEADER + "".join(f"1,{line}" for line in (FIRST, SECOND, THIRD)),
+    "steps.yaml": YAML.replace("subtask", "step"),
     "merged-cells.csv": HEADER + FIRST + ",,place,1.5,90,\n" + THIRD,
     "sorted-otherwise.csv": HEADER + SECOND + THIRD + FIRST,
     "two-sheets-joined.csv": HEADER + FIRST + SECOND + HEADER + THIRD,
@@ -68,6 +71,11 @@ REFUSED = {
     "bare-decimal-comma.csv": (CSV.replace("1.5", "1,5"), "line 2 has 7 cells"),
     "open-quote.csv": (CSV.replace("pick", '"pick'), "double quotes"),
     "typo.csv": (CSV.replace("outcome", "outcom"), "name it 'outcome'"),
+    "status.csv": (CSV.replace("outcome", "status"), "'status' seems to hold outcomes"),
+    "mixed-status.csv": ("episode,task,state\na,t,done\nb,t,Failed\n", "'state' seems to hold outcomes"),
+    "inverted.csv": ("episode,task,dropped\na,t,\nb,t,yes\n", "'dropped' seems to hold outcomes"),
+    "untitled.csv": (CSV.replace("outcome", ""), "without a title seems to hold outcomes"),
+    "status.yaml": (YAML.replace("outcome", "status"), "'status' seems to hold outcomes"),
     "frames.csv": (CSV.replace("start", "start_frame"), "times are seconds"),
     "milliseconds.csv": (CSV.replace("start", "start (ms)"), "times are seconds"),
     "column-twice.csv": (CSV.replace("end", "start"), "'start' twice"),
@@ -121,3 +129,12 @@ def test_rows_without_a_subtask_mark_attempts(tmp_path):
         Annotation("a", None, (0, 10)),
         Annotation("b", Outcome.FAILURE, (20, math.inf), (Segment("reach", 21, math.inf),)),
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("a.csv", "episode,task,phase,blank\na,t,reach,\n"), ("a.yaml", "- {episode: a, phase: [reach]}")],
+)
+def test_columns_that_are_not_read_are_named(tmp_path, caplog, name, text):
+    read(tmp_path, name, text)
+    assert "columns not read: 'phase' (" in caplog.text

@@ -1,12 +1,17 @@
 """Tasks, subtasks and outcomes that people type into a CSV or YAML file."""
 
+import logging
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from egotsr_ros.core import SourceError
 from egotsr_ros.data.annotations.attempts import Annotation, gather
-from egotsr_ros.data.annotations.rows import csv_rows, yaml_rows
+from egotsr_ros.data.annotations.cells import like_outcomes
+from egotsr_ros.data.annotations.rows import COLUMNS, Row, csv_rows, yaml_rows
 
 __all__ = ["MAX_BYTES", "Annotation", "read_annotations"]
+
+log = logging.getLogger(__name__)
 
 MAX_BYTES = 5_000_000
 
@@ -22,7 +27,8 @@ def read_annotations(path: Path) -> dict[str, list[Annotation]]:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise SourceError(f"the limit for annotations is {MAX_BYTES // 10**6} MB")
-        annotations = gather(_READERS[path.suffix.lower()](data.decode("utf-8-sig")))
+        rows = _READERS[path.suffix.lower()](data.decode("utf-8-sig"))
+        annotations = gather(_minding_unread(rows, path))
         if not annotations:
             raise SourceError("it describes no episode")
     except OSError as error:
@@ -32,3 +38,25 @@ def read_annotations(path: Path) -> dict[str, list[Annotation]]:
     except SourceError as error:
         raise SourceError(f"{path}: {error}") from error
     return annotations
+
+
+def _minding_unread(rows: Iterable[Row], path: Path) -> Iterator[Row]:
+    """Pass the rows on, then name the columns that were not read, and refuse one that may hide failures."""
+    unread: dict[str, set[str]] = {}
+    judged = False
+    for row in rows:
+        judged = judged or bool(row.outcome)
+        for title, text in row.unread:
+            if text:
+                unread.setdefault(repr(title[:40]) if title else "without a title", set()).add(text)
+        yield row
+    for title, texts in unread.items():
+        if not judged and like_outcomes(texts):
+            raise SourceError(
+                f"the column {title} seems to hold outcomes, and is not read: "
+                "name it 'outcome', or fill in an 'outcome' column beside it"
+            )
+    if unread:
+        log.warning(
+            "%s: columns not read: %s (only %s are)", path.name, ", ".join(unread), ", ".join(COLUMNS)
+        )

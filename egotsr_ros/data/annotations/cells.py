@@ -1,6 +1,7 @@
 """Reads the times and outcomes that people type."""
 
 import re
+from collections.abc import Iterable
 
 from egotsr_ros.core import Outcome, SourceError
 
@@ -27,9 +28,19 @@ def parse_time(text: str, line: int) -> float | None:
     return int(hours) * 3600 + int(minutes) * 60 + float(seconds.replace(",", "."))
 
 
+def like_outcomes(texts: Iterable[str]) -> bool:
+    """Say whether a column holds nothing but outcomes, or any plain word for failure."""
+    words = set(map(_word, texts))
+    return words <= _OUTCOMES.keys() or not words.isdisjoint(("fail", "failed", "failure"))
+
+
 def parse_outcome(text: str, line: int) -> Outcome | None:
     """Return the outcome that a word stands for, or None for an empty cell."""
-    word = text.casefold().removesuffix(".0").rstrip(".")
+    word = _word(text)
     if text and word not in _OUTCOMES:
         raise SourceError(f"line {line}: the outcome {text[:40]!r} is neither 'success' nor 'failure'")
     return _OUTCOMES.get(word)
+
+
+def _word(text: str) -> str:
+    return text.casefold().removesuffix(".0").rstrip(".")

@@ -6,7 +6,7 @@ import io
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import yaml
 
@@ -14,7 +14,13 @@ from egotsr_ros.core import SourceError
 
 COLUMNS = ("episode", "task", "subtask", "start", "end", "outcome")
 
-_SYNONYMS = {"instruction": "task", "result": "outcome", "success": "outcome", "stop": "end"}
+_SYNONYMS = {
+    "instruction": "task",
+    "step": "subtask",
+    "result": "outcome",
+    "success": "outcome",
+    "stop": "end",
+}
 _HEADER_WITHIN = 20
 
 
@@ -29,6 +35,8 @@ class Row:
     start: str = ""
     end: str = ""
     outcome: str = ""
+    unread: tuple[tuple[str, str], ...] = field(default=(), compare=False)
+    """The title and text of each cell in a column of the user's own."""
 
 
 def csv_rows(text: str) -> Iterator[Row]:
@@ -48,7 +56,9 @@ def csv_rows(text: str) -> Iterator[Row]:
                     f"line {line} has {len(cells)} cells and the header {len(header)}: "
                     f"put text that holds {separator!r} in double quotes"
                 )
-            yield Row(line, **{name: _tidy(cell) for name, cell in zip(columns, cells, strict=False) if name})
+            titled = list(zip(columns, header, map(_tidy, cells), strict=False))
+            unread = tuple((title, cell) for name, title, cell in titled if not name)
+            yield Row(line, unread=unread, **{name: cell for name, _, cell in titled if name})
     except csv.Error as error:
         raise SourceError(f"line {skipped + table.line_num}: {error}; check the double quotes") from error
 
@@ -84,12 +94,17 @@ def _column(title: str) -> str:
 
 def _columns(titles: list[str], line: int) -> list[str]:
     columns = [_column(title) for title in titles]
+    if columns.count("subtask") > 1:
+        # Beside a column of subtasks, 'step' only counts them.
+        columns = [
+            "" if "step" in title.casefold() else name for title, name in zip(titles, columns, strict=True)
+        ]
     missing = [name for name in COLUMNS if name not in columns]
     for title, name in zip(titles, columns, strict=True):
         if name and columns.count(name) > 1:
             raise SourceError(f"line {line} has {name!r} twice")
         word = title.casefold().strip()
-        meant = difflib.get_close_matches(word, missing, 1, 0.75)
+        meant = [] if word == "state" else difflib.get_close_matches(word, missing, 1, 0.75)
         meant += [name for name in missing if name in ("start", "end") and re.match(rf"{name}(\b|_)", word)]
         if not name and meant:
             raise SourceError(f"line {line}: {title!r} is not read; name it {meant[0]!r} (times are seconds)")
@@ -150,21 +165,30 @@ def _episodes(node: yaml.Node, shared: dict[str, str]) -> Iterator[Row]:
 
 
 def _entry(node: yaml.Node, shared: dict[str, str]) -> Iterator[Row]:
-    cells = _cells(node, "episode")
+    cells, unread = _cells(node, "episode")
     steps = cells.pop("subtask") if isinstance(cells.get("subtask"), yaml.SequenceNode) else None
-    row = Row(_line(node), **{**shared, **{name: _text(value) for name, value in cells.items()}})
+    row = Row(
+        _line(node), unread=unread, **{**shared, **{name: _text(value) for name, value in cells.items()}}
+    )
     yield row
     for step in steps.value if steps else ():
-        texts = {name: _text(value) for name, value in _cells(step, "subtask").items()}
+        cells, unread = _cells(step, "subtask")
+        texts = {name: _text(value) for name, value in cells.items()}
         if not texts.get("subtask"):
             raise SourceError(f"line {_line(step)}: a subtask needs its text under 'subtask'")
-        yield Row(_line(step), **{"episode": row.episode, **texts})
+        yield Row(_line(step), unread=unread, **{"episode": row.episode, **texts})
 
 
-def _cells(node: yaml.Node, named: str) -> dict[str, yaml.Node]:
+def _cells(node: yaml.Node, named: str) -> tuple[dict[str, yaml.Node], tuple[tuple[str, str], ...]]:
     items = _items(node)
     titles = [named if key.casefold() in ("name", "text") else key for key, _ in items]
     columns = _columns(titles, _line(node))
     if not any(columns):
         raise SourceError(f"line {_line(node)}: expected keys such as {', '.join(COLUMNS)}")
-    return {name: value for name, (_, value) in zip(columns, items, strict=True) if name}
+    titled = list(zip(columns, items, strict=True))
+    unread = tuple(
+        (key, _text(value) if isinstance(value, yaml.ScalarNode) else "...")
+        for name, (key, value) in titled
+        if not name
+    )
+    return {name: value for name, (_, value) in titled if name}, unread
