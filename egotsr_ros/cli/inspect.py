@@ -85,7 +85,7 @@ def _summary(listed: Sequence[Listed]) -> Iterator[str]:
         yield f"camera {name}  {size}{'  (chosen)' if name in chosen else ''}"
     counts = {
         "with subtasks": sum(bool(episode.subtasks) for episode in episodes),
-        "unannotated": sum(not episode.subtasks for episode in episodes),
+        "without subtasks": sum(not episode.subtasks for episode in episodes),
         "failed": sum(episode.outcome is Outcome.FAILURE for episode in episodes),
         "unreadable": len(listed) - len(episodes),
     }

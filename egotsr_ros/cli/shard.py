@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> None:
         # Ray's workers start in other folders, so they need whole paths.
         sources = [source.absolute() for source in args.sources] if args.ray else args.sources
         episodes = open_episodes(sources, selection(args))
-        if unnamed := [episode.name for episode in episodes if not episode.task.strip()]:
+        if unnamed := [episode.name for episode in episodes if episode.seconds and not episode.task.strip()]:
             problem = f"{len(unnamed)} of {len(episodes)} episodes have no instruction, such as {unnamed[0]}"
             if args.export_json:
                 raise SourceError(f"{problem}: give --task or --annotations")

@@ -80,3 +80,21 @@ def test_a_real_episode_loses_its_idle_start(test_data, tmp_path):
     assert shard(test_data / "cr5-banana", "--episodes", "0", "--out", tmp_path / "out") == 0
     (record,) = ShardSet.open(tmp_path / "out").episodes("all")
     assert (len(record.times), record.first, record.last) == (59, 8, 56)
+
+
+def test_the_working_directory_is_not_replaced(videos, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for out in (".", tmp_path):
+        assert shard(videos, "--out", out) == 2
+        assert "is the working directory" in capsys.readouterr().err
+
+
+def test_shards_are_not_taken_for_recordings(videos, tmp_path, capsys):
+    assert shard(videos / "a.mp4", "--task", "push", "--out", tmp_path / "out") == 0
+    assert main(["inspect", str(tmp_path / "out")]) == 2
+    assert "out holds shards" in capsys.readouterr().err
+
+
+def test_an_unreadable_episode_needs_no_instruction(videos, tmp_path):
+    (tmp_path / "a.csv").write_text("episode,task\na,push\nc,push\n")
+    assert shard(videos, "--annotations", tmp_path / "a.csv", "--export-json", "--out", tmp_path / "out") == 0

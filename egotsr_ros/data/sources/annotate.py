@@ -2,16 +2,22 @@
 
 import logging
 import math
+import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 
+from egotsr_ros.core import SourceError
 from egotsr_ros.data.annotations import Annotation, read_annotations
-from egotsr_ros.data.sources.discovery import number
+from egotsr_ros.data.sources import rosbag, video
+from egotsr_ros.data.sources.discovery import number, stem
 from egotsr_ros.data.sources.recording import Entry, Recording, UsageError
+from egotsr_ros.data.sources.selection import Selection
 
 log = logging.getLogger(__name__)
 
@@ -24,19 +30,35 @@ def annotate(groups: Sequence[Sequence[Entry]], path: Path) -> list[list[Entry]]
     for entry in entries:
         for key in _keys(entry):
             by_key.setdefault(key, []).append(entry)
-    if len(entries) == 1 and _cuts_it(written, by_key):
-        return [_cut(entries[0], written, path)]
+    beside = _neighbours(entries[0].path, written) if len(entries) == 1 else {}
+    if len(entries) == 1 and not beside and _cuts_it(written, by_key):
+        parts = _cut(entries[0], written, path)
+        _note_split(path, {entries[0].name: len(parts)})
+        return [parts]
     if len(entries) == 1:
         by_key[""] = entries
     elif "" in written:
         raise UsageError(f"{path} must say which of the {len(entries)} recordings it means, under 'episode'")
 
+    holders: dict[str, tuple[int, str]] = {}
+    for entry in reversed(entries):
+        for key, count in _numbers(entry.name).items():
+            if count >= holders.get(key, (0, ""))[0]:
+                holders[key] = count, entry.name
     labels: dict[str, str] = {}
     for label in written:
         found = by_key.get(_key(label)) or by_key.get(_number_key(label), [])
         found = [entry for entry in found if entry.name == label] or found
         if len(found) > 1:
             raise UsageError(f"{path}: episode {label!r} could be {found[0].name} or {found[1].name}")
+        if found and _key(label) not in by_key:
+            key = _number_key(label)
+            count, holder = holders.get(key, (0, ""))
+            if key in beside or count > _numbers(found[0].name)[key]:
+                raise UsageError(
+                    f"{path}: episode {label!r} could be {beside.get(key, holder)}, by its name, or "
+                    f"{found[0].name}, by its position: write names under 'episode'"
+                )
         if found and labels.setdefault(found[0].name, label) != label:
             raise UsageError(f"{path}: {labels[found[0].name]!r} and {label!r} name the same episode")
     unused = sorted(written.keys() - labels.values())
@@ -49,6 +71,7 @@ def annotate(groups: Sequence[Sequence[Entry]], path: Path) -> list[list[Entry]]
         log.warning("%s: no recording for %d of its episodes, such as %r", path.name, len(unused), unused[0])
     if len(labels) < len(entries):
         log.info("%s describes %d of the %d episodes", path.name, len(labels), len(entries))
+    _note_split(path, {name: len(written[label]) for name, label in labels.items()})
 
     result = []
     for group in groups:
@@ -65,6 +88,17 @@ def annotate(groups: Sequence[Sequence[Entry]], path: Path) -> list[list[Entry]]
     return result
 
 
+def _note_split(path: Path, parts: Mapping[str, int]) -> None:
+    if split := [name for name, count in parts.items() if count > 1]:
+        log.info(
+            "%s splits %s into %d episodes%s; the steps of one episode need its name and a 'subtask'",
+            path.name,
+            split[0],
+            parts[split[0]],
+            f", and splits {len(split) - 1} more" if split[1:] else "",
+        )
+
+
 def _key(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\\", "/").strip("/").removeprefix("./").casefold()
 
@@ -72,6 +106,28 @@ def _key(text: str) -> str:
 def _number_key(label: str) -> str:
     digits = label.removesuffix(".0")
     return f"\0{int(digits)}" if digits.isdecimal() else "\0"
+
+
+def _numbers(name: str) -> Counter[str]:
+    """Count the numbers in a name, so that the 1 of cam1_take_1 outweighs that of cam1_take_2."""
+    return Counter(map(_number_key, re.findall(r"\d+", name)))
+
+
+def _neighbours(path: Path, labels: Iterable[str]) -> dict[str, str]:
+    """Return, by key, the recordings beside `path` that the labels name or give the number of."""
+    wanted = {key for label in labels for key in (_key(label).rpartition("/")[2], _number_key(label))}
+    own, found = stem(path), {}
+    with suppress(OSError):
+        for other in path.parent.iterdir():
+            name = stem(other)
+            keys = {_key(name), _key(other.name)}
+            if re.split(r"\d+", name) == re.split(r"\d+", own):
+                keys.update(_numbers(name) - _numbers(own))
+            keys &= wanted
+            with suppress(SourceError):
+                if keys and other != path and any(one.find(other, Selection()) for one in (video, rosbag)):
+                    found.update(dict.fromkeys(keys, name))
+    return found
 
 
 def _keys(entry: Entry) -> set[str]:
@@ -131,12 +187,21 @@ def _apply(entry: Entry, note: Annotation, path: Path) -> Recording:
     starts = [step.start for step in note.subtasks] + [note.span[0] if note.span else 0.0]
     ends = [step.end for step in note.subtasks] + [note.span[1] if note.span else 0.0]
     # People round an end up, but one far beyond the recording is in another unit.
+    latest = 1.5 * length + 5
     late = [time for time in starts if time >= length]
-    late += [time for time in ends if 1.5 * length + 5 < time < math.inf]
+    late += [time for time in ends if latest < time < math.inf]
     if length and late:
+        advice = "times are seconds, m:ss or h:mm:ss"
+        if entry.announced:
+            advice += ", from the start of this part and not of its bag"
+        if late[0] % 60 == 0 and late[0] / 60 <= latest:
+            minutes, seconds = divmod(int(late[0] / 60), 60)
+            advice += (
+                f". A spreadsheet saves a typed {minutes}:{seconds:02} as {minutes:02}:{seconds:02}:00, "
+                "so type plain seconds there"
+            )
         raise UsageError(
-            f"{path}: {late[0]:g} s is past the end of {entry.name}, which lasts {length:.1f} s; "
-            "times are seconds, m:ss or h:mm:ss"
+            f"{path}: {late[0]:g} s is past the end of {entry.name}, which lasts {length:.1f} s; {advice}"
         )
     recording = replace(
         recording,

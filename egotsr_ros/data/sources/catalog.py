@@ -2,12 +2,15 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
+from statistics import median
 
 from egotsr_ros.core import Episode, Frame, Segment, SourceError
+from egotsr_ros.core.task import task_key
 from egotsr_ros.data.sources import video
 from egotsr_ros.data.sources.annotate import annotate
 from egotsr_ros.data.sources.cameras import default_camera, match_camera
@@ -17,7 +20,11 @@ from egotsr_ros.data.sources.selection import Selection, format_numbers, parse_n
 
 log = logging.getLogger(__name__)
 
+Sources = str | Path | Iterable[str | Path]
+
 _EVERYTHING = Selection()
+_SHORTEST_ATTEMPT = 5.0
+_TIMER_JITTER = 0.25
 
 
 @dataclass(frozen=True)
@@ -39,15 +46,15 @@ class _Reader:
         yield from self.tracks[camera].frames(rate)
 
 
-def open_episodes(sources: Sequence[Path], selection: Selection = _EVERYTHING) -> list[Episode]:
+def open_episodes(sources: Sources, selection: Selection = _EVERYTHING) -> list[Episode]:
     """List the selected episodes under unique names. A corrupt one raises `SourceError` when read."""
     return [listed.episode for listed in list_episodes(sources, selection)]
 
 
-def list_episodes(sources: Sequence[Path], selection: Selection = _EVERYTHING) -> list[Listed]:
+def list_episodes(sources: Sources, selection: Selection = _EVERYTHING) -> list[Listed]:
     """Do the work of `open_episodes`, keeping what `inspect` shows beside each episode."""
     wanted = None if selection.episodes is None else parse_numbers(selection.episodes)
-    groups = discover(sources, selection)
+    groups = discover([sources] if isinstance(sources, str | Path) else sources, selection)
     if selection.task_topic:
         groups = _split_by_topic(groups, selection)
     groups = [number(group, by_position=bool(selection.task_topic)) for group in groups]
@@ -59,6 +66,13 @@ def list_episodes(sources: Sequence[Path], selection: Selection = _EVERYTHING) -
     everything = [recording for group in loaded for _, recording in group]
     if selection.camera:
         _require_camera(selection.camera, everything)
+    tasks = list({task_key(one.task): one.task for one in everything if one.task.strip()}.values())
+    if selection.task and len(tasks) > 1:
+        log.warning(
+            "--task replaces %d different instructions, such as %r and %r; --episodes can choose some",
+            len(tasks),
+            *tasks[:2],
+        )
     listed = []
     for group in loaded:
         cameras = _cameras([recording for _, recording in group], selection.camera)
@@ -86,7 +100,7 @@ def _load(entry: Entry) -> Recording:
 
 def _split_by_topic(groups: Sequence[Sequence[Entry]], selection: Selection) -> list[list[Entry]]:
     result: list[list[Entry]] = []
-    problems, split = [], False
+    problems, silent, split = [], [], False
     for group in groups:
         result.append([])
         recordings = [_load(entry) for entry in group]
@@ -96,17 +110,40 @@ def _split_by_topic(groups: Sequence[Sequence[Entry]], selection: Selection) -> 
                 problems.append(recording.problem)
                 result[-1].append(replace(entry, load=partial(replace, recording)))
                 continue
+            if not recording.announced:
+                silent.append(recording.problem)
+                continue
             if camera not in recording.tracks:
                 raise SourceError(f"{entry.name}: {_no_camera(camera, recording.tracks)}")
             split = True
+            _note_timer(entry.name, recording.announced[camera])
             for position, task in enumerate(recording.announced[camera]):
                 load = partial(replace(recording, task=task.text).cut, task.start, task.end)
-                result[-1].append(Entry(f"{entry.name}/{position}", entry.path, load))
+                result[-1].append(Entry(f"{entry.name}/{position}", entry.path, load, announced=True))
     if not split:
-        raise SourceError(next(filter(None, problems), "--task-topic needs a rosbag"))
+        raise SourceError(next(filter(None, silent + problems), "--task-topic needs a rosbag"))
+    for problem in silent:
+        log.warning("skipped: %s", problem)
     if not any(result):
         raise SourceError(f"no task on {selection.task_topic} was running while the camera recorded")
     return result
+
+
+def _note_timer(name: str, tasks: Sequence[Segment]) -> None:
+    """Warn when one text comes again too soon, or too evenly, to mark new attempts."""
+    gaps = [b.start - a.start for a, b in pairwise(tasks) if a.text == b.text and a.end == b.start]
+    if len(gaps) < 2:
+        return
+    usual = median(gaps)
+    even = sum(abs(gap - usual) <= _TIMER_JITTER for gap in gaps)
+    if usual < _SHORTEST_ATTEMPT or even > max(2, len(gaps) / 2):
+        log.warning(
+            "%s: the same task comes again every %.1f s, and each time starts an episode (%d in all); "
+            "if a timer repeats it, use --task or --annotations in place of --task-topic",
+            name,
+            usual,
+            len(tasks),
+        )
 
 
 def _choose(groups: Sequence[Sequence[Entry]], wanted: Sequence[range]) -> list[list[Entry]]:

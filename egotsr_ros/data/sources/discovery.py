@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +16,7 @@ FORMATS = (lerobot.find, agibot.find, rosbag.find, dopamine.find, video.find)
 """Each returns the entries at a path, named relative to it, or None when the path is not its own."""
 
 
-def discover(sources: Sequence[Path], selection: Selection) -> list[list[Entry]]:
+def discover(sources: Iterable[str | Path], selection: Selection) -> list[list[Entry]]:
     """Return entries with unique names: a group for each folder, and one for the recordings named alone."""
     seen: set[Path] = set()
     groups: dict[Path | None, list[tuple[Path, Entry]]] = {}
@@ -28,6 +28,10 @@ def discover(sources: Sequence[Path], selection: Selection) -> list[list[Entry]]
         known = len(seen)
         found = list(_walk(root, (), selection, seen))
         if not found and len(seen) > known:
+            from egotsr_ros.data.shards.reader import is_shard_folder
+
+            if is_shard_folder(root):
+                raise SourceError(f"{source} holds shards: give the recordings that they were made from")
             raise SourceError(
                 f"{source} holds no recording: give a rosbag, a LeRobot or AgiBot dataset, "
                 f"a video ({', '.join(video.SUFFIXES)}) or a folder of them"
@@ -36,7 +40,7 @@ def discover(sources: Sequence[Path], selection: Selection) -> list[list[Entry]]
             if entry.name:
                 groups.setdefault(root, []).append((root, entry))
             else:
-                groups.setdefault(None, []).append((root.parent, replace(entry, name=_stem(root))))
+                groups.setdefault(None, []).append((root.parent, replace(entry, name=stem(root))))
     names = iter(_unique([item for group in groups.values() for item in group]))
     return [[replace(entry, name=next(names)) for _, entry in group] for group in groups.values()]
 
@@ -69,10 +73,11 @@ def _walk(path: Path, parts: tuple[str, ...], selection: Selection, seen: set[Pa
     if path.is_dir():
         for child in sorted(path.iterdir(), key=natural):
             if not child.name.startswith("."):
-                yield from _walk(child, (*parts, _stem(child)), selection, seen)
+                yield from _walk(child, (*parts, stem(child)), selection, seen)
 
 
-def _stem(path: Path) -> str:
+def stem(path: Path) -> str:
+    """Return the name that a file or folder gives its recording."""
     return path.name if path.is_dir() else Path(path.name.removesuffix(".zstd").removesuffix(".active")).stem
 
 

@@ -61,7 +61,7 @@ class Recording:
     subtasks: tuple[Segment, ...] = ()
     outcome: Outcome = Outcome.SUCCESS
     announced: Mapping[str, Sequence[Segment]] | None = None
-    """The tasks on the task topic, on each camera's clock."""
+    """The tasks on the task topic, on each camera's clock. Empty, with a `problem`, if it had none."""
     problem: str = ""
 
     def cut(self, start: float, end: float) -> "Recording":
@@ -84,6 +84,8 @@ class Entry:
     load: Callable[[], Recording]
     number: int | None = None
     """The dataset's own number for it; loose files are numbered later."""
+    announced: bool = False
+    """Whether it is a part that a task topic cut from a bag."""
 
 
 def attempt(open_track: Callable[[], Track]) -> Track:

@@ -136,3 +136,46 @@ def test_a_mistyped_episode_is_pointed_out(tmp_path, notes):
     videos(tmp_path / "demos", "a.mp4", "b.mp4")
     annotated(tmp_path / "demos", "a,wipe,,,,\nbb,wipe,,,,failure\n")
     assert "no recording for 1 of its episodes, such as 'bb'" in notes.text
+
+
+@pytest.mark.parametrize("kind", [str, Path, lambda path: [str(path)]])
+def test_a_source_may_come_alone_or_as_text(tmp_path, kind):
+    videos(tmp_path, "a.mp4")
+    assert names(kind(tmp_path)) == ["a"]
+
+
+@pytest.mark.parametrize("prefix", ["take", "cam1_take"])
+def test_a_number_does_not_move_to_another_file(tmp_path, prefix):
+    demos, row = tmp_path / "demos", "1,t,,,,failure\n"
+    videos(demos, f"{prefix}_1.mp4", f"{prefix}_2.mp4")
+    assert [one.outcome for one in annotated(demos, row)] == [Outcome.FAILURE, Outcome.SUCCESS]
+    videos(demos, f"{prefix}_3_good.mp4")
+    with pytest.raises(SourceError, match=f"{prefix}_1, by its name, or {prefix}_2, by its position"):
+        annotated(demos, row)
+
+
+@pytest.mark.parametrize("label", ["take_0", "Take_0.mp4", "demos/take_0", "bag", "0", "1"])
+def test_a_neighbours_rows_are_not_taken(tmp_path, label):
+    *_, video = videos(tmp_path, "take_0.mp4", "take_1.mp4", "take_2.mp4")
+    write_bag(tmp_path / "bag", numbered(2), 10)
+    with pytest.raises(SourceError, match=r"names none of these|take_0, by its name"):
+        annotated(video, f"{label},t,,0.2,0.8,failure\n")
+    assert [one.name for one in annotated(video, "notes,t,,0.2,0.8,\n")] == ["notes"]
+
+
+@pytest.mark.parametrize("rows", ["a,t,,0,0.5,\na,t,,0.5,1,\n", "x,t,,0,0.5,\ny,t,,0.5,1,\n"])
+def test_a_split_is_pointed_out(tmp_path, notes, rows):
+    annotated(*videos(tmp_path, "a.mp4"), rows)
+    assert "notes.csv splits a into 2 episodes" in notes.text
+
+
+def test_a_spreadsheets_clock_time_is_explained(tmp_path):
+    with pytest.raises(SourceError, match=r"480 s is past the end.*typed 0:08 as 00:08:00"):
+        annotated(*videos(tmp_path, "a.mp4", frames=90), "a,t,reach,0,00:08:00,\n")
+
+
+@pytest.mark.parametrize(("second", "warned"), [("Wipe", False), ("", False), ("stack", True)])
+def test_merging_instructions_is_pointed_out(tmp_path, notes, second, warned):
+    videos(tmp_path / "demos", "a.mp4", "b.mp4")
+    annotated(tmp_path / "demos", f"a,wipe,,,,\nb,{second},,,,\n", task="tidy")
+    assert ("--task replaces 2 different instructions" in notes.text) is warned

@@ -266,6 +266,31 @@ def test_a_task_topic_splits_a_bag(tmp_path, name):
         open_episodes([bag], Selection(task_topic="/goal"))
 
 
+def test_a_bag_without_the_task_topic_does_not_stop_the_others(tmp_path, notes):
+    with_tasks(tmp_path / "a", [])
+    with_tasks(tmp_path / "b", [(0, "wipe")])
+    (good,) = open_episodes(tmp_path, Selection(task_topic="/task"))
+    assert (good.name, len(numbers(good))) == ("b/0", 100)
+    assert "a has no task on /task" in notes.text
+
+
+@pytest.mark.parametrize(("texts", "warned"), [(["a"] * 5, True), (["a", ""] * 4, False), ("abab", False)])
+def test_a_task_on_a_timer_is_pointed_out(tmp_path, notes, texts, warned):
+    bag = with_tasks(tmp_path / "long", [(10 * n / len(texts), text) for n, text in enumerate(texts)])
+    open_episodes(bag, Selection(task_topic="/task"))
+    assert ("comes again" in notes.text) is warned
+
+
+def test_annotations_of_a_part_count_from_its_start(tmp_path):
+    bag, file = with_tasks(tmp_path / "long", [(6, "wipe")]), tmp_path / "a.csv"
+    selection = Selection(task_topic="/task", annotations=file)
+    file.write_text("episode,subtask,start,end\nlong/0,reach,1,2\n")
+    assert [(step.start, step.end) for step in open_episodes(bag, selection)[0].subtasks] == [(1, 2)]
+    file.write_text("episode,subtask,start,end\nlong/0,reach,7,8\n")
+    with pytest.raises(SourceError, match="from the start of this part"):
+        open_episodes(bag, selection)
+
+
 def test_an_episode_reads_and_decodes_only_its_sampled_frames(tmp_path, monkeypatch):
     episodes = open_episodes(
         [with_tasks(tmp_path / "long", [(0, "a"), (8, "b")])], Selection(task_topic="task")

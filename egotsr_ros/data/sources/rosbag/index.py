@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from egotsr_ros.core import Camera, Segment, SourceError
 from egotsr_ros.data.images import decode_message, is_depth
 from egotsr_ros.data.sources.cameras import names_depth
-from egotsr_ros.data.sources.recording import Broken, Recording, Track, UsageError
+from egotsr_ros.data.sources.recording import Broken, Recording, Track
 from egotsr_ros.data.sources.rosbag.messages import IMAGES, TEXT, read_message, read_stamp
 from egotsr_ros.data.sources.rosbag.opening import open_storage
 from egotsr_ros.data.sources.rosbag.storage import Channel, Place, Storage
@@ -100,7 +100,8 @@ def read_bag(bag: Path, files: Sequence[Path], task_topic: str | None, lacks: st
         log.warning("%s is partial (%s): using every frame that can be read", bag.name, "; ".join(faults))
     if task_topic and not scan.tasks:
         topics = ", ".join(sorted(scan.text_topics)) or "none"
-        raise UsageError(f"{bag} has no task on {task_topic}; its std_msgs/String topics are: {topics}")
+        problem = f"{bag} has no task on {task_topic}; its std_msgs/String topics are: {topics}"
+        return Recording({}, announced={}, problem=problem)
 
     tracks: dict[str, Track] = {}
     announced = {}
