@@ -2,7 +2,7 @@
 # Launch arguments win over this file.
 /**:
   ros__parameters:
-    judge: ""            # a checkpoint folder
+    judge: ""            # a checkpoint folder: fill it in, or pass judge:=FOLDER
     task: ""             # empty: the checkpoint's task, if it has only one
     robot: ""            # franka, agibot or so100: look for its usual cameras
     image_topic: ""      # empty: the checkpoint's camera, or the only colour camera

@@ -11,10 +11,13 @@ from egotsr_ros.core import EgotsrError
 from egotsr_ros.nodes.launching import ARGUMENTS, parse_arguments, plan_nodes
 from egotsr_ros.nodes.supervisor import describe_end
 
+# The default of every argument, so that one that was left out differs from one that is empty.
+UNSET = "(unset)"
+
 
 def generate_launch_description():
     declarations = [
-        DeclareLaunchArgument(name, default_value="", description=meaning)
+        DeclareLaunchArgument(name, default_value=UNSET, description=meaning)
         for name, meaning in ARGUMENTS.items()
     ]
     return LaunchDescription([*declarations, OpaqueFunction(function=start_nodes)])
@@ -27,7 +30,8 @@ def start_nodes(context):
             "egotsr_ros" in sys.argv
         ):
             parse_arguments(context.argv)
-        nodes = plan_nodes({name: context.launch_configurations[name] for name in ARGUMENTS})
+        values = context.launch_configurations
+        nodes = plan_nodes({name: values[name] for name in ARGUMENTS if values[name] != UNSET})
     except (EgotsrError, OSError) as error:
         print(f"monitor.launch.py: {error}", file=sys.stderr)
         raise SystemExit(2) from None

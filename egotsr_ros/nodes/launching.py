@@ -1,5 +1,6 @@
 """Turns launch arguments into the nodes to start, for monitor.launch.py and `egotsr monitor` alike."""
 
+import logging
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ from egotsr_ros.nodes.settings import (
     require_ros_name,
 )
 
+_log = logging.getLogger(__name__)
+
 NAMESPACE = "egotsr"
 
 ARGUMENTS = {
@@ -35,8 +38,16 @@ ARGUMENTS = {
     "bag": "a rosbag, dataset or video to play in place of a camera",
     "params_file": "a ROS parameters file; the other arguments win over it",
     "use_sim_time": "true to follow /clock",
+    "publish_rate": "how often progress is repeated, in Hz",
+    "frame_timeout": "seconds without a frame before the state is LOST",
+    "max_age": "seconds before an estimate stops being valid",
+    "unsure_timeout": "seconds without a valid estimate before a goal aborts",
+    "camera": "which of the bag's cameras to play",
+    "episodes": "which of the bag's episodes to play, such as 0,3,10-19",
+    "loop": "true to play the bag again and again",
 }
-_NEED_A_JUDGE = ("task", "subtasks", "robot", "image_topic", "bag")
+_NEED_A_JUDGE = ("task", "subtasks", "robot", "image_topic", "bag", "camera")
+_NEED_A_BAG = ("camera", "episodes", "loop")
 
 
 @dataclass(frozen=True)
@@ -66,8 +77,8 @@ def parse_arguments(words: Iterable[str]) -> dict[str, str]:
 
 
 def plan_nodes(arguments: Mapping[str, str]) -> list[NodeSpec]:
-    """Check the arguments and return the nodes that they ask for. An empty argument is not given."""
-    given = {name: value.strip() for name, value in arguments.items() if value.strip()}
+    """Check the arguments and return the nodes that they ask for. Only `judge` may not be empty."""
+    given = {name: value.strip() for name, value in arguments.items() if value.strip() or name == "judge"}
     namespace = given.pop("namespace", NAMESPACE).rstrip("/") or "/"
     if namespace != "/":
         require_ros_name("namespace", namespace)
@@ -80,6 +91,16 @@ def plan_nodes(arguments: Mapping[str, str]) -> list[NodeSpec]:
         if needy := [name for name in _NEED_A_JUDGE if name in values]:
             raise EgotsrError(f"{needy[0]} needs judge:=CHECKPOINT, a folder made by `egotsr teach`")
         values = {"judge": str(DEMO_JUDGE), "bag": str(DEMO_EPISODE), "loop": True, **values}
+        _log.warning(
+            "WARNING: there is no judge:=CHECKPOINT, so this is the DEMO. "
+            "Progress in /%s follows a recording of a simulated arm, not your robot.",
+            namespace.lstrip("/"),
+        )
+    if not values["judge"]:
+        where = "judge:=" if "judge" in given else "judge in params_file"
+        raise EgotsrError(
+            f"{where} is empty: give a folder made by `egotsr teach`, or leave it out for the demo"
+        )
     values["judge"] = str(Path(values["judge"]).expanduser().absolute())
     card = read_card(Path(values["judge"]))
     if values.get("subtasks") and "task" not in values and len(card.tasks) != 1:
@@ -94,6 +115,11 @@ def plan_nodes(arguments: Mapping[str, str]) -> list[NodeSpec]:
         camera = values.get("image_topic") or values.get("camera", "")
         values |= {"bag": str(bag), "camera": camera, "image_topic": PLAYER_TOPIC}
         names.append("player")
+    elif idle := [name for name in _NEED_A_BAG if name in given]:
+        # No refusal: a launch file that includes ours shares its own arguments, which may have these names.
+        _log.warning(
+            "WARNING: ignored without bag: %s. A live camera is image_topic:=TOPIC.", ", ".join(idle)
+        )
     settings = Settings(**values)
     return [NodeSpec(name, namespace, _parameters(name, settings)) for name in names]
 

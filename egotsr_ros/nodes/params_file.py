@@ -73,6 +73,8 @@ def _merge(sections: list[tuple[str, dict[str, object]]], namespace: str) -> dic
             if name in DEFAULTS:
                 if value not in ("", "~", "null"):
                     values[name] = parse_value(name, value)
+                elif name == "judge":  # Left empty, it must not pass for a wish to see the demo.
+                    values.setdefault(name, "")
             elif not pattern.endswith("*"):
                 raise EgotsrError(f"{pattern} has no parameter {name!r}: there are {', '.join(DEFAULTS)}")
             else:

@@ -4,8 +4,10 @@ import pytest
 from support.cards import TIDY, write_weightless
 
 from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
+from egotsr_ros.cli.main import main
 from egotsr_ros.core import EgotsrError, Task
-from egotsr_ros.nodes.launching import parse_arguments, plan_nodes
+from egotsr_ros.nodes.launching import ARGUMENTS, parse_arguments, plan_nodes
+from egotsr_ros.nodes.settings import DEFAULTS
 
 TEMPLATE = Path(__file__).parents[2] / "config" / "monitor.yaml"
 PLAIN = "/**:\n  ros__parameters:\n    task: yes\n    publish_rate: 10\n    subtasks: [no, 1.50, café]\n"
@@ -15,10 +17,35 @@ def plan(*words):
     return {node.name: node.parameters for node in plan_nodes(parse_arguments(words))}
 
 
-def test_no_arguments_play_the_demo():
+def test_no_arguments_play_the_demo(caplog):
     nodes = plan()
+    assert "this is the DEMO" in caplog.text
     assert nodes["judge"] == {"judge": str(DEMO_JUDGE), "image_topic": "camera/image_raw"}
     assert nodes["player"] == {"judge": str(DEMO_JUDGE), "bag": str(DEMO_EPISODE), "loop": True}
+
+
+@pytest.mark.parametrize("word", ["judge:=", "judge:= ", f"params_file:={TEMPLATE}"])
+def test_an_empty_judge_does_not_play_the_demo(word):
+    with pytest.raises(EgotsrError, match=r"judge.* is empty"):
+        plan(word)
+
+
+def test_every_parameter_is_an_argument(checkpoint, tmp_path, caplog):
+    assert DEFAULTS.keys() <= ARGUMENTS.keys()
+    nodes = plan(f"judge:={checkpoint}", f"bag:={tmp_path}", "episodes:=3", "camera:=top", "publish_rate:=2")
+    assert (nodes["player"]["episodes"], nodes["player"]["camera"]) == ("3", "top")
+    assert nodes["judge"]["publish_rate"] == 2.0
+    assert not caplog.text
+    plan(f"judge:={checkpoint}", "camera:=top")
+    assert "ignored without bag: camera" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("words", "hint"), [(["--judge", "X"], "judge:=X"), (["--image-topic=/a"], "image_topic:=/a")]
+)
+def test_an_option_gets_its_launch_argument_as_a_hint(capsys, words, hint):
+    assert main(["monitor", *words]) == 2
+    assert hint in capsys.readouterr().err
 
 
 def test_a_recording_never_plays_on_the_robot_s_topic(checkpoint, tmp_path):
