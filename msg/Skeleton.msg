@@ -9,3 +9,4 @@ string task_id
 string instruction
 string[] subtasks    # in order; may be empty
 uint8 source         # where the subtasks came from
+bool standing        # true: a default that nobody asked for just now, so it replaces no running goal

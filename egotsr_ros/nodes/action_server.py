@@ -76,7 +76,10 @@ class MonitorTaskServer:
         asked = handle.request
         try:
             assignment = self._desk.accept(asked.task)
-            assert assignment.attempt
+        except EgotsrError as error:
+            return self._refuse(handle, ErrorCode.UNKNOWN_TASK, error)
+        assert assignment.attempt
+        try:
             terms = Terms(
                 len(assignment.attempt.task.subtasks),
                 asked.until_subtask,
@@ -85,13 +88,17 @@ class MonitorTaskServer:
                 asked.abort_on_regression,
             )
         except EgotsrError as error:
-            reading = self._lookout.read(refused(asked.task, error))
-            return self._conclude(handle, ErrorCode.UNKNOWN_TASK, str(error), reading)
+            return self._refuse(handle, ErrorCode.INVALID_GOAL, error)
         self.end(ErrorCode.REPLACED, f"replaced by the goal {assignment.task_id}")
         self._desk.monitor(assignment)
         referee = Referee(terms, self._unsure_timeout, self._lookout.now())
         self._goal = _Goal(handle, referee, Future(executor=self._node.executor))
         return await self._goal.result
+
+    def _refuse(self, handle: Any, code: ErrorCode, error: EgotsrError) -> Any:
+        return self._conclude(
+            handle, code, str(error), self._lookout.read(refused(handle.request.task, error))
+        )
 
     def _conclude(self, handle: Any, code: ErrorCode, text: str, reading: Reading) -> Any:
         if handle.is_cancel_requested:

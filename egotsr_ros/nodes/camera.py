@@ -9,6 +9,7 @@ from rclpy.qos import ReliabilityPolicy
 from sensor_msgs.msg import CompressedImage, Image
 
 from egotsr_ros.nodes import qos
+from egotsr_ros.nodes.settings import OVERLAY_TOPIC
 
 _TYPES = {"sensor_msgs/msg/Image": Image, "sensor_msgs/msg/CompressedImage": CompressedImage}
 _NOT_COLOUR = re.compile(r"depth(?!ai)|disparity|(?<![a-z])(confidence|infra|ir|mask|mono|overlay)(?![a-z])")
@@ -59,10 +60,10 @@ class CameraFeed:
         self._node.get_logger().info(f"watching {self.topic} ({kind}, {manner})")
 
     def explain_silence(self) -> str:
-        """Say where frames are expected, and which image topics there are."""
-        topics = ", ".join(self._image_topics()) or "none"
+        """Say where frames are expected, and which image topics there are besides the judges' overlays."""
+        topics = ", ".join(name for name in self._image_topics() if not name.endswith(f"/{OVERLAY_TOPIC}"))
         cause = f"no frames on {self.topic}" if self.topic else "no single colour camera: set image_topic"
-        return f"{cause}; image topics: {topics}"
+        return f"{cause}; image topics: {topics or 'none'}"
 
     def _choose(self) -> None:
         topics = self._image_topics()

@@ -20,7 +20,7 @@ from egotsr_ros.srv import CheckTask
 __all__ = ["Answer", "Call", "Client", "ErrorCode"]
 
 SPIN_SECONDS = 0.02
-GREETING_SECONDS = 0.3
+RETRY_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class Answer:
     message: str
     progress: Progress
     """A `Progress` message. Check its `valid` before using its numbers."""
+    cancelled: bool = False
+    """Whether the call was given up. It then has no error, and says nothing about the task."""
 
     def __bool__(self) -> bool:
         return self.finished
@@ -47,19 +49,23 @@ class Call:
         self._ready = ready
         self._send = send
         self._patience = patience
-        self._heard = time.monotonic()
+        self._started = self._heard = self._due = time.monotonic()
         self._sent = self._accepted = self._cancelled = False
         self._handle: Any = None
         self._answered = threading.Event()
 
-    def wait(self) -> Answer:
-        """Return the answer once there is one."""
-        self._answered.wait()
+    def __bool__(self) -> bool:
+        raise TypeError("a Call is neither true nor false: call wait(), and test the answer that it returns")
+
+    def wait(self, timeout: float | None = None) -> Answer:
+        """Return the answer. After `timeout` seconds raise `TimeoutError`, and leave the call running."""
+        if not self._answered.wait(None if timeout is None else min(timeout, threading.TIMEOUT_MAX)):
+            raise TimeoutError(f"no answer in {timeout:g} s")
         assert self.answer is not None
         return self.answer
 
     def cancel(self) -> None:
-        """Give up. The answer then has no error, and is not `finished`."""
+        """Give up. The answer is then `cancelled`, unless the call had ended already."""
         self._cancelled = True
 
     def _advance(self) -> bool:
@@ -70,7 +76,9 @@ class Call:
         if self._cancelled and self._handle:
             self._withdraw()
         elif self._cancelled and not self._sent:
-            self._settle(False, ErrorCode.NONE, "cancelled")
+            self._settle_cancelled()
+        elif time.monotonic() < self._due:
+            pass
         elif not self._sent and self._ready():
             self._sent, self._heard = True, time.monotonic()
             self._send(self)
@@ -86,11 +94,16 @@ class Call:
         if handle:
             handle.cancel_goal_async()
 
-    def _settle(self, finished: bool, error: int, message: str, progress: Any = None) -> None:
+    def _settle(
+        self, finished: bool, error: int, message: str, progress: Any = None, cancelled: bool = False
+    ) -> None:
         if self.answer is None:
             self.progress = progress or Progress(status=message)
-            self.answer = Answer(finished, ErrorCode(error), message, self.progress)
+            self.answer = Answer(finished, ErrorCode(error), message, self.progress, cancelled)
             self._answered.set()
+
+    def _settle_cancelled(self) -> None:
+        self._settle(False, ErrorCode.NONE, "cancelled", cancelled=True)
 
     def _on_accepted(self, future: Any) -> None:
         self._handle, self._accepted = future.result(), True
@@ -102,14 +115,19 @@ class Call:
 
     def _on_result(self, future: Any) -> None:
         status, result = future.result().status, future.result().result
-        self._settle(
-            status == GoalStatus.STATUS_SUCCEEDED, result.error_code, result.error_msg, result.progress
-        )
+        finished, cancelled = status == GoalStatus.STATUS_SUCCEEDED, status == GoalStatus.STATUS_CANCELED
+        self._settle(finished, result.error_code, result.error_msg, result.progress, cancelled)
 
     def _on_checked(self, future: Any) -> None:
-        reply = future.result()
-        finished = reply.progress.valid and reply.progress.state == Progress.DONE
-        self._settle(finished, reply.error_code, reply.error_msg, reply.progress)
+        reply, now = future.result(), time.monotonic()
+        if self._cancelled:
+            self._settle_cancelled()
+        elif reply.error_code == ErrorCode.NOT_READY and now - self._started < self._patience:
+            self.progress = reply.progress
+            self._sent, self._heard, self._due = False, self._started, now + RETRY_SECONDS
+        else:
+            finished = reply.progress.valid and reply.progress.state == Progress.DONE
+            self._settle(finished, reply.error_code, reply.error_msg, reply.progress)
 
 
 class Client:
@@ -122,7 +140,7 @@ class Client:
         self._context.init(args=[], initialize_logging=False)
         self._node = rclpy.create_node(
             f"client_{uuid.uuid4().hex[:8]}",
-            namespace=namespace,
+            namespace=f"/{namespace.strip('/')}",
             context=self._context,
             start_parameter_services=False,
             enable_rosout=False,
@@ -148,17 +166,17 @@ class Client:
         *,
         subtasks: Sequence[str] = (),
         task_id: str = "",
-        until_subtask: int = 0,
-        timeout: float = 0.0,
-        stall_timeout: float = 0.0,
+        until_subtask: int | None = None,
+        timeout: float | None = None,
+        stall_timeout: float | None = None,
         abort_on_regression: bool = False,
     ) -> Call:
-        """Send a `MonitorTask` goal."""
+        """Send a `MonitorTask` goal. `None` or 0 turns a limit off."""
         goal = MonitorTask.Goal(
             task=_task(instruction, subtasks, task_id),
-            until_subtask=until_subtask,
-            timeout=float(timeout),
-            stall_timeout=float(stall_timeout),
+            until_subtask=until_subtask or 0,
+            timeout=float(timeout or 0),
+            stall_timeout=float(stall_timeout or 0),
             abort_on_regression=abort_on_regression,
         )
 
@@ -168,7 +186,7 @@ class Client:
         return self._start(Call(self._is_connected, send, self._patience))
 
     def check(self, instruction: str, *, subtasks: Sequence[str] = ()) -> Call:
-        """Ask whether the scene shows the task finished now."""
+        """Ask whether the scene shows the task finished now. A loading judge gets `patience` seconds."""
         request = CheckTask.Request(task=_task(instruction, subtasks, ""))
 
         def send(call: Call) -> None:
@@ -193,7 +211,7 @@ class Client:
             return False
         if any(greeting.done() for greeting in self._greetings):
             return True
-        if time.monotonic() - self._greeted > GREETING_SECONDS:
+        if time.monotonic() - self._greeted > RETRY_SECONDS:
             self._greetings.append(self._service.call_async(CheckTask.Request()))
             self._greeted = time.monotonic()
         return False
@@ -212,7 +230,7 @@ class Client:
         finally:
             self._closed = True
             for call in self._calls:
-                call._settle(False, ErrorCode.NONE, "cancelled")
+                call._settle_cancelled()
             executor.shutdown()
             self._action.destroy()
             self._node.destroy_node()

@@ -16,3 +16,4 @@ class ErrorCode(IntEnum):
     NOT_READY = 7
     UNKNOWN_TASK = 8
     REPLACED = 9
+    INVALID_GOAL = 10

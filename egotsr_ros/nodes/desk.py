@@ -30,12 +30,17 @@ class Desk:
             raise EgotsrError("this judge takes no reference: it compares with the frames that it was taught")
         index = self._card.find(instruction)
         if index is None:
-            known = ", ".join(repr(taught.instruction) for taught in self._card.tasks)
-            raise EgotsrError(f"unknown task {instruction!r}: this judge was taught {known}")
+            raise EgotsrError(self.untaught(instruction))
         launched = self._launched_subtasks if task_key(instruction) == task_key(self._launched) else ()
         subtasks = tuple(task.subtasks) or launched or self._card.tasks[index].subtasks
-        task_id = task.task_id or uuid.uuid4().hex[:12]
-        return Assignment(task_id, instruction, Attempt(Task(instruction, subtasks)))
+        return Assignment(_task_id(task), instruction, Attempt(Task(instruction, subtasks)))
+
+    def untaught(self, instruction: str) -> str:
+        """Return a complaint that lists the taught tasks, or nothing if this is one of them."""
+        if self._card.find(instruction) is not None:
+            return ""
+        known = ", ".join(repr(taught.instruction) for taught in self._card.tasks)
+        return f"unknown task {instruction!r}: this judge was taught {known}"
 
     def monitor(self, assignment: Assignment) -> None:
         """Make this the monitored task."""
@@ -69,4 +74,8 @@ def from_skeleton(skeleton: Any) -> Assignment:
 
 def refused(task: Any, error: EgotsrError) -> Assignment:
     """Return a `Task` message that cannot be followed, with the reason."""
-    return Assignment(task.task_id, task.instruction, refusal=str(error))
+    return Assignment(_task_id(task), task.instruction, refusal=str(error))
+
+
+def _task_id(task: Any) -> str:
+    return str(task.task_id or uuid.uuid4().hex[:12])

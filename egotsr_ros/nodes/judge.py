@@ -17,9 +17,9 @@ from egotsr_ros.nodes.check_server import CheckTaskServer
 from egotsr_ros.nodes.codes import ErrorCode
 from egotsr_ros.nodes.desk import Desk, from_skeleton
 from egotsr_ros.nodes.diagnostics import Diagnostics
-from egotsr_ros.nodes.messages import STANDING
 from egotsr_ros.nodes.overlay import Overlay
 from egotsr_ros.nodes.readings import Lookout, Reading
+from egotsr_ros.nodes.settings import OVERLAY_TOPIC
 from egotsr_ros.nodes.worker import Monitor, Worker
 
 CAMERA_SEARCH_PERIOD = 0.5
@@ -58,7 +58,7 @@ class JudgeNode(BaseNode):
 
         self._progress = self.create_publisher(Progress, "progress", qos.LATEST)
         self._completion = self.create_publisher(Float32, "completion", qos.EVENTS)
-        self._pictures = self.create_publisher(CompressedImage, "overlay/compressed", qos.camera(True))
+        self._pictures = self.create_publisher(CompressedImage, OVERLAY_TOPIC, qos.camera(True))
         self.create_subscription(Skeleton, "skeleton", self._on_skeleton, qos.LATEST)
         model = {"judge": settings.judge, "base_model": card.architecture.base, "device": settings.device}
         diagnostics = Diagnostics(self, self._lookout, self._worker, model)
@@ -77,10 +77,15 @@ class JudgeNode(BaseNode):
         return self._lookout.read(self._desk.current)
 
     def _on_skeleton(self, skeleton: Skeleton) -> None:
-        if self._goals.busy and skeleton.header.frame_id == STANDING:
+        if self._goals.busy and skeleton.standing:
             return
         self._goals.end(ErrorCode.REPLACED, "replaced by a message on the task topic")
-        self._desk.monitor(from_skeleton(skeleton))
+        assignment = from_skeleton(skeleton)
+        if assignment.instruction and (
+            reason := assignment.refusal or self._desk.untaught(assignment.instruction)
+        ):
+            self.get_logger().warning(f"progress will stay UNSURE: {reason}")
+        self._desk.monitor(assignment)
         self._publish()
 
     def _check(self) -> None:

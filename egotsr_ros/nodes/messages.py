@@ -5,9 +5,6 @@ from typing import Any
 from egotsr_ros import core
 from egotsr_ros.msg import Progress
 
-STANDING = "launch"
-"""The `frame_id` of the skeleton that a planner starts with. It is no request, so it replaces no goal."""
-
 
 def seconds(stamp: Any) -> float:
     """Return a header's stamp in seconds."""

@@ -11,7 +11,6 @@ from egotsr_ros.models.planner import TaughtPlanner
 from egotsr_ros.msg import Skeleton
 from egotsr_ros.nodes import qos
 from egotsr_ros.nodes.base import BaseNode
-from egotsr_ros.nodes.messages import STANDING
 
 
 class PlannerNode(BaseNode):
@@ -25,16 +24,14 @@ class PlannerNode(BaseNode):
         self._skeletons = self.create_publisher(Skeleton, "skeleton", qos.LATEST)
         tasks = self.create_subscription(String, "task", lambda message: self._plan(message.data), qos.EVENTS)
         if self._first:
-            self._plan(self._first, asked=False)
+            self._plan(self._first, standing=True)
         else:
             known = ", ".join(repr(task.instruction) for task in taught.tasks)
             self.get_logger().info(f"waiting for an instruction on {tasks.topic_name}; taught: {known}")
 
-    def _plan(self, text: str, asked: bool = True) -> None:
-        skeleton = Skeleton(instruction=text.strip())
+    def _plan(self, text: str, standing: bool = False) -> None:
+        skeleton = Skeleton(instruction=text.strip(), standing=standing)
         skeleton.header.stamp = self.get_clock().now().to_msg()
-        if not asked:
-            skeleton.header.frame_id = STANDING
         if skeleton.instruction:
             skeleton.task_id = uuid.uuid4().hex[:12]
             if self.settings.subtasks and task_key(text) == task_key(self._first):

@@ -29,6 +29,7 @@ PARAMETERS = {
 }
 
 PLAYER_TOPIC = "camera/image_raw"
+OVERLAY_TOPIC = "overlay/compressed"
 MAX_PUBLISH_RATE = 100.0
 
 _ROS_NAME = re.compile(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)

@@ -58,6 +58,7 @@ def test_a_goal_succeeds_on_done_and_the_topic_follows_it(graph, running, follow
     reader.state = State.DONE
     result = answer(graph, call)
     assert result
+    assert not result.cancelled
     assert (result.error, result.progress.state, result.progress.task_id) == (0, Progress.DONE, "run 7")
     assert reader.tasks[-1] == TIDY
     assert graph.next(progress).task_id == "run 7"
@@ -120,15 +121,20 @@ def test_a_judge_that_hangs_on_the_first_frame_aborts(graph, watch, client, read
     assert answer(graph, client.check(TASK)).error == ErrorCode.JUDGE_FAILED
 
 
-def test_while_the_judge_loads_a_goal_waits_and_a_check_does_not(graph, checkpoint, client, reader):
+def test_while_the_judge_loads_a_goal_waits_and_a_check_has_patience(graph, checkpoint, client, reader):
     loaded = threading.Event()
     graph.add(JudgeNode, lambda *_: loaded.wait() and reader, judge=checkpoint, image_topic="cam")
     Camera(graph)
-    assert answer(graph, client.check(TASK)).error == ErrorCode.NOT_READY
+    with Client(graph.namespace, patience=4) as hasty:
+        result = answer(graph, hasty.check(TASK))
+    assert (result.error, result.message) == (ErrorCode.NOT_READY, "loading the judge")
     assert answer(graph, client.monitor(TASK, timeout=0.5)).error == ErrorCode.NOT_READY
-    call = client.monitor(TASK)
-    graph.until(lambda: call.progress.status == "loading the judge")
+    call, check, dropped = client.monitor(TASK), client.check(TASK), client.check(TASK)
+    graph.until(lambda: {one.progress.status for one in (call, check, dropped)} == {"loading the judge"})
+    dropped.cancel()
+    assert answer(graph, dropped).cancelled
     loaded.set()
+    assert shows(40)(answer(graph, check).progress)
     assert graph.until(lambda: call.progress.valid)
 
 
@@ -146,7 +152,8 @@ def test_while_the_judge_loads_a_goal_waits_and_a_check_does_not(graph, checkpoi
 def test_a_goal_that_cannot_be_followed_replaces_nothing(graph, follow, client, instruction, terms, reason):
     good = follow()
     result = answer(graph, client.monitor(instruction, **terms))
-    assert result.error == ErrorCode.UNKNOWN_TASK
+    assert result.error == (ErrorCode.INVALID_GOAL if terms else ErrorCode.UNKNOWN_TASK)
+    assert result.progress.task_id
     assert reason in result.message
     graph.spin(0.3)
     assert good.answer is None
@@ -175,6 +182,7 @@ def test_cancelling_stops_the_task(graph, running, follow):
     call.cancel()
     result = answer(graph, call)
     assert (bool(result), result.error, result.message) == (False, ErrorCode.NONE, "cancelled")
+    assert result.cancelled
     assert graph.next(running[0], says(Progress.IDLE))
 
 
@@ -215,9 +223,9 @@ def test_a_check_near_the_end_looks_as_long_as_done_needs(graph, running, client
 def test_waiting_checks_are_limited(graph, running, client, reader):
     reader.open.clear()
     calls = [client.check(TASK) for _ in range(MAX_CHECKS + 1)]
-    assert answer(graph, calls[-1]).error == ErrorCode.NOT_READY
+    graph.until(lambda: "checks are waiting" in calls[-1].progress.status)
     reader.open.set()
-    assert [answer(graph, call).error for call in calls[:-1]] == [ErrorCode.NONE] * MAX_CHECKS
+    assert {answer(graph, call).error for call in calls} == {ErrorCode.NONE}
 
 
 def test_two_robots_do_not_hear_each_other(graph, running, client, checkpoint, reader):
@@ -233,6 +241,23 @@ def test_two_robots_do_not_hear_each_other(graph, running, client, checkpoint, r
 def test_without_a_judge_node_a_call_gives_up(graph):
     with Client(graph.namespace, patience=0.3) as client:
         assert client.monitor(TASK).wait().error == client.check(TASK).wait().error == ErrorCode.NOT_READY
+
+
+def test_a_call_is_not_mistaken_for_its_answer(client):
+    call = client.check(TASK)
+    with pytest.raises(TypeError, match=r"wait\(\)"):
+        bool(call)
+    with pytest.raises(TimeoutError):
+        call.wait(0.05)
+    assert call.answer is None
+    client.close()
+    assert call.wait(float("inf")).cancelled
+
+
+def test_a_trailing_slash_and_limits_of_none_are_understood(graph, running):
+    with Client(f"{graph.namespace}/") as client:
+        call = client.monitor(TASK, until_subtask=None, timeout=None, stall_timeout=None)
+        assert graph.until(lambda: call.progress.valid)
 
 
 def test_a_judge_node_that_falls_silent_fails_the_call(graph, running):

@@ -9,7 +9,10 @@ MonitorTask = pytest.importorskip("egotsr_ros.action").MonitorTask
 CheckTask = pytest.importorskip("egotsr_ros.srv").CheckTask
 
 RESULT = "error_code:uint16 error_msg:string progress:egotsr_ros/Progress"
-CODES = "NONE TIMEOUT STALLED REGRESSED UNSURE CAMERA_LOST JUDGE_FAILED NOT_READY UNKNOWN_TASK REPLACED"
+CODES = (
+    "NONE TIMEOUT STALLED REGRESSED UNSURE CAMERA_LOST JUDGE_FAILED NOT_READY UNKNOWN_TASK REPLACED "
+    "INVALID_GOAL"
+)
 HEAD = "header:std_msgs/Header task_id:string instruction:string"
 
 
@@ -17,7 +20,7 @@ HEAD = "header:std_msgs/Header task_id:string instruction:string"
     ("kind", "fields"),
     [
         (msg.Task, "task_id:string instruction:string subtasks:sequence<string> reference:string"),
-        (msg.Skeleton, f"{HEAD} subtasks:sequence<string> source:uint8"),
+        (msg.Skeleton, f"{HEAD} subtasks:sequence<string> source:uint8 standing:boolean"),
         (
             msg.Progress,
             f"{HEAD} valid:boolean age:float completion:float confidence:float state:uint8 "

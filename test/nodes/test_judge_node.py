@@ -180,6 +180,19 @@ def test_without_frames_the_image_topics_are_listed(graph, watch):
     Camera(graph, "color/image_rect_raw")
     message = graph.next(progress, says(Progress.LOST, f"{graph.namespace}/color/image_rect_raw"))
     assert f"no frames on {graph.namespace}/color/image_raw" in message.status
+    assert "overlay" not in message.status
+
+
+@pytest.mark.parametrize(("task", "warnings"), [("juggle", 1), ("Tidy up.", 0)])
+def test_an_untaught_task_gets_a_warning_that_lists_the_taught(
+    graph, checkpoint, reader, monkeypatch, task, warnings
+):
+    logged, judge = [], graph.add(JudgeNode, reader.load, judge=checkpoint)
+    monkeypatch.setattr(judge.get_logger(), "warning", lambda text, **_: logged.append(text))
+    progress = graph.collect(Progress, "progress")
+    graph.send(Skeleton, "skeleton", Skeleton(instruction=task))
+    graph.next(progress, lambda message: message.instruction)
+    assert sum("was taught 'tidy up'" in text for text in logged) == warnings
 
 
 def test_the_only_colour_camera_is_found(graph, watch):

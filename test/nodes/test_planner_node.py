@@ -11,6 +11,7 @@ def test_a_late_subscriber_gets_the_only_taught_task(graph, checkpoint):
     skeleton = graph.next(graph.collect(Skeleton, "skeleton"))
     assert Task(skeleton.instruction, tuple(skeleton.subtasks)) == TIDY
     assert skeleton.source == Skeleton.TAUGHT
+    assert (skeleton.standing, skeleton.header.frame_id) == (True, "")
 
 
 def test_with_several_tasks_it_waits_to_be_told(graph, tmp_path):
