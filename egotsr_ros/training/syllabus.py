@@ -24,7 +24,7 @@ def check_episodes(episodes: Sequence[Episode]) -> None:
             f"{len(episodes)}, {hours:.1f} and {len(tasks)}: choose some with --episodes"
         )
     for episode in episodes:
-        if episode.cameras and not task_key(episode.task):
+        if episode.seconds and not task_key(episode.task):  # One without length is skipped later.
             raise SourceError(f"{episode.name} names no task: say what the robot does with --task")
     if sum(episode.outcome is Outcome.SUCCESS for episode in episodes) < MIN_EPISODES:
         raise SourceError(

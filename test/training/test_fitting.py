@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from egotsr_ros.core import Outcome, SourceError, Task
+from egotsr_ros.core import Camera, Episode, Outcome, SourceError, Task
 from egotsr_ros.data.pairs import choose_pairs
 from egotsr_ros.data.shards import EpisodeRecord
 from egotsr_ros.models.connector import STAGES
@@ -13,7 +13,7 @@ from egotsr_ros.training.batches import FINISHED, Questions
 from egotsr_ros.training.demonstrations import Demonstration
 from egotsr_ros.training.fitting import choose_rungs, fit_connector
 from egotsr_ros.training.ridge import Ridge
-from egotsr_ros.training.syllabus import plan_lessons, uneven
+from egotsr_ros.training.syllabus import check_episodes, plan_lessons, uneven
 
 COUNT = 40
 CLOCK = torch.linspace(0, 1, COUNT)
@@ -112,3 +112,10 @@ def test_varied_demonstrations_do_not_make_every_scene_familiar():
     connector, _ = fit_connector(demos, 1, torch.randn(10, 8))
     assert max(look.strangeness for look in connector.looks(views(0.14))) < 1
     assert min(look.strangeness for look in connector.looks(views(0.23))) > 1
+
+
+def test_only_a_readable_episode_needs_an_instruction():
+    good = Episode("good", "push", 5.0, {"top": Camera(15, 8, 8)}, "top", reader=None)
+    check_episodes([good, good, replace(good, name="corrupt", task="", seconds=0.0)])
+    with pytest.raises(SourceError, match="bare names no task"):
+        check_episodes([good, good, replace(good, name="bare", task="")])
