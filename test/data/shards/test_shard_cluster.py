@@ -58,7 +58,7 @@ def test_a_cluster_writes_the_same_bytes(tmp_path):
 
 def test_a_missing_extra_names_its_install_command(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
-    with pytest.raises(EgotsrError, match=r"pip install 'egotsr_ros\[ray\]'"):
+    with pytest.raises(EgotsrError, match=r"pip install '\.\[ray\]'"):
         write_shards(scenes(1), tmp_path / "out", ray="127.0.0.1:6379")
     assert list(tmp_path.iterdir()) == []
 
