@@ -39,8 +39,6 @@ def workspace(out: Path) -> Iterator[Workspace]:
     """Yield the workspace of `out`, renamed to `out` on success and kept for the next run otherwise."""
     require_free(out)
     target = out.resolve()
-    if os.path.ismount(target):
-        raise OutputError(f"{out} is a mount point, which cannot appear in one step: use {out / 'shards'}")
     work = Workspace(target.with_name(f".{target.name}.partial"))
     try:
         with _locked(work.folder, out):
