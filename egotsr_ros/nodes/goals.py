@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from egotsr_ros.core import EgotsrError, Progress, State
 from egotsr_ros.nodes.codes import ErrorCode
-from egotsr_ros.tracking.states import GAIN, HOLD_SECONDS
+from egotsr_ros.tracking.states import GAIN, Hold
 
 BOUNDARY = 0.1
 """In subtasks. An arm that stops where a subtask ends reads as a little before that as often as after."""
@@ -35,20 +35,6 @@ class Terms:
                 raise EgotsrError(f"{name} must be 0 or more seconds, not {getattr(self, name)}")
 
 
-class _Hold:
-    """Whether a condition has been true of every estimate for a moment."""
-
-    def __init__(self) -> None:
-        self._since: float | None = None
-
-    def update(self, time: float, condition: bool) -> bool:
-        if not condition:
-            self._since = None
-        elif self._since is None:
-            self._since = time
-        return self._since is not None and time - self._since >= HOLD_SECONDS
-
-
 class Referee:
     """Follows one goal. An estimate may be shown to it many times, and counts once."""
 
@@ -58,7 +44,7 @@ class Referee:
         self._now = now
         self._elapsed = self._blind = self._level = 0.0
         self._low = math.inf
-        self._reached, self._regressing = _Hold(), _Hold()
+        self._reached, self._regressing = Hold(), Hold()
 
     def update(self, now: float, estimate: Progress, fault: ErrorCode) -> Ending | None:
         """Return how the goal ended, if it has. `fault` is `NONE` when the estimate is valid."""
@@ -97,7 +83,7 @@ class Referee:
         return None
 
     def _doubt(self, step: float, estimate: Progress, fault: ErrorCode) -> Ending | None:
-        self._reached, self._regressing = _Hold(), _Hold()
+        self._reached, self._regressing = Hold(), Hold()
         if fault is not ErrorCode.NOT_READY:
             self._blind += step
         if fault is ErrorCode.CAMERA_LOST or self._blind >= self._unsure_timeout:

@@ -13,6 +13,21 @@ HOLD_SECONDS = 0.5
 HISTORY = 64
 
 
+class Hold:
+    """Whether a condition has been true of every estimate for a moment."""
+
+    def __init__(self) -> None:
+        self._since: float | None = None
+
+    def update(self, time: float, condition: bool) -> bool:
+        """Take in one estimate's answer, and return whether it has now held for `HOLD_SECONDS`."""
+        if not condition:
+            self._since = None
+        elif self._since is None:
+            self._since = time
+        return self._since is not None and time - self._since >= HOLD_SECONDS
+
+
 class States:
     """Looks back over a quarter of the task's usual length, and at least three seconds."""
 
@@ -22,12 +37,12 @@ class States:
         self._history: deque[tuple[float, float]] = deque(maxlen=HISTORY)
         self._last: float | None = None
         self._since: float | None = None
-        self._finished_since: float | None = None
+        self._finished = Hold()
         self._started = False
 
     def doubt(self) -> State:
         """Note a frame that cannot be trusted. It breaks any run of evidence for `DONE`."""
-        self._finished_since = None
+        self._finished = Hold()
         return State.UNSURE
 
     def update(self, time: float, completion: float, finished: float) -> State:
@@ -39,7 +54,7 @@ class States:
         self._last = completion
         if not self._history or time - self._history[-1][0] >= self._window / HISTORY:
             self._history.append((time, completion))
-        if self._held(time, finished > self._finished_above and completion >= DONE_FROM):
+        if self._finished.update(time, finished > self._finished_above and completion >= DONE_FROM):
             self._started = True
             return State.DONE
         if max(recent) - completion > FALL:
@@ -51,11 +66,3 @@ class States:
         if not self._started and time - self._since < self._window:
             return State.STARTING
         return State.STALLED
-
-    def _held(self, time: float, finished: bool) -> bool:
-        if not finished:
-            self._finished_since = None
-            return False
-        if self._finished_since is None:
-            self._finished_since = time
-        return time - self._finished_since >= HOLD_SECONDS
