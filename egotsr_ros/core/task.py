@@ -1,5 +1,6 @@
 """What the robot was told to do."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from egotsr_ros.core.errors import EgotsrError
@@ -33,3 +34,8 @@ class Task:
 def task_key(instruction: str) -> str:
     """Return what two spellings of one instruction share: no case, spacing or full stop."""
     return " ".join(instruction.casefold().split()).rstrip(".! ")
+
+
+def list_tasks(tasks: Iterable[Task]) -> str:
+    """Return the instructions, quoted, for a message."""
+    return ", ".join(repr(task.instruction) for task in tasks)

@@ -4,7 +4,7 @@ import uuid
 from typing import Any
 
 from egotsr_ros.core import EgotsrError, Task
-from egotsr_ros.core.task import task_key
+from egotsr_ros.core.task import list_tasks, task_key
 from egotsr_ros.models.card import Card
 from egotsr_ros.nodes.readings import Assignment
 from egotsr_ros.nodes.settings import Settings
@@ -39,8 +39,7 @@ class Desk:
         """Return a complaint that lists the taught tasks, or nothing if this is one of them."""
         if self._card.find(instruction) is not None:
             return ""
-        known = ", ".join(repr(taught.instruction) for taught in self._card.tasks)
-        return f"unknown task {instruction!r}: this judge was taught {known}"
+        return f"unknown task {instruction!r}: this judge was taught {list_tasks(self._card.tasks)}"
 
     def monitor(self, assignment: Assignment) -> None:
         """Make this the monitored task."""

@@ -6,7 +6,7 @@ from typing import Any
 from std_msgs.msg import String
 
 from egotsr_ros.core import Planner, Task
-from egotsr_ros.core.task import task_key
+from egotsr_ros.core.task import list_tasks, task_key
 from egotsr_ros.models.planner import TaughtPlanner
 from egotsr_ros.msg import Skeleton
 from egotsr_ros.nodes import qos
@@ -26,7 +26,7 @@ class PlannerNode(BaseNode):
         if self._first:
             self._plan(self._first, standing=True)
         else:
-            known = ", ".join(repr(task.instruction) for task in taught.tasks)
+            known = list_tasks(taught.tasks)
             self.get_logger().info(f"waiting for an instruction on {tasks.topic_name}; taught: {known}")
 
     def _plan(self, text: str, standing: bool = False) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from egotsr_ros.core import Judge, Task
+from egotsr_ros.core.task import list_tasks
 from egotsr_ros.models.card import Card, read_card
 from egotsr_ros.tracking import Ladder, LadderTracker, Tracker, UnsureTracker
 
@@ -37,6 +38,5 @@ class Monitor:
         """Return a fresh tracker. For a task that was not taught, it only ever says `UNSURE`."""
         index = self._card.find(task.instruction)
         if index is None:
-            known = ", ".join(repr(taught.instruction) for taught in self.tasks)
-            return UnsureTracker(f"unknown task: this judge was taught {known}")
+            return UnsureTracker(f"unknown task: this judge was taught {list_tasks(self.tasks)}")
         return LadderTracker(self._judge, self.tasks[index], self._ladders[index], task.subtasks)

@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from egotsr_ros.core import EgotsrError, Episode, SourceError, Task
 from egotsr_ros.core.output import require_free
+from egotsr_ros.core.task import list_tasks
 from egotsr_ros.data.sources import Selection, open_episodes
 from egotsr_ros.models.card import Card, read_card
 from egotsr_ros.workflows.monitor import Monitor
@@ -74,7 +75,7 @@ def _task(episode: Episode, card: Card, given: str | None, subtasks: tuple[str, 
     """Take `--task`, else the recording's instruction if it was taught, else the only taught task."""
     instruction = given or episode.task
     index = card.find(instruction)
-    known = ", ".join(repr(task.instruction) for task in card.tasks)
+    known = list_tasks(card.tasks)
     if index is None and not given and len(card.tasks) == 1:
         index = 0
         if instruction:
