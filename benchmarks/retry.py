@@ -6,7 +6,6 @@ The simulated arm runs in real time and publishes its camera. The executor sees 
 """
 
 import argparse
-import array
 import sys
 import tempfile
 import time
@@ -22,6 +21,7 @@ from egotsr_ros.assets import DEMO_JUDGE
 from egotsr_ros.nodes.client import Client, ErrorCode
 from egotsr_ros.nodes.isolation import isolate
 from egotsr_ros.nodes.launching import plan_nodes
+from egotsr_ros.nodes.player import image_message
 from egotsr_ros.nodes.supervisor import supervise
 
 from .sim.policy import HOME, plan
@@ -86,10 +86,7 @@ class Robot:
         end = time.monotonic() + len(poses) * TIMESTEP
         for pose in poses:
             self._world.step(pose)
-        pixels = array.array("B", photograph(self._world, self._renderer).tobytes())
-        message = Image(height=HEIGHT, width=WIDTH, encoding="rgb8", step=3 * WIDTH, data=pixels)
-        message.header.stamp = self._node.get_clock().now().to_msg()
-        self._camera.publish(message)
+        self._camera.publish(image_message(photograph(self._world, self._renderer), time.time()))
         time.sleep(max(0.0, end - time.monotonic()))
 
 

@@ -1,13 +1,14 @@
 """Draws the judged frame with its state, subtask and recent curve."""
 
-import io
 from collections import deque
 
+import numpy as np
 import PIL.Image
 import PIL.ImageDraw
 import PIL.ImageFont
 
 from egotsr_ros.core import Image, Progress, State
+from egotsr_ros.data.images import encode_jpeg
 
 WIDTH, MAX_HEIGHT, TEXT_HEIGHT, CURVE_HEIGHT, MARGIN = 640, 480, 56, 72, 10
 CURVE_SECONDS = 30.0
@@ -47,9 +48,7 @@ class Overlay:
         pen.text((MARGIN, MAX_HEIGHT + 6), headline, COLOURS.get(estimate.state, INK), self._font)
         pen.text((MARGIN, MAX_HEIGHT + 30), self._fit(detail), INK, self._font)
         self._draw_curve(pen, MAX_HEIGHT + TEXT_HEIGHT + 4, canvas.height - MARGIN)
-        file = io.BytesIO()
-        canvas.save(file, "JPEG", quality=80)
-        return file.getvalue()
+        return encode_jpeg(np.asarray(canvas), quality=80)
 
     def _fit(self, text: str) -> str:
         text = " ".join(text.split())[:120]

@@ -10,7 +10,8 @@ from typing import Any
 from rclpy.time import Time
 from sensor_msgs.msg import Image
 
-from egotsr_ros.core import Episode, Frame, SourceError
+from egotsr_ros import core
+from egotsr_ros.core import Episode, SourceError
 from egotsr_ros.data.sources import Selection, open_episodes
 from egotsr_ros.models.card import read_card
 from egotsr_ros.nodes import qos
@@ -79,7 +80,7 @@ class PlayerNode(BaseNode):
                 began, self.started = time.monotonic() - frame.time, time.time() - frame.time
             if self._stop.wait(max(0.0, began + frame.time - time.monotonic())):
                 return
-            self._images.publish(_message(frame, self.started + frame.time))
+            self._images.publish(image_message(frame.image, self.started + frame.time))
         if began is not None:
             self._stop.wait(max(0.01, began + episode.seconds - time.monotonic()))
 
@@ -93,10 +94,11 @@ def _open(settings: Settings) -> list[Episode]:
     return open_episodes(sources, Selection(camera=settings.camera or None, episodes=episodes))
 
 
-def _message(frame: Frame, stamp: float) -> Image:
-    height, width = frame.image.shape[:2]
+def image_message(image: core.Image, stamp: float) -> Image:
+    """Return an RGB picture as a camera would publish it at `stamp` seconds."""
+    height, width = image.shape[:2]
     message = Image(height=height, width=width, encoding="rgb8", step=3 * width)
     message.header.stamp = Time(nanoseconds=round(stamp * 1e9)).to_msg()
     message.header.frame_id = "camera"
-    message.data = array.array("B", frame.image.tobytes())
+    message.data = array.array("B", image.tobytes())
     return message

@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,6 +10,7 @@ from egotsr_ros.core import EgotsrError
 from egotsr_ros.core.output import require_free, staged
 from egotsr_ros.data.shards import ShardConfig, write_shards
 from egotsr_ros.data.sources import Selection, open_episodes
+from egotsr_ros.data.sources.catalog import Sources
 from egotsr_ros.models.card import DEFAULT_BASE, Architecture
 from egotsr_ros.training.syllabus import check_episodes
 
@@ -22,7 +22,7 @@ LOADING_SECONDS = 30
 
 
 def teach(
-    sources: str | Path | Sequence[str | Path],
+    sources: Sources,
     out: str | Path,
     *,
     selection: Selection | None = None,
