@@ -25,6 +25,8 @@ class Frame:
 
     time: float
     image: Image
+    others: tuple[Image, ...] = ()
+    """What further cameras show at the same moment, in any order."""
 
 
 @dataclass(frozen=True)

@@ -87,6 +87,16 @@ def read_card(folder: Path) -> Card:
     )
 
 
+def find_card(judge: str | Path) -> Card | None:
+    """Read a checkpoint's card. An untaught model's folder, or its `owner/name` on the Hub, has none."""
+    folder = Path(judge).expanduser()
+    if folder.exists():
+        untaught = (folder / "config.json").exists() and not (folder / CARD_FILE).exists()
+    else:
+        untaught = str(judge).count("/") == 1 and not folder.parent.is_dir()
+    return None if untaught else read_card(folder)
+
+
 def _parse(fields: dict[str, Any]) -> Card:
     shape = fields["architecture"]
     architecture = Architecture(**{**shape, "lora_modules": tuple(shape["lora_modules"])})

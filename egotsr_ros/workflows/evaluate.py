@@ -18,7 +18,7 @@ from egotsr_ros.data.pairs import Pair
 from egotsr_ros.data.shards import PairRow, ShardSet, read_pair_csv
 from egotsr_ros.evaluation.page import page, table, tag
 from egotsr_ros.evaluation.pairs import judge_pairs, summarise
-from egotsr_ros.models.card import CARD_FILE, Card, read_card
+from egotsr_ros.models.card import Card, find_card
 
 __all__ = ["evaluate"]
 
@@ -49,7 +49,7 @@ def evaluate(
     if not exams:
         raise SourceError(f"{shards} has no pairs in the split {split!r}: try --split all")
     folder = Path(judge).expanduser()
-    card = read_card(folder) if _means_checkpoint(str(judge), folder) else None
+    card = find_card(judge)
     tasks = [_task(exam, card) for exam in exams]
     for instruction in sorted({task.instruction for task in tasks if card and task not in card.tasks}):
         log.warning("the judge was not taught %r: it is scored, but live it would say UNSURE", instruction)
@@ -108,13 +108,6 @@ def _read_image(path: Path) -> Image:
         return decode_image(path.read_bytes())
     except SourceError as error:
         raise SourceError(f"{path}: {error}") from error
-
-
-def _means_checkpoint(judge: str, folder: Path) -> bool:
-    """Tell a checkpoint, good or not, from a model's folder or its `owner/name` on the Hub."""
-    if folder.exists():
-        return (folder / CARD_FILE).exists() or not (folder / "config.json").exists()
-    return judge.count("/") != 1 or folder.parent.is_dir()
 
 
 def _task(exam: Exam, card: Card | None) -> Task:
