@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from transformers import AutoModel
 
 from egotsr_ros.core import Answers, Embedder, Image, Task, Verdict
-from egotsr_ros.data.shards import ShardSet
+from egotsr_ros.data.shards import EpisodeRecord, ShardSet
 from egotsr_ros.evaluation.curves import spearman
 from egotsr_ros.evaluation.pairs import judge_pairs, summarise
 
@@ -39,8 +39,7 @@ class Dino:
 class NearestFrames:
     """A `Judge` whose encoded frame is its completion."""
 
-    def __init__(self, embedder: Embedder, shards: ShardSet) -> None:
-        records = shards.episodes("all")
+    def __init__(self, embedder: Embedder, shards: ShardSet, records: Sequence[EpisodeRecord]) -> None:
         self._embedder = embedder
         self._known = np.concatenate([embedder.embed(shards.images(record)) for record in records])
         self._completion = np.concatenate([record.completion for record in records])
@@ -60,7 +59,7 @@ def main() -> None:
     parser.add_argument("teach", type=ShardSet.open)
     parser.add_argument("test", type=ShardSet.open)
     args = parser.parse_args()
-    judge = NearestFrames(Dino(), args.teach)
+    judge = NearestFrames(Dino(), args.teach, args.teach.episodes("all"))
     scored, correlations = [], []
     for record in args.test.episodes("all"):
         curve = judge.encode(args.test.images(record))

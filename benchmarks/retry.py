@@ -24,13 +24,14 @@ from egotsr_ros.nodes.launching import plan_nodes
 from egotsr_ros.nodes.player import image_message
 from egotsr_ros.nodes.supervisor import supervise
 
+from .sim.camera import HEIGHT, WIDTH, mujoco, photograph
 from .sim.policy import HOME, plan
-from .sim.recording import HEIGHT, WIDTH, mujoco, photograph
-from .sim.scene import INSTRUCTION, TIMESTEP, TOYS, random_scene
+from .sim.scene import TIMESTEP, random_scene
 from .sim.world import World
 
 FPS = 4
 TRIES = 3
+INSTRUCTION = "put the toys in the bin"
 
 
 def execute(client: Client, robot: "Robot") -> bool:
@@ -67,14 +68,19 @@ class Robot:
 
     @property
     def left_out(self) -> list[int]:
-        return [toy for toy in range(len(TOYS)) if not self._world.in_bin(toy)]
+        return [toy for toy in range(len(self._world.scene.layout.goals)) if not self._world.placed(toy)]
+
+    def name(self, toy: int) -> str:
+        return self._world.scene.toys[toy].name
 
     @property
     def watched(self) -> bool:
         return self._camera.get_subscription_count() > 0
 
     def run_policy(self) -> None:
-        poses, self._missed = plan(self._world.scene, self._rng, self.left_out, self._missed), None
+        mishap = "" if self._missed is None else "missed"
+        poses = plan(self._world.scene, self._rng, self.left_out, mishap, self._missed).poses
+        self._missed = None
         for part in np.array_split(poses, len(poses) * TIMESTEP * FPS):
             self._move(part)
 
@@ -108,7 +114,7 @@ def main() -> int:
             log.seek(0)
             sys.exit(log.read().decode())
         believed = execute(stack.enter_context(Client()), robot)
-        print(f"Truly left on the table: {', '.join(TOYS[toy].name for toy in robot.left_out) or 'nothing'}")
+        print(f"Truly left on the table: {', '.join(map(robot.name, robot.left_out)) or 'nothing'}")
         return 0 if believed and not robot.left_out else 1
 
 

@@ -1,4 +1,4 @@
-"""A MuJoCo arm that puts three toys in a bin, recorded with its true progress.
+"""A MuJoCo arm that does four long tasks, well and badly, recorded with its true progress.
 
 Run `python -m benchmarks.sim --help` from the repository's root.
 """

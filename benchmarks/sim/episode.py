@@ -5,30 +5,34 @@ from collections.abc import Iterator
 import numpy as np
 
 from .policy import HOME, plan
-from .scene import TIMESTEP, random_scene
+from .scene import TIMESTEP, random_scene, shifted
 from .truth import Truth
 from .world import World
+
+_STEPS_PER_LOOK = 5
 
 
 class Episode:
     """Each (seed, index) has a random stream of its own, and the frame rate does not change what happens."""
 
-    def __init__(self, seed: int, index: int, missed: int | None = None) -> None:
-        rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(index,)))
-        scene = random_scene(rng)
-        self._poses = plan(scene, rng, missed=missed)
-        self.world = World(scene, HOME)
+    def __init__(self, seed: int, index: int, task: str, mishap: str = "", shift: bool = False) -> None:
+        self.rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(index,)))
+        scene = random_scene(self.rng, task, cluttered=mishap == "wrong")
+        self.mishap = mishap
+        self.plan = plan(scene, self.rng, mishap=mishap)
+        self.world = World(shifted(scene, self.rng) if shift else scene, HOME)
         self.truth = Truth(self.world)
-        self.ends: list[float] = []  # when each toy first lay in the bin
+        self.ends: list[float] = []  # when each subtask was finished, if it still is
 
     def run(self, fps: int) -> Iterator[float]:
         """Play the episode, pausing at each frame to yield its time."""
         frame = 0
-        for step, pose in enumerate(self._poses):
+        for step, pose in enumerate(self.plan.poses):
             if step == round(frame / fps / TIMESTEP):
                 yield frame / fps
                 frame += 1
             self.world.step(pose)
-            self.truth.update()
-            if self.truth.placed > len(self.ends):
-                self.ends.append(self.world.time)
+            if (step + 1) % _STEPS_PER_LOOK == 0:
+                self.truth.update()
+                placed = self.truth.placed
+                self.ends = (self.ends + [self.world.time] * placed)[:placed]

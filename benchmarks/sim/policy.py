@@ -1,56 +1,124 @@
-"""The scripted policy: smooth moves between poses (x, y, z, yaw, finger opening) planned from the scene."""
+"""The scripted policy and its mishaps: smooth moves between poses (x, y, z, yaw, finger opening)."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .arm import OPEN, Vector
-from .scene import TIMESTEP, TOY_RADIUS, TOYS, Scene
+from .scene import TIMESTEP, Scene
 
 REST_BEFORE = 1.0
 REST_AFTER = 3.0
-CARRY_HEIGHT = 0.12
 HOME = np.array([0.17, 0.2, 0.075, 0.0, OPEN])
+FAILURES = ("missed", "dropped", "undone", "freeze", "wander", "wrong", "covered")
+RETRY = "retry"
+"""A missed grasp that the policy notices and makes good."""
+AFTERMATH = 8.0
+"""How long a freeze, a wander or a covered lens goes on, in seconds."""
 
-# From the bin's centre, staggered so that the camera sees all three and the fingers clear the walls.
-_SLOTS = np.array([(0.01, 0.082), (-0.012, 0.0), (0.01, -0.082)])
-_GRIP_HEIGHT = TOY_RADIUS + 0.008
-_MISS = 0.03
+_MISS = 0.034
+
+
+@dataclass(frozen=True)
+class Move:
+    seconds: float  # at nominal speed
+    pose: Vector
+    wrong: bool = False  # whether a viewer can tell, from this move's start, that something is amiss
+
+
+@dataclass(frozen=True)
+class Plan:
+    poses: Vector  # one for each time step
+    onset: float | None  # when the mishap becomes visible
+
+
+def _transfer(scene: Scene, source: Vector, yaw: float, target: Vector) -> list[Move]:
+    """Reach, descend, close, lift, carry, lower, open and rise."""
+    shut, high = scene.toys[0].radius, max(goal.slot[2] for goal in scene.layout.goals) + 0.09
+    (x, y, z), (u, v, w) = source, target
+    return [
+        Move(1.3, np.array([x, y, high, yaw, OPEN])),
+        Move(0.7, np.array([x, y, z + 0.008, yaw, OPEN])),
+        Move(0.4, np.array([x, y, z + 0.008, yaw, shut])),
+        Move(0.6, np.array([x, y, high, yaw, shut])),
+        Move(1.3, np.array([u, v, high, 0, shut])),
+        Move(0.6, np.array([u, v, w + 0.013, 0, shut])),
+        Move(0.3, np.array([u, v, w + 0.013, 0, OPEN])),
+        Move(0.5, np.array([u, v, high, 0, OPEN])),
+    ]
+
+
+def _marked(moves: Sequence[Move], index: int) -> list[Move]:
+    return [replace(move, wrong=place == index) for place, move in enumerate(moves)]
+
+
+def _subtask(scene: Scene, rng: np.random.Generator, toy: int, mishap: str) -> list[Move]:
+    def start(index: int) -> Vector:
+        return np.array([*scene.layout.starts[index], scene.toys[index].half_height])
+
+    target, yaw = scene.layout.goals[toy].slot + np.append(rng.uniform(-0.003, 0.003, 2), 0), scene.yaws[toy]
+    usual = _transfer(scene, start(toy), yaw, target)
+    beside = start(toy) + np.array([rng.choice([-_MISS, _MISS]), 0, 0])
+    missed = _marked(_transfer(scene, beside, yaw, target), 3)
+    part_way = usual[3].pose + rng.uniform(0.2, 0.45) * (usual[4].pose - usual[3].pose)
+    if mishap == "missed":
+        return missed
+    if mishap == RETRY:
+        return [*missed[:4], Move(0.7, part_way), *usual]
+    if mishap == "dropped":
+        let_go = Move(0.2, np.append(part_way[:4], OPEN), wrong=True)
+        return [*usual[:4], Move(0.7, part_way), let_go, *usual[4:]]
+    if mishap == "wrong":
+        return _marked(_transfer(scene, start(-1), scene.yaws[-1], target), 3)
+    if mishap == "undone":
+        return usual + _marked(_transfer(scene, target, 0, start(toy)), 3)
+    if mishap == "wander":
+        places = rng.uniform((-0.2, -0.1, 0.13, -0.5, OPEN), (0.18, 0.1, 0.19, 0.5, OPEN), (12, 5))
+        return _marked([Move(1.4, place) for place in places], 0)
+    return usual
 
 
 def _moves(
-    scene: Scene, rng: np.random.Generator, toys: Collection[int], missed: int | None
-) -> Iterator[tuple[float, Vector]]:
-    """Seconds at nominal speed, and the pose to reach in them."""
+    scene: Scene, rng: np.random.Generator, toys: Sequence[int], mishap: str, at: int
+) -> Iterator[Move]:
     for toy in toys:
-        x, y, yaw = scene.toys[toy] + (0, _MISS * (toy == missed), 0)
-        u, v = scene.bin + _SLOTS[toy] + rng.uniform(-0.003, 0.003, 2)
-        yield 1.3, np.array([x, y, CARRY_HEIGHT, yaw, OPEN])
-        yield 0.7, np.array([x, y, _GRIP_HEIGHT, yaw, OPEN])
-        yield 0.4, np.array([x, y, _GRIP_HEIGHT, yaw, TOY_RADIUS])
-        yield 0.6, np.array([x, y, CARRY_HEIGHT, yaw, TOY_RADIUS])
-        yield 1.3, np.array([u, v, CARRY_HEIGHT, 0, TOY_RADIUS])
-        yield 0.6, np.array([u, v, _GRIP_HEIGHT + 0.007, 0, TOY_RADIUS])
-        yield 0.3, np.array([u, v, _GRIP_HEIGHT + 0.007, 0, OPEN])
-        yield 0.5, np.array([u, v, CARRY_HEIGHT, 0, OPEN])
-    yield 1.0, HOME
+        yield from _subtask(scene, rng, toy, mishap if toy == at else "")
+    yield Move(1.0, HOME)
 
 
 def plan(
     scene: Scene,
     rng: np.random.Generator,
-    toys: Collection[int] = range(len(TOYS)),
-    missed: int | None = None,
-) -> Vector:
-    """One pose for each time step, from HOME back to HOME.
+    toys: Sequence[int] | None = None,
+    mishap: str = "",
+    at: int | None = None,
+) -> Plan:
+    """Go from HOME through the subtasks of `toys`, or all, with the `mishap` at one of them, or `at`.
 
-    The fingers close beside the `missed` toy, and the usual motion follows with nothing in them.
+    After a missed grasp, a drop, the wrong object or an undoing, the policy goes on as if all were well.
     """
-    pace = rng.uniform(0.82, 1.06)
-    parts = [np.tile(HOME, (round(REST_BEFORE / TIMESTEP), 1))]
-    for seconds, goal in _moves(scene, rng, toys, missed):
-        t = np.linspace(0, 1, round(seconds * pace * rng.uniform(0.9, 1.1) / TIMESTEP))[:, None]
+    count = len(scene.layout.goals)
+    if at is None:  # Undoing the last subtask would make DONE true for a while.
+        at = int(rng.integers(count - (mishap == "undone")))
+    pace, onset = rng.uniform(0.65, 1.0), None
+    parts = [_hold(HOME, REST_BEFORE)]
+    for move in _moves(scene, rng, range(count) if toys is None else toys, mishap, at):
+        if move.wrong:
+            onset = sum(map(len, parts))
+        t = np.linspace(0, 1, round(move.seconds * pace * rng.uniform(0.85, 1.15) / TIMESTEP))[:, None]
         start = parts[-1][-1]
-        parts.append(start + (goal - start) * t**2 * (3 - 2 * t))
-    parts.append(np.tile(HOME, (round(REST_AFTER / TIMESTEP), 1)))
-    return np.concatenate(parts)
+        parts.append(start + (move.pose - start) * t**2 * (3 - 2 * t))
+    poses = np.concatenate([*parts, _hold(HOME, REST_AFTER)])
+    if mishap in ("freeze", "covered"):
+        last = sum(map(len, parts[:-4]))  # The last toy is about to be lowered.
+        onset = int(rng.integers(len(parts[0]) + len(parts[1]), last))
+        stop = onset if mishap == "freeze" else last
+        poses = np.concatenate([poses[:stop], _hold(poses[stop], AFTERMATH)])
+    if onset is not None and mishap in ("freeze", "covered", "wander"):
+        poses = poses[: onset + round(AFTERMATH / TIMESTEP)]
+    return Plan(poses, None if onset is None else onset * TIMESTEP)
+
+
+def _hold(pose: Vector, seconds: float) -> Vector:
+    return np.tile(pose, (round(seconds / TIMESTEP), 1))

@@ -1,56 +1,36 @@
-"""The table, toys, bin, light and camera of one episode. x is the picture's right, y points away."""
+"""One episode's table, light and camera, and the MuJoCo model of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from . import arm
 from .arm import Vector
+from .tasks import TASKS, Layout, Toy
 
-INSTRUCTION = "put the toys in the bin"
-TOY_RADIUS = 0.031
-BIN_HALF = (0.075, 0.125)
-BIN_HEIGHT = 0.036
 TIMESTEP = 1 / 300
-
-
-@dataclass(frozen=True)
-class Toy:
-    name: str
-    shape: str
-    colour: str
-
-    @property
-    def subtask(self) -> str:
-        return f"put the {self.name} in the bin"
-
-
-TOYS = (
-    Toy("red cube", "box", "0.92 0.13 0.12"),
-    Toy("green ball", "sphere", "0.13 0.75 0.22"),
-    Toy("blue cylinder", "cylinder", "0.12 0.35 0.97"),
-)
+CAMERA_SHIFT = 0.05
+LIGHT_SHIFT = 0.3
 
 
 @dataclass(frozen=True)
 class Scene:
-    toys: Vector  # a row of x, y, yaw for each of TOYS
-    bin: Vector  # x, y
+    layout: Layout
+    toys: tuple[Toy, ...]  # the layout's, with or without the wrong object
+    yaws: Vector
     light: Vector  # direction
     brightness: Vector  # red, green, blue
     camera: Vector
     gaze: Vector  # the point in the middle of the picture
 
 
-def random_scene(rng: np.random.Generator) -> Scene:
-    while True:
-        toys = rng.uniform((-0.2, -0.11, -0.35), (-0.015, 0.09, 0.35), (len(TOYS), 3))
-        gaps = np.linalg.norm(toys[:, None, :2] - toys[None, :, :2], axis=-1)
-        if gaps[np.triu_indices(len(TOYS), 1)].min() > 0.115:  # room for the open fingers
-            break
+def random_scene(rng: np.random.Generator, task: str = "toys", cluttered: bool = False) -> Scene:
+    """The wrong object lies on the mat in half of all scenes, and in every `cluttered` one."""
+    layout = TASKS[task](rng)
     return Scene(
-        toys=toys,
-        bin=rng.uniform((0.125, -0.02), (0.145, 0.0)),
+        layout=layout,
+        toys=layout.toys if rng.random() < 0.5 or cluttered else layout.toys[:-1],
+        yaws=rng.uniform(-0.3, 0.3, len(layout.toys)),
         light=rng.uniform((-0.6, 0.2, -1), (0.6, 0.7, -1)),
         brightness=rng.uniform(0.85, 1.12) * (1 + rng.uniform(-0.04, 0.04) * np.array([1, 0, -1])),
         camera=np.array([0, -0.43, 0.46]) + rng.uniform(-0.012, 0.012, 3),
@@ -58,30 +38,24 @@ def random_scene(rng: np.random.Generator) -> Scene:
     )
 
 
+def shifted(scene: Scene, rng: np.random.Generator) -> Scene:
+    """Move the camera in any direction without turning it, and make the light brighter or dimmer."""
+    direction = rng.normal(size=3)
+    move = CAMERA_SHIFT * direction / np.linalg.norm(direction)
+    brightness = scene.brightness * (1 + LIGHT_SHIFT * rng.choice([-1, 1]))
+    return replace(scene, camera=scene.camera + move, gaze=scene.gaze + move, brightness=brightness)
+
+
 def _numbers(values: Vector) -> str:
     return " ".join(f"{value:.5f}" for value in values)
 
 
-def _toy(toy: Toy, place: Vector) -> str:
-    r = TOY_RADIUS
+def _toy(toy: Toy, place: Vector, yaw: float) -> str:
     return f"""
-    <body name="{toy.name}" pos="{place[0]} {place[1]} {r}" euler="0 0 {place[2]}">
+    <body name="{toy.name}" pos="{_numbers(place)} {toy.half_height + 0.002}" euler="0 0 {yaw}">
       <freejoint/>
-      <geom type="{toy.shape}" size="{r} {r} {r}" rgba="{toy.colour} 1" material="plastic"
-            mass="0.05" condim="6" friction="1 0.01 0.005"/>
-    </body>"""
-
-
-def _bin(place: Vector) -> str:
-    (x, y), z, wall = BIN_HALF, BIN_HEIGHT / 2, 0.004
-    walls = "".join(
-        f'<geom type="box" size="{wall} {y + wall} {z}" pos="{side * x} 0 {z}" material="bin"/>'
-        f'<geom type="box" size="{x - wall} {wall} {z}" pos="0 {side * y} {z}" material="bin"/>'
-        for side in (-1, 1)
-    )
-    return f"""
-    <body pos="{_numbers(place)} 0">
-      <geom type="box" size="{x} {y} 0.002" rgba="0.9 0.88 0.82 1"/>{walls}
+      <geom type="{toy.shape}" size="{toy.radius} {toy.radius} {toy.half_height}" rgba="{toy.colour} 1"
+            material="plastic" mass="0.05" condim="6" friction="1 0.01 0.005"/>
     </body>"""
 
 
@@ -91,7 +65,7 @@ def mjcf(scene: Scene) -> str:
     right = np.cross(forward, (0, 0, 1))
     grasps = "".join(
         f'<weld name="{toy.name}" body1="hand" body2="{toy.name}" active="false" solref="0.01 1"/>'
-        for toy in TOYS
+        for toy in scene.toys
     )
     return f"""
 <mujoco>
@@ -114,7 +88,6 @@ def mjcf(scene: Scene) -> str:
     <material name="metal" rgba="0.8 0.82 0.85 1" specular="0.8"/>
     <material name="accent" rgba="1 0.55 0.12 1"/>
     <material name="plastic" specular="0.6" shininess="0.5"/>
-    <material name="bin" rgba="1 0.78 0.25 1" specular="0.1"/>
     <material name="table" rgba="0.8 0.69 0.56 1" specular="0"/>
     <material name="mat" rgba="0.47 0.52 0.58 1" specular="0"/>
   </asset>
@@ -125,9 +98,9 @@ def mjcf(scene: Scene) -> str:
             xyaxes="{_numbers(right)} {_numbers(np.cross(right, forward))}"/>
     <geom type="plane" size="2 2 2" pos="0 0 -0.002" material="table"/>
     <geom type="box" size="0.27 0.175 0.01" pos="0 0 -0.01" material="mat"/>
-    {_bin(scene.bin)}
+    {scene.layout.furniture}
     {arm.BODY}
-    {"".join(_toy(toy, place) for toy, place in zip(TOYS, scene.toys, strict=True))}
+    {"".join(map(_toy, scene.toys, scene.layout.starts, scene.yaws))}
   </worldbody>
   <equality>{grasps}</equality>
   <actuator>{arm.ACTUATORS}</actuator>

@@ -79,8 +79,25 @@ def test_a_folder_in_use_is_refused(recorded):
     assert "is not empty" in result.stderr
 
 
-def test_a_missed_grasp_leaves_its_toy_on_the_mat(tmp_path):
-    assert simulate(tmp_path, 7, "--failures", "1").returncode == 0
-    assert (toy_columns(frames(tmp_path, 1)[-1]) > 195).tolist() == [True, False, True]
-    assert rows(tmp_path / "annotations.csv")[-1]["outcome"] == "failure"
-    assert float(rows(tmp_path / "truth.csv")[-1]["completion"]) < 2 / 3
+def test_every_task_succeeds_and_every_failure_fails(tmp_path):
+    assert simulate(tmp_path, 7, "--tasks", "all", "--retries", "1", "--failures", "7").returncode == 0
+    episodes, truth = rows(tmp_path / "episodes.csv"), rows(tmp_path / "truth.csv")
+    annotations = rows(tmp_path / "annotations.csv")
+    assert [sum(row["episode"] == e["episode"] for row in annotations) for e in episodes[:4]] == [3, 3, 4, 5]
+    assert len({episode["mishap"] for episode in episodes}) == 9
+    for episode in episodes:
+        completion = [float(row["completion"]) for row in truth if row["episode"] == episode["episode"]]
+        succeeds = episode["mishap"] in ("", "retry")
+        outcomes = {row["outcome"] for row in annotations if row["episode"] == episode["episode"]}
+        assert (max(completion) == 1) == bool(episode["end"]) == (outcomes == {"success"}) == succeeds
+        assert bool(episode["onset"]) == bool(episode["mishap"])
+        if episode["mishap"] == "freeze":
+            assert np.ptp(completion[-6:]) < 0.002
+    assert (toy_columns(frames(tmp_path, 8)[-1]) > 195).sum() == 2, "a missed toy stays on the mat"
+    assert frames(tmp_path, len(episodes) - 1)[-1].std(axis=(0, 1)).max() < 20, "the lens is covered"
+
+
+def test_a_shift_changes_the_picture_and_not_what_happens(recorded, tmp_path):
+    assert simulate(tmp_path, 7, "--shift").returncode == 0
+    assert rows(tmp_path / "truth.csv") == rows(recorded / "truth.csv")
+    assert abs(frames(tmp_path).mean() / frames(recorded).mean() - 1) > 0.15

@@ -1,0 +1,72 @@
+"""Scores a judge on episodes that go well and badly, beside a clock and nearest frames on DINOv2.
+
+python -m benchmarks.failures TEST... --judge CKPT --taught-on SHARDS --out DIR
+
+A TEST is a folder from `python -m benchmarks.sim`, or shards of good real episodes to derive failures from.
+Each run's estimates are kept in DIR, and the same command takes up where it was stopped.
+"""
+
+import argparse
+import json
+from collections.abc import Callable
+from dataclasses import astuple
+from functools import cache
+from pathlib import Path
+from urllib.parse import quote
+
+from tqdm import tqdm
+
+from egotsr_ros.core import Progress, State
+from egotsr_ros.data.shards import ShardSet
+from egotsr_ros.models.card import read_card
+from egotsr_ros.workflows.monitor import Monitor
+
+from .baselines import Baselines
+from .scores import Run, by_kind, score, table
+from .trials import Trial, open_trials
+
+METHODS = ("judge", "clock", "nearest")
+
+
+def kept(path: Path, follow: Callable[[Trial], list[Progress]], trial: Trial) -> list[Progress]:
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(".partial")
+        partial.write_text(json.dumps([astuple(estimate) for estimate in follow(trial)]))
+        partial.replace(path)
+    return [Progress(*row[:3], State(row[3]), *row[4:]) for row in json.loads(path.read_text())]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks.failures", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("tests", type=Path, nargs="+", metavar="TEST")
+    parser.add_argument("--judge", type=Path, required=True, metavar="CKPT")
+    parser.add_argument("--taught-on", type=Path, required=True, metavar="SHARDS", help="for the baselines")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="one folder for each judge")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+    parser.add_argument("--device", default="auto")
+    args = parser.parse_args()
+    monitor = cache(lambda: Monitor.load(args.judge, args.device))
+    baselines = Baselines(ShardSet.open(args.taught_on))
+
+    def judge(trial: Trial) -> list[Progress]:
+        return list(map(monitor().start(trial.task).update, trial.frames))
+
+    followers = dict(zip(METHODS, (judge, baselines.clock, baselines.nearest_frames), strict=True))
+    for test in args.tests:
+        folder = args.out / test.resolve().name
+        runs = {method: [] for method in args.methods}
+        for trial in tqdm(open_trials(test, read_card(args.judge).tasks), test.name, disable=None):
+            for method, found in runs.items():
+                path = folder / method / f"{quote(trial.name, safe=' ')}.json"
+                found.append(Run(trial.truth, kept(path, followers[method], trial)))
+        rows = {method: score(found) for method, found in runs.items()}
+        rows |= {f"judge: {kind}": row for kind, row in by_kind(runs.get("judge", [])).items()}
+        (folder / "scores.json").write_text(json.dumps(rows, indent=2) + "\n")
+        print(f"{test}\n\n{table(rows)}\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

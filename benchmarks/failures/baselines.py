@@ -1,0 +1,65 @@
+"""What a judge has to beat. Both baselines learn from the successes that the judge was taught on."""
+
+from collections.abc import Sequence
+from functools import cache
+from statistics import median
+
+from egotsr_ros.core import Outcome, Progress, State, Task
+from egotsr_ros.core.task import task_key
+from egotsr_ros.data.shards import EpisodeRecord, ShardSet
+from egotsr_ros.tracking import Calibration
+from egotsr_ros.tracking.states import States
+
+from ..nearest_frames import Dino, NearestFrames
+from .trials import Trial
+
+FINISHED_FROM = 0.95
+
+
+class Baselines:
+    """Neither has a confidence of its own, so both claim 1. An untaught instruction is UNSURE."""
+
+    def __init__(self, shards: ShardSet) -> None:
+        self._successes = [record for record in shards.episodes("all") if record.outcome is Outcome.SUCCESS]
+        dino = cache(Dino)
+        self._nearest = cache(lambda task: NearestFrames(dino(), shards, self._records(task)))
+
+    def clock(self, trial: Trial) -> list[Progress]:
+        """Rise evenly from the demonstrations' median start to their median end."""
+        if not (records := self._records(trial.task)):
+            return _unsure(trial)
+        start, end = _span(records)
+        curve = [min(max((frame.time - start) / (end - start), 0), 1) for frame in trial.frames]
+        states = [State.DONE if value == 1 else State.ADVANCING for value in curve]
+        return _estimates(trial, records, curve, states)
+
+    def nearest_frames(self, trial: Trial) -> list[Progress]:
+        """Name the states by the tracker's own rules."""
+        if not (records := self._records(trial.task)):
+            return _unsure(trial)
+        curve = self._nearest(trial.task).encode([frame.image for frame in trial.frames])
+        start, end = _span(records)
+        rules = States(Calibration(end - start, FINISHED_FROM))
+        states = [rules.update(f.time, value, value) for f, value in zip(trial.frames, curve, strict=True)]
+        return _estimates(trial, records, curve, states)
+
+    def _records(self, task: Task) -> list[EpisodeRecord]:
+        return [record for record in self._successes if task_key(record.task) == task_key(task.instruction)]
+
+
+def _span(records: Sequence[EpisodeRecord]) -> tuple[float, float]:
+    return median(r.times[r.first] for r in records), median(r.times[r.last] for r in records)
+
+
+def _unsure(trial: Trial) -> list[Progress]:
+    return [Progress(frame.time, 0.0, 0.0, State.UNSURE) for frame in trial.frames]
+
+
+def _estimates(
+    trial: Trial, records: Sequence[EpisodeRecord], curve: Sequence[float], states: Sequence[State]
+) -> list[Progress]:
+    count = len(records[0].subtasks)
+    return [
+        Progress(frame.time, value, 1.0, state, min(int(value * count), count - 1))
+        for frame, value, state in zip(trial.frames, curve, states, strict=True)
+    ]

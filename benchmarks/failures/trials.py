@@ -1,0 +1,110 @@
+"""Episodes with a known truth: the simulator's, and good real ones with failures derived from them."""
+
+import csv
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from egotsr_ros.core import Frame, Image, Outcome, Task
+from egotsr_ros.core.task import task_key
+from egotsr_ros.data.shards import EpisodeRecord, ShardSet
+from egotsr_ros.data.sources import Selection, open_episodes
+
+RATE = 3.0
+"""Frames judged a second: what the node reaches on two cores, and what shards hold."""
+LINGER_SECONDS = 2
+"""A recording stops at the task's end, where a live camera goes on showing it."""
+FROZEN_SECONDS = 7
+NOISE = 5
+"""The standard deviation of the sensor noise on a repeated frame, in grey levels."""
+UNTAUGHT = "water the plant"
+
+
+@dataclass(frozen=True)
+class Truth:
+    kind: str
+    completion: list[float | None]
+    """For each frame; None where no viewer could know it."""
+    subtask: list[int]
+    """-1 where it is unknown."""
+    onset: float | None = None
+    """When something visibly goes wrong."""
+    end: float | None = None
+    """When the task is finished, if it ever is."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    task: Task
+    frames: Sequence[Frame]
+    truth: Truth
+
+
+def open_trials(folder: Path, taught: Sequence[Task]) -> Iterator[Trial]:
+    """`folder` was written by `python -m benchmarks.sim`, or by `egotsr shard`."""
+    if (folder / "truth.csv").exists():
+        yield from _simulated(folder)
+        return
+    shards = ShardSet.open(folder)
+    for record in shards.episodes("all"):
+        if record.outcome is Outcome.SUCCESS:
+            yield from derived(record, shards.images(record), taught)
+
+
+def _rows(path: Path) -> dict[str, list[dict[str, str]]]:
+    episodes = defaultdict(list)
+    with path.open(newline="", encoding="utf-8") as file:
+        for row in csv.DictReader(file):
+            episodes[row["episode"]].append(row)
+    return episodes
+
+
+def _simulated(folder: Path) -> Iterator[Trial]:
+    truths, summaries = _rows(folder / "truth.csv"), _rows(folder / "episodes.csv")
+    for episode in open_episodes([folder], Selection(annotations=folder / "annotations.csv")):
+        (summary,), frames = summaries[episode.name], list(episode.frames(RATE))
+        onset, end = (float(summary[key]) if summary[key] else None for key in ("onset", "end"))
+        times = np.array([float(row["time"]) for row in truths[episode.name]])
+        rows = [truths[episode.name][np.abs(times - frame.time).argmin()] for frame in frames]
+        seen = [summary["mishap"] != "covered" or frame.time < onset for frame in frames]
+        completion = [float(row["completion"]) if ok else None for row, ok in zip(rows, seen, strict=True)]
+        subtask = [int(row["subtask_index"]) if ok else -1 for row, ok in zip(rows, seen, strict=True)]
+        truth = Truth(summary["mishap"] or "good", completion, subtask, onset, end)
+        yield Trial(episode.name, Task(episode.task), frames, truth)
+
+
+def derived(record: EpisodeRecord, images: Sequence[Image], taught: Sequence[Task]) -> Iterator[Trial]:
+    """The truth is the shards': completion rises evenly while the picture moves, and ends when it stops."""
+    rng = np.random.default_rng(0)
+
+    def trial(kind: str, order: list[int], onset: int | None = None, task: str = record.task) -> Trial:
+        frames = []
+        for place, index in enumerate(order):
+            noise = rng.normal(0, NOISE, images[index].shape) if index in order[:place] else 0
+            frames.append(Frame(place / RATE, np.clip(images[index] + noise, 0, 255).astype(np.uint8)))
+        own = task == record.task
+        truth = Truth(
+            kind,
+            [record.completion[index] if own else None for index in order],
+            [record.subtask_index[index] if own else -1 for index in order],
+            None if onset is None else onset / RATE,
+            order.index(record.last) / RATE if own and record.last in order else None,
+        )
+        return Trial(f"{record.name} {kind}", Task(task), frames, truth)
+
+    def until(share: float) -> list[int]:
+        return list(range(round(record.first + share * (record.last - record.first)) + 1))
+
+    whole, linger = list(range(len(images))), [len(images) - 1] * round(LINGER_SECONDS * RATE)
+    half, most = until(0.5), until(0.7)
+    others = [task.instruction for task in taught if task_key(task.instruction) != task_key(record.task)]
+    yield trial("good", whole + linger)
+    yield trial("slowed", sorted(whole + whole[record.first : record.last]) + linger)
+    yield trial("frozen", half + half[-1:] * round(FROZEN_SECONDS * RATE), len(half) - 1)
+    yield trial("rewound", most + most[-2::-1], len(most) - 1)
+    yield trial("cut short", until(0.75))
+    yield trial("wrong instruction", whole + linger, task=next(iter(others), UNTAUGHT))
