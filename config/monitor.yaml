@@ -2,10 +2,13 @@
 # Launch arguments win over this file.
 /**:
   ros__parameters:
-    judge: ""            # a checkpoint folder: fill it in, or pass judge:=FOLDER
+    judge: ""            # a checkpoint folder or an untaught model: fill it in, or pass judge:=JUDGE
     task: ""             # empty: the checkpoint's task, if it has only one
+    reference: ""        # a recording of that task to compare with
+    goal_image: ""       # or a picture of it finished
+    references: ""       # the folder in which goals and checks may name a reference
     robot: ""            # franka, agibot or so100: look for its usual cameras
-    image_topic: ""      # empty: the checkpoint's camera, or the only colour camera
+    image_topic: ""      # a topic, or up to four as [/a, /b]; empty: the checkpoint's, or the only colour camera
     device: auto
     publish_rate: 5.0    # how often progress is repeated, in Hz
     frame_timeout: 2.0   # seconds without a frame before the state is LOST

@@ -3,26 +3,30 @@
 import argparse
 import os
 import time
-from pathlib import Path
 
 from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
-from egotsr_ros.core import EgotsrError, Frame, Image, State
+from egotsr_ros.core import EgotsrError, Frame, Image, State, Task
 from egotsr_ros.data.sources import open_episodes
-from egotsr_ros.models.card import read_card
+from egotsr_ros.models.card import find_card
 from egotsr_ros.nodes.robots import CAMERAS
 from egotsr_ros.nodes.runner import require_ros
 from egotsr_ros.nodes.settings import Settings
 from egotsr_ros.workflows.monitor import Monitor
 
 TIMED_FRAMES = 3
+ANY_TASK = Task("put the toys in the bin")
+"""What an untaught judge is timed on."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--judge", metavar="CKPT", default="", help="a checkpoint (default: the demo's)")
+    parser.add_argument("--judge", default="", help="a checkpoint or an untaught model (default: the demo's)")
     parser.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
     parser.add_argument("--robot", choices=CAMERAS, default="", help="look for its usual cameras")
     parser.add_argument(
-        "--image-topic", metavar="TOPIC", default="", help="default: as the judge node chooses"
+        "--image-topic",
+        metavar="TOPIC",
+        default="",
+        help="one, or several as a,b; default: as the judge node chooses",
     )
 
 
@@ -31,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
         Settings(judge=args.judge, device=args.device, robot=args.robot, image_topic=args.image_topic)
     )
     checks = {"ROS": doctor.ros, "camera": doctor.camera, "device": doctor.device, "model": doctor.model}
-    if args.judge:
+    if args.judge and doctor.card:
         checks["scene"] = doctor.scene
     failures = 0
     for name, check in checks.items():
@@ -48,9 +52,9 @@ class Doctor:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._folder = Path(settings.judge or DEMO_JUDGE).expanduser()
-        self._card = read_card(self._folder)
-        self._image: Image | None = None
+        self._judge = settings.judge or str(DEMO_JUDGE)
+        self.card = find_card(self._judge)
+        self._images: list[Image] = []
         self._monitor: Monitor | None = None
 
     def ros(self) -> str:
@@ -62,9 +66,9 @@ class Doctor:
 
     def camera(self) -> str:
         require_ros()
-        from egotsr_ros.nodes.probe import probe_camera
+        from egotsr_ros.nodes.probe import probe_cameras
 
-        self._image, description = probe_camera(self._settings, self._card.camera)
+        self._images, description = probe_cameras(self._settings, self.card)
         return description
 
     def device(self) -> str:
@@ -73,20 +77,20 @@ class Doctor:
         return describe_device(self._settings.device)
 
     def model(self) -> str:
-        self._monitor = Monitor.load(self._folder, self._settings.device)
-        tracker = self._monitor.start(self._monitor.tasks[0])
-        image = next(open_episodes([DEMO_EPISODE])[0].frames()).image if self._image is None else self._image
-        tracker.update(Frame(0.0, image))
+        self._monitor = Monitor.load(self._judge, self._settings.device)
+        tracker = self._monitor.start(self.card.tasks[0] if self.card else ANY_TASK)
+        image, *others = self._images or [next(open_episodes([DEMO_EPISODE])[0].frames()).image]
+        tracker.update(Frame(0.0, image, tuple(others)))
         started = time.monotonic()
         for index in range(TIMED_FRAMES):
-            tracker.update(Frame(index + 1.0, image))
+            tracker.update(Frame(index + 1.0, image, tuple(others)))
         rate = TIMED_FRAMES / (time.monotonic() - started)
         return f"{self._settings.judge or 'the demo judge'} gives {rate:.1f} estimates a second"
 
     def scene(self) -> str:
-        if self._monitor is None or self._image is None:
+        if self._monitor is None or not self._images:
             raise EgotsrError("not checked: it needs the camera and the model")
-        frame = Frame(0.0, self._image)
+        frame = Frame(0.0, self._images[0], tuple(self._images[1:]))
         estimates = [(task, self._monitor.start(task).update(frame)) for task in self._monitor.tasks]
         task, best = max(estimates, key=lambda pair: pair[1].confidence)
         if best.state is State.UNSURE:

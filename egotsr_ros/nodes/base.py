@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor
@@ -40,8 +39,7 @@ class BaseNode(Node):
         default = DEFAULTS[name]
         descriptor = ParameterDescriptor(read_only=True, dynamic_typing=True)
         value = self.declare_parameter(name, "" if default == () else default, descriptor).value
-        if isinstance(default, str) and not isinstance(value, str):
+        takes_list = name in ("image_topic", "camera")
+        if isinstance(default, str) and not isinstance(value, (str, list) if takes_list else str):
             raise EgotsrError(f"ROS read the parameter {name} as {value!r}, not as text: put it in quotes")
-        if name in ("judge", "bag") and value:
-            return str(Path(value).expanduser())
         return parse_value(name, value if isinstance(value, list) else str(value))

@@ -48,7 +48,7 @@ class MonitorTask(_Asking):
 
 
 class CheckTask(_Asking):
-    """Succeeds if the scene shows the task finished now."""
+    """Succeeds if the scene shows the task finished now. `terms` go to `Client.check`."""
 
-    def __init__(self, name: str, client: Client, instruction: str) -> None:
-        super().__init__(name, lambda: client.check(instruction))
+    def __init__(self, name: str, client: Client, instruction: str, **terms: Any) -> None:
+        super().__init__(name, lambda: client.check(instruction, **terms))

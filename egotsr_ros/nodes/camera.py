@@ -9,7 +9,7 @@ from rclpy.qos import ReliabilityPolicy
 from sensor_msgs.msg import CompressedImage, Image
 
 from egotsr_ros.nodes import qos
-from egotsr_ros.nodes.settings import OVERLAY_TOPIC
+from egotsr_ros.nodes.settings import OVERLAY_TOPIC, camera_of
 
 _TYPES = {"sensor_msgs/msg/Image": Image, "sensor_msgs/msg/CompressedImage": CompressedImage}
 _NOT_COLOUR = re.compile(r"depth(?!ai)|disparity|(?<![a-z])(confidence|infra|ir|mask|mono|overlay)(?![a-z])")
@@ -29,9 +29,21 @@ class CameraFeed:
     """Passes one camera's messages, undecoded, to `on_frame`. Call `refresh` now and then."""
 
     def __init__(
-        self, node: Node, topic: str, preferred: Sequence[str], on_frame: Callable[[Any], None]
+        self,
+        node: Node,
+        topic: str,
+        preferred: Sequence[str],
+        on_frame: Callable[[Any], None],
+        *,
+        guess: bool = True,
+        taken: Collection[str] = (),
     ) -> None:
-        """Follow `topic`. If it is empty, take the first `preferred` camera there is, else the only one."""
+        """Follow `topic`. If it is empty, take the first `preferred` camera there is.
+
+        Failing that, `guess` takes the only colour camera. Cameras that are `taken` are left to other feeds.
+        """
+        self._guess = guess
+        self._taken = {camera_of(name) for name in taken}
         self._node = node
         self._on_frame = on_frame
         self.topic: str = node.resolve_topic_name(topic) if topic else ""
@@ -59,22 +71,20 @@ class CameraFeed:
         manner = "reliable" if reliable else "best effort"
         self._node.get_logger().info(f"watching {self.topic} ({kind}, {manner})")
 
-    def explain_silence(self) -> str:
-        """Say where frames are expected, and which image topics there are besides the judges' overlays."""
-        topics = ", ".join(name for name in self._image_topics() if not name.endswith(f"/{OVERLAY_TOPIC}"))
-        cause = f"no frames on {self.topic}" if self.topic else "no single colour camera: set image_topic"
-        return f"{cause}; image topics: {topics or 'none'}"
+    def alternatives(self) -> list[str]:
+        """Return the image topics that there are, besides the judges' overlays."""
+        return [name for name in self._image_topics() if not name.endswith(f"/{OVERLAY_TOPIC}")]
 
     def _choose(self) -> None:
-        topics = self._image_topics()
+        topics = [topic for topic in self._image_topics() if camera_of(topic) not in self._taken]
         for rank, camera in enumerate(self._preferred):
-            raw = camera.removesuffix("/compressed")
+            raw = camera_of(camera)
             for topic in (camera, raw, f"{raw}/compressed"):
                 if topic in topics:
                     self.topic, self._preferred = topic, self._preferred[:rank]
                     return
         # A camera that has been chosen is kept, so that its silence is reported and not papered over.
-        if not self.topic and len(cameras := colour_cameras(topics)) == 1:
+        if self._guess and not self.topic and len(cameras := colour_cameras(topics)) == 1:
             self.topic = cameras[0]
 
     def _image_topics(self) -> list[str]:

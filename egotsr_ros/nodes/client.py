@@ -166,6 +166,7 @@ class Client:
         *,
         subtasks: Sequence[str] = (),
         task_id: str = "",
+        reference: str = "",
         until_subtask: int | None = None,
         timeout: float | None = None,
         stall_timeout: float | None = None,
@@ -173,7 +174,7 @@ class Client:
     ) -> Call:
         """Send a `MonitorTask` goal. `None` or 0 turns a limit off."""
         goal = MonitorTask.Goal(
-            task=_task(instruction, subtasks, task_id),
+            task=_task(instruction, subtasks, task_id, reference),
             until_subtask=until_subtask or 0,
             timeout=float(timeout or 0),
             stall_timeout=float(stall_timeout or 0),
@@ -185,9 +186,9 @@ class Client:
 
         return self._start(Call(self._is_connected, send, self._patience))
 
-    def check(self, instruction: str, *, subtasks: Sequence[str] = ()) -> Call:
+    def check(self, instruction: str, *, subtasks: Sequence[str] = (), reference: str = "") -> Call:
         """Ask whether the scene shows the task finished now. A loading judge gets `patience` seconds."""
-        request = CheckTask.Request(task=_task(instruction, subtasks, ""))
+        request = CheckTask.Request(task=_task(instruction, subtasks, "", reference))
 
         def send(call: Call) -> None:
             self._service.call_async(request).add_done_callback(call._on_checked)
@@ -245,7 +246,7 @@ class Client:
         executor.spin_once(timeout_sec=SPIN_SECONDS)
 
 
-def _task(instruction: str, subtasks: Sequence[str], task_id: str) -> Task:
+def _task(instruction: str, subtasks: Sequence[str], task_id: str, reference: str) -> Task:
     if isinstance(subtasks, str):
         raise TypeError("subtasks is a list of texts, not one text")
-    return Task(task_id=task_id, instruction=instruction, subtasks=list(subtasks))
+    return Task(task_id=task_id, instruction=instruction, subtasks=list(subtasks), reference=reference)

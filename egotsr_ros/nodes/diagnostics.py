@@ -33,8 +33,10 @@ class Diagnostics:
         now = time.monotonic(), self._lookout.frames, self._worker.judged
         seconds, frames, judged = (new - old for new, old in zip(now, self._last, strict=True))
         self._last = now
+        cameras = ",".join(self._lookout.cameras.topics)
         values = {
-            "camera": self._lookout.camera.topic,
+            "camera": cameras,
+            "missing_cameras": ",".join(reading.missing),
             "camera_hz": f"{frames / seconds:.1f}",
             "estimates_hz": f"{judged / seconds:.1f}",
             "judge_seconds": f"{self._worker.seconds:.3f}",
@@ -43,12 +45,14 @@ class Diagnostics:
             **self._model,
         }
         level = LEVELS.get(reading.fault, DiagnosticStatus.WARN)
+        if reading.missing and not reading.fault:
+            level = DiagnosticStatus.WARN
         name = f"{self._node.get_namespace().rstrip('/')}/{self._node.get_name()}"
         status = DiagnosticStatus(
             level=level if reading.assignment.instruction else DiagnosticStatus.OK,
             name=name,
             message=reading.estimate.status or reading.estimate.state.name,
-            hardware_id=self._lookout.camera.topic,
+            hardware_id=cameras,
             values=[KeyValue(key=key, value=value) for key, value in values.items()],
         )
         message = DiagnosticArray(status=[status])

@@ -86,6 +86,6 @@ class Referee:
         self._reached, self._regressing = Hold(), Hold()
         if fault is not ErrorCode.NOT_READY:
             self._blind += step
-        if fault is ErrorCode.CAMERA_LOST or self._blind >= self._unsure_timeout:
+        if fault in (ErrorCode.CAMERA_LOST, ErrorCode.UNKNOWN_TASK) or self._blind >= self._unsure_timeout:
             return fault, estimate.status
         return None

@@ -2,25 +2,27 @@
 
 import array
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from sensor_msgs.msg import CompressedImage
 from std_msgs.msg import Float32
 
-from egotsr_ros.models.card import read_card
+from egotsr_ros.core import EgotsrError, Task
+from egotsr_ros.models.card import find_card
 from egotsr_ros.msg import Progress, Skeleton
 from egotsr_ros.nodes import qos
 from egotsr_ros.nodes.action_server import MonitorTaskServer
+from egotsr_ros.nodes.attempt import Monitor
 from egotsr_ros.nodes.base import BaseNode
 from egotsr_ros.nodes.check_server import CheckTaskServer
 from egotsr_ros.nodes.codes import ErrorCode
-from egotsr_ros.nodes.desk import Desk, from_skeleton
+from egotsr_ros.nodes.desk import Desk
 from egotsr_ros.nodes.diagnostics import Diagnostics
 from egotsr_ros.nodes.overlay import Overlay
 from egotsr_ros.nodes.readings import Lookout, Reading
+from egotsr_ros.nodes.repertoire import Repertoire
 from egotsr_ros.nodes.settings import OVERLAY_TOPIC
-from egotsr_ros.nodes.worker import Monitor, Worker
+from egotsr_ros.nodes.worker import Worker
 
 CAMERA_SEARCH_PERIOD = 0.5
 CLIENTS_PERIOD = 0.1
@@ -40,13 +42,14 @@ class JudgeNode(BaseNode):
     def __init__(self, load: Callable[[str, str], Monitor] = load_monitor, **options: Any) -> None:
         super().__init__("judge", required="judge", **options)
         settings = self.settings
-        card = read_card(Path(settings.judge))
+        card = find_card(settings.judge)
+        self._repertoire = Repertoire(card, settings)
         self.get_logger().info(f"loading {settings.judge}; the first use downloads its base model")
         judged = self.create_guard_condition(self._publish)
-        self._worker = Worker(lambda: load(settings.judge, settings.device), judged.trigger)
+        self._worker = Worker(lambda: self._load(load), judged.trigger)
         self.cleanup.callback(self._worker.close)
-        self._lookout = Lookout(self, settings, card.camera, self._worker)
-        self._desk = Desk(card, settings, self._worker)
+        self._lookout = Lookout(self, settings, card, self._worker)
+        self._desk = Desk(self._repertoire, self._worker)
         self._goals = MonitorTaskServer(self, self._desk, self._lookout, settings.unsure_timeout)
         self.cleanup.callback(self._goals.server.destroy)
         self._checks = CheckTaskServer(self, self._desk, self._lookout)
@@ -60,7 +63,8 @@ class JudgeNode(BaseNode):
         self._completion = self.create_publisher(Float32, "completion", qos.EVENTS)
         self._pictures = self.create_publisher(CompressedImage, OVERLAY_TOPIC, qos.camera(True))
         self.create_subscription(Skeleton, "skeleton", self._on_skeleton, qos.LATEST)
-        model = {"judge": settings.judge, "base_model": card.architecture.base, "device": settings.device}
+        base = card.architecture.base if card else settings.judge
+        model = {"judge": settings.judge, "base_model": base, "device": settings.device}
         diagnostics = Diagnostics(self, self._lookout, self._worker, model)
         self.repeat(1 / settings.publish_rate, self._publish)
         self.repeat(CAMERA_SEARCH_PERIOD, self._check)
@@ -73,6 +77,17 @@ class JudgeNode(BaseNode):
         self._checks.advance(leaving=True)
         return waiting
 
+    def _load(self, load: Callable[[str, str], Monitor]) -> Monitor:
+        """Prepare the launch reference as part of loading, so that a player does not start without it."""
+        monitor = load(self.settings.judge, self.settings.device)
+        if reference := self._repertoire.launched_reference:
+            try:
+                task = self._repertoire.complete(Task(self._repertoire.launched))
+                monitor.start(task, **reference.keywords)
+            except EgotsrError as error:
+                raise EgotsrError(f"cannot use {reference}: {error}") from error
+        return monitor
+
     def _read(self) -> Reading:
         return self._lookout.read(self._desk.current)
 
@@ -80,9 +95,9 @@ class JudgeNode(BaseNode):
         if self._goals.busy and skeleton.standing:
             return
         self._goals.end(ErrorCode.REPLACED, "replaced by a message on the task topic")
-        assignment = from_skeleton(skeleton)
+        assignment = self._desk.from_skeleton(skeleton)
         if assignment.instruction and (
-            reason := assignment.refusal or self._desk.untaught(assignment.instruction)
+            reason := assignment.refusal or self._repertoire.untaught(assignment.instruction)
         ):
             self.get_logger().warning(f"progress will stay UNSURE: {reason}")
         self._desk.monitor(assignment)

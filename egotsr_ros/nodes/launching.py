@@ -11,16 +11,19 @@ import yaml
 
 from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
 from egotsr_ros.core import EgotsrError
-from egotsr_ros.models.card import read_card
+from egotsr_ros.models.card import find_card
 from egotsr_ros.nodes.params_file import read_params_file
+from egotsr_ros.nodes.repertoire import Repertoire
 from egotsr_ros.nodes.robots import CAMERAS
 from egotsr_ros.nodes.settings import (
     DEFAULTS,
     PARAMETERS,
+    PATHS,
     PLAYER_TOPIC,
     Settings,
     parse_value,
     require_ros_name,
+    split_cameras,
 )
 
 _log = logging.getLogger(__name__)
@@ -28,11 +31,14 @@ _log = logging.getLogger(__name__)
 NAMESPACE = "egotsr"
 
 ARGUMENTS = {
-    "judge": "a checkpoint folder made by `egotsr teach`; without one, the demo plays",
+    "judge": "a folder made by `egotsr teach`, or an untaught model; without one, the demo plays",
     "task": "the instruction; by default the checkpoint's, if it has only one",
     "subtasks": "'first; second; third', in place of the taught ones",
+    "reference": "a recording of the task to compare with",
+    "goal_image": "a picture of the finished task to compare with",
+    "references": "the folder in which goals and checks may name a reference",
     "robot": f"{', '.join(CAMERAS)}: look for that robot's usual cameras",
-    "image_topic": "the camera; by default the checkpoint's, or the only colour camera",
+    "image_topic": "up to four cameras, as 'a,b'; by default the checkpoint's, or the only colour camera",
     "device": "auto (the default), cpu, cuda, cuda:1 ...",
     "namespace": f"of the nodes and their topics; by default {NAMESPACE}",
     "bag": "a rosbag, dataset or video to play in place of a camera",
@@ -42,11 +48,11 @@ ARGUMENTS = {
     "frame_timeout": "seconds without a frame before the state is LOST",
     "max_age": "seconds before an estimate stops being valid",
     "unsure_timeout": "seconds without a valid estimate before a goal aborts",
-    "camera": "which of the bag's cameras to play",
+    "camera": "which of the bag's cameras to play, as 'a' or 'a,b'",
     "episodes": "which of the bag's episodes to play, such as 0,3,10-19",
     "loop": "true to play the bag again and again",
 }
-_NEED_A_JUDGE = ("task", "subtasks", "robot", "image_topic", "bag", "camera")
+_NEED_A_JUDGE = ("task", "subtasks", "robot", "image_topic", "bag", "camera", "reference", "goal_image")
 _NEED_A_BAG = ("camera", "episodes", "loop")
 
 
@@ -101,19 +107,22 @@ def plan_nodes(arguments: Mapping[str, str]) -> list[NodeSpec]:
         raise EgotsrError(
             f"{where} is empty: give a folder made by `egotsr teach`, or leave it out for the demo"
         )
-    values["judge"] = str(Path(values["judge"]).expanduser().absolute())
-    card = read_card(Path(values["judge"]))
-    if values.get("subtasks") and "task" not in values and len(card.tasks) != 1:
+    card = find_card(values["judge"])
+    for name in PATHS:
+        path = Path(values.get(name, ""))
+        if values.get(name) and (name != "judge" or path.exists()):  # Otherwise it is a name on the Hub.
+            values[name] = str(path.absolute())
+    if card and values.get("subtasks") and "task" not in values and len(card.tasks) != 1:
         raise EgotsrError("subtasks needs task:=TEXT, because this checkpoint has several tasks")
 
     names = ["planner", "judge"]
     if "bag" in values:
-        bag = Path(values["bag"]).expanduser().absolute()
-        if not bag.exists():
-            raise EgotsrError(f"bag {bag} does not exist")
+        if not Path(values["bag"]).exists():
+            raise EgotsrError(f"bag {values['bag']} does not exist")
+        split_cameras("image_topic", values.get("image_topic", ""))
         # The recording gets a topic of its own, so that it is never mistaken for the robot's camera.
         camera = values.get("image_topic") or values.get("camera", "")
-        values |= {"bag": str(bag), "camera": camera, "image_topic": PLAYER_TOPIC}
+        values |= {"camera": camera, "image_topic": PLAYER_TOPIC}
         names.append("player")
     elif idle := [name for name in _NEED_A_BAG if name in given]:
         # No refusal: a launch file that includes ours shares its own arguments, which may have these names.
@@ -121,6 +130,7 @@ def plan_nodes(arguments: Mapping[str, str]) -> list[NodeSpec]:
             "WARNING: ignored without bag: %s. A live camera is image_topic:=TOPIC.", ", ".join(idle)
         )
     settings = Settings(**values)
+    Repertoire(card, settings)  # What the judge node would refuse is refused before any node starts.
     return [NodeSpec(name, namespace, _parameters(name, settings)) for name in names]
 
 

@@ -26,7 +26,7 @@ class PlannerNode(BaseNode):
         if self._first:
             self._plan(self._first, standing=True)
         else:
-            known = list_tasks(taught.tasks)
+            known = list_tasks(taught.tasks) or "nothing"
             self.get_logger().info(f"waiting for an instruction on {tasks.topic_name}; taught: {known}")
 
     def _plan(self, text: str, standing: bool = False) -> None:

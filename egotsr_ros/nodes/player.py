@@ -1,9 +1,12 @@
 """The player node: publishes a recording as a camera would, at the recording's own speed."""
 
 import array
+import heapq
 import threading
 import time
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -13,27 +16,32 @@ from sensor_msgs.msg import Image
 from egotsr_ros import core
 from egotsr_ros.core import Episode, SourceError
 from egotsr_ros.data.sources import Selection, open_episodes
-from egotsr_ros.models.card import read_card
+from egotsr_ros.data.sources.cameras import match_camera
+from egotsr_ros.models.card import Card, find_card
 from egotsr_ros.nodes import qos
 from egotsr_ros.nodes.base import BaseNode
-from egotsr_ros.nodes.settings import PLAYER_TOPIC, Settings
+from egotsr_ros.nodes.settings import MAX_CAMERAS, PLAYER_TOPICS, Settings, split_cameras
 
 SETTLE_SECONDS = 0.3
 """For DDS to connect both ends before the first frame, and to deliver the last."""
 
 
 class PlayerNode(BaseNode):
-    """Waits for a subscriber, then plays each chosen episode on `camera/image_raw`."""
+    """Waits for a subscriber, then plays each chosen episode on `camera/image_raw` and its siblings."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__("player", required="bag", **options)
-        self.episodes = _open(self.settings)
+        card = find_card(self.settings.judge) if self.settings.judge else None
+        named = split_cameras("camera", self.settings.camera)
+        self.episodes = _open(self.settings, named, card)
+        self._cameras = [_cameras(episode, named, card) for episode in self.episodes]
         self.started: float | None = None
         """The stamp, in seconds, of time 0 of the episode being played."""
         self.finished = False
         self._failure: Exception | None = None
         self._stop = threading.Event()
-        self._images = self.create_publisher(Image, PLAYER_TOPIC, qos.camera(reliable=True))
+        topics = PLAYER_TOPICS[: max(map(len, self._cameras))]
+        self._images = [self.create_publisher(Image, topic, qos.camera(reliable=True)) for topic in topics]
         self.repeat(0.2, self._raise_failure)
         thread = threading.Thread(target=self._run, name="player", daemon=True)
         thread.start()
@@ -46,7 +54,7 @@ class PlayerNode(BaseNode):
 
     def _run(self) -> None:
         try:
-            while not self._images.get_subscription_count():
+            while not self._images[0].get_subscription_count():
                 if self._stop.wait(0.05):
                     return
             self._stop.wait(SETTLE_SECONDS)
@@ -61,37 +69,55 @@ class PlayerNode(BaseNode):
 
     def _play_all(self) -> None:
         failures = 0
-        for episode in self.episodes:
+        for episode, cameras in zip(self.episodes, self._cameras, strict=True):
             if self._stop.is_set():
                 return
             try:
-                self._play(episode)
+                self._play(episode, cameras)
             except SourceError as error:
                 failures += 1
                 if failures == len(self.episodes):
                     raise
                 self.get_logger().warning(f"skipping the rest of {episode.name}: {error}")
 
-    def _play(self, episode: Episode) -> None:
-        self.get_logger().info(f"playing {episode.name} ({episode.camera}, {episode.seconds:.1f} s)")
+    def _play(self, episode: Episode, cameras: Sequence[str]) -> None:
+        self.get_logger().info(f"playing {episode.name} ({', '.join(cameras)}, {episode.seconds:.1f} s)")
         began = None
-        for frame in episode.frames():
+        for index, frame in _in_time_order(episode, cameras):
             if began is None or self.started is None:
                 began, self.started = time.monotonic() - frame.time, time.time() - frame.time
             if self._stop.wait(max(0.0, began + frame.time - time.monotonic())):
                 return
-            self._images.publish(image_message(frame.image, self.started + frame.time))
+            self._images[index].publish(image_message(frame.image, self.started + frame.time))
         if began is not None:
             self._stop.wait(max(0.01, began + episode.seconds - time.monotonic()))
 
 
-def _open(settings: Settings) -> list[Episode]:
+def _open(settings: Settings, named: Sequence[str], card: Card | None) -> list[Episode]:
     """Open the camera that was asked for, else the one that the judge was taught on, else the usual."""
     sources, episodes = [Path(settings.bag)], settings.episodes or None
-    if settings.judge and not settings.camera and (taught := read_card(Path(settings.judge)).camera):
+    if card and card.camera and not named:
         with suppress(SourceError):
-            return open_episodes(sources, Selection(camera=taught, episodes=episodes))
-    return open_episodes(sources, Selection(camera=settings.camera or None, episodes=episodes))
+            return open_episodes(sources, Selection(camera=card.camera, episodes=episodes))
+    return open_episodes(sources, Selection(camera=named[0] if named else None, episodes=episodes))
+
+
+def _cameras(episode: Episode, named: Sequence[str], card: Card | None) -> list[str]:
+    """Return the episode's camera, then the others asked for, else the judge's further ones that it has."""
+    cameras = [episode.camera]
+    for name in named[1:] if named or card is None else card.extra_cameras:
+        camera = match_camera(name, episode.cameras)
+        if camera and camera not in cameras:
+            cameras.append(camera)
+        elif named:
+            there = ", ".join(episode.cameras)
+            raise SourceError(f"{episode.name} has no further camera {name!r}: there are {there}")
+    return cameras[:MAX_CAMERAS]
+
+
+def _in_time_order(episode: Episode, cameras: Sequence[str]) -> Iterator[tuple[int, core.Frame]]:
+    streams = [zip(repeat(index), episode.reader(camera, None)) for index, camera in enumerate(cameras)]
+    return iter(heapq.merge(*streams, key=lambda item: item[1].time))
 
 
 def image_message(image: core.Image, stamp: float) -> Image:

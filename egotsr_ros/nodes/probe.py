@@ -1,6 +1,7 @@
-"""Listens to the camera that the judge node would choose, for `egotsr doctor`."""
+"""Listens to the cameras that the judge node would choose, for `egotsr doctor`."""
 
 import time
+from collections import Counter
 from contextlib import ExitStack
 from typing import Any
 
@@ -9,22 +10,23 @@ from rclpy.executors import SingleThreadedExecutor
 
 from egotsr_ros.core import Image, SourceError
 from egotsr_ros.data.images import decode_message, is_depth
-from egotsr_ros.nodes.camera import CameraFeed
+from egotsr_ros.models.card import Card
+from egotsr_ros.nodes.feeds import Feeds
 from egotsr_ros.nodes.launching import NAMESPACE
-from egotsr_ros.nodes.robots import preferred_cameras
 from egotsr_ros.nodes.settings import Settings
 
 DISCOVERY_SECONDS = 1.5
 LISTENING_SECONDS = 3.0
 
 
-def probe_camera(settings: Settings, taught_camera: str) -> tuple[Image, str]:
-    """Return the camera's last frame and a description of its stream, or say why there is none."""
-    frames, last = 0, None
+def probe_cameras(settings: Settings, card: Card | None) -> tuple[list[Image], str]:
+    """Return each camera's last frame and a description of the streams, or say which gave none."""
+    frames: Counter[str] = Counter()
+    last: dict[str, Any] = {}
 
-    def count(message: Any) -> None:
-        nonlocal frames, last
-        frames, last = frames + 1, message
+    def count(_: int, topic: str, message: Any) -> None:
+        frames[topic] += 1
+        last[topic] = message
 
     with ExitStack() as stack:
         context = rclpy.Context()
@@ -36,21 +38,24 @@ def probe_camera(settings: Settings, taught_camera: str) -> tuple[Image, str]:
         executor = SingleThreadedExecutor(context=context)
         stack.callback(executor.shutdown)
         executor.add_node(node)
-        camera = CameraFeed(
-            node, settings.image_topic, preferred_cameras(taught_camera, settings.robot), count
-        )
+        cameras = Feeds(node, settings, card, count)
         time.sleep(DISCOVERY_SECONDS)
         deadline = time.monotonic() + LISTENING_SECONDS
         while time.monotonic() < deadline:
-            camera.refresh()
+            cameras.refresh()
             executor.spin_once(timeout_sec=0.1)
-        if last is None:
-            raise SourceError(camera.explain_silence())
-    if is_depth(last):
-        raise SourceError(f"{camera.topic} is a depth image: set image_topic to a colour camera")
-    image = decode_message(last)
-    height, width, _ = image.shape
-    return image, f"{camera.topic}, {width}x{height}, about {frames / LISTENING_SECONDS:.0f} frames a second"
+        silent = [topic for topic in cameras.topics if topic not in last]
+        if silent or not last:
+            raise SourceError(cameras.explain_silence(silent))
+    images, descriptions = [], []
+    for topic in cameras.topics:
+        if is_depth(last[topic]):
+            raise SourceError(f"{topic} is a depth image: set image_topic to a colour camera")
+        images.append(decode_message(last[topic]))
+        height, width, _ = images[-1].shape
+        rate = frames[topic] / LISTENING_SECONDS
+        descriptions.append(f"{topic}, {width}x{height}, about {rate:.0f} frames a second")
+    return images, "; ".join(descriptions)
 
 
 def middleware() -> str:

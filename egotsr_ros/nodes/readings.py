@@ -2,24 +2,31 @@
 
 import math
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from rclpy.node import Node
 
 from egotsr_ros import core
-from egotsr_ros.core import State
+from egotsr_ros.core import EgotsrError, State
+from egotsr_ros.models.card import Card
 from egotsr_ros.msg import Progress
-from egotsr_ros.nodes.camera import CameraFeed
+from egotsr_ros.nodes.attempt import Attempt, Result, describe_failure
 from egotsr_ros.nodes.codes import ErrorCode
+from egotsr_ros.nodes.feeds import Feeds
 from egotsr_ros.nodes.messages import fill_estimate, seconds
-from egotsr_ros.nodes.robots import preferred_cameras
 from egotsr_ros.nodes.settings import Settings
-from egotsr_ros.nodes.worker import Arrival, Attempt, Result, Worker
+from egotsr_ros.nodes.views import Arrival, Moments
+from egotsr_ros.nodes.worker import Worker
 
 MAX_DELAY = 60.0
 """Seconds. A frame stamped longer ago than this on arrival was stamped by another clock."""
 WARNING_PERIOD = 10.0
+BRIEF_SECONDS = 1.0
+"""A reference that has been read before is ready within this."""
+
+Obstacle = tuple[ErrorCode, State, str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +49,8 @@ class Reading:
     """`NONE` when the estimate is valid."""
     result: Result | None = None
     age: float = 0.0
+    missing: Mapping[str, str] = field(default_factory=dict)
+    """By topic, why a camera adds nothing."""
 
     def message(self) -> Progress:
         """Return it as `progress` carries it."""
@@ -57,14 +66,14 @@ class Reading:
 
 
 class Lookout:
-    """Passes the camera's frames to the worker, and knows whether both are keeping up."""
+    """Passes the cameras' frames to the worker, and knows whether both are keeping up."""
 
-    def __init__(self, node: Node, settings: Settings, taught_camera: str, worker: Worker) -> None:
+    def __init__(self, node: Node, settings: Settings, card: Card | None, worker: Worker) -> None:
         self._node = node
         self._settings = settings
         self._worker = worker
-        preferred = preferred_cameras(taught_camera, settings.robot)
-        self.camera = CameraFeed(node, settings.image_topic, preferred, self._on_frame)
+        self.cameras = Feeds(node, settings, card, self._on_frame)
+        self._moments = Moments(settings.frame_timeout)
         self.frames = 0
         self._ready_at: float | None = None
         self._last_frame_at: float | None = None
@@ -73,21 +82,25 @@ class Lookout:
 
     @property
     def ready(self) -> bool:
-        """Whether the judge has loaded."""
-        return self._ready_at is not None
+        """Whether the judge has loaded, and is not held up by a reference."""
+        preparing = self._worker.preparing
+        held_up = preparing is not None and time.monotonic() - preparing[1] > BRIEF_SECONDS
+        return self._ready_at is not None and not held_up
 
     def refresh(self) -> None:
-        """Look for the camera. Subscribing only once the judge is ready is what tells a player to begin."""
+        """Look for cameras. Subscribing only once the judge is ready is what tells a player to begin."""
         if not self._worker.ready:
             return
         if self._ready_at is None:
             self._ready_at = time.monotonic()
-        self.camera.refresh()
-        if self._is_silent() and not self._awaits_first_frame():
-            self._silence = self.camera.explain_silence()
-            self._node.get_logger().warning(self._silence, throttle_duration_sec=WARNING_PERIOD)
-        else:
-            self._silence = f"no frames on {self.camera.topic}" if self.camera.topic else "no frames"
+        self.cameras.refresh()
+        topics, silent = self.cameras.topics, self._silent_topics()
+        self._silence = f"no frames on {', '.join(topics)}" if topics else "no frames"
+        if (silent or not topics) and time.monotonic() - self._ready_at >= self._settings.frame_timeout:
+            explanation = self.cameras.explain_silence(silent)
+            self._node.get_logger().warning(explanation, throttle_duration_sec=WARNING_PERIOD)
+            if self._is_silent():
+                self._silence = explanation
 
     def read(self, assignment: Assignment) -> Reading:
         """Return the last estimate if it still holds, and otherwise what is in the way."""
@@ -96,31 +109,46 @@ class Lookout:
         estimate = result.estimate if result and _is_number(result.estimate) else None
         estimate = estimate or core.Progress(0.0, 0.0, 0.0, State.UNSURE)
         fault = ErrorCode.UNSURE if estimate.state is State.UNSURE else ErrorCode.NONE
+        missing = self._missing(result)
         if obstacle := self._obstacle(assignment, result, age):
             fault, state, status = obstacle
             estimate = replace(estimate, confidence=0.0, state=state, status=status)
-        return Reading(assignment, estimate, fault, result, age)
+        elif missing:
+            estimate = replace(estimate, status="; ".join(filter(None, [estimate.status, *missing.values()])))
+        return Reading(assignment, estimate, fault, result, age, missing)
 
     def now(self) -> float:
         """Return the node's time in seconds, which is simulated under `use_sim_time`."""
         return float(self._node.get_clock().now().nanoseconds / 1e9)
 
-    def _obstacle(
-        self, assignment: Assignment, result: Result | None, age: float
-    ) -> tuple[ErrorCode, State, str] | None:
-        max_age = self._settings.max_age
+    def _obstacle(self, assignment: Assignment, result: Result | None, age: float) -> Obstacle | None:
+        attempt = assignment.attempt
         if assignment.refusal:
             return ErrorCode.UNKNOWN_TASK, State.UNSURE, assignment.refusal
-        if assignment.attempt is None:
+        if attempt is None:
             return ErrorCode.UNKNOWN_TASK, State.IDLE, "no task"
+        if isinstance(attempt.failure, EgotsrError):
+            return ErrorCode.UNKNOWN_TASK, State.UNSURE, f"cannot use {attempt.reference}: {attempt.failure}"
+        if attempt.failure:
+            return ErrorCode.JUDGE_FAILED, State.UNSURE, describe_failure(attempt.failure)
         if self._ready_at is None:
-            return ErrorCode.NOT_READY, State.STARTING, "loading the judge"
+            launched = self._settings.reference or self._settings.goal_image
+            status = "loading the judge and preparing its reference" if launched else "loading the judge"
+            return ErrorCode.NOT_READY, State.STARTING, status
         if self._awaits_first_frame():
             return ErrorCode.NOT_READY, State.STARTING, "waiting for the camera"
         if self._is_silent():
             return ErrorCode.CAMERA_LOST, State.LOST, self._silence
-        if result is None or result.arrival.received < self._streaming_since:
-            if time.monotonic() - max(assignment.attempt.started, self._streaming_since) > max_age:
+        return self._judging_obstacle(attempt, result, age)
+
+    def _judging_obstacle(self, attempt: Attempt, result: Result | None, age: float) -> Obstacle | None:
+        max_age, preparing, resumed = self._settings.max_age, self._worker.preparing, self._worker.resumed
+        # An estimate that expired while the worker read a reference is no fault of the judge's.
+        overtaken = result and age > max_age and (preparing or result.arrival.received < resumed)
+        if result is None or overtaken or result.arrival.received < self._streaming_since:
+            if preparing:
+                return ErrorCode.NOT_READY, State.STARTING, f"preparing {preparing[0]}"
+            if time.monotonic() - max(attempt.started, self._streaming_since, resumed) > max_age:
                 return ErrorCode.JUDGE_FAILED, State.UNSURE, f"no answer within max_age ({max_age:g} s)"
             return ErrorCode.NOT_READY, State.STARTING, "judging the first frame"
         if result.problem:
@@ -134,7 +162,17 @@ class Lookout:
             return ErrorCode.JUDGE_FAILED, State.UNSURE, status
         return None
 
-    def _on_frame(self, message: Any) -> None:
+    def _silent_topics(self) -> list[str]:
+        live = {view.topic for view in self._moments.live(time.monotonic())}
+        return [topic for topic in self.cameras.topics if topic not in live]
+
+    def _missing(self, result: Result | None) -> dict[str, str]:
+        in_step = {view.topic for view in self._moments.in_step(time.monotonic())}
+        behind = {topic: f"{topic} is behind" for topic in self.cameras.topics if topic not in in_step}
+        silent = {topic: f"no frames on {topic}" for topic in self._silent_topics()}
+        return {**(result.unusable if result else {}), **behind, **silent}
+
+    def _on_frame(self, camera: int, topic: str, message: Any) -> None:
         now = time.monotonic()
         if self._is_silent():
             self._streaming_since = now
@@ -142,13 +180,16 @@ class Lookout:
         self.frames += 1
         stamp = seconds(message.header.stamp)
         # Simulated time arrives in steps, so a frame can be stamped a little ahead of it.
-        stamp_is_ours = stamp > 0 and -0.1 <= self.now() - stamp <= MAX_DELAY
+        delay = self.now() - stamp
+        stamp_is_ours = stamp > 0 and -0.1 <= delay <= MAX_DELAY
         if not stamp_is_ours:
             self._node.get_logger().info(
                 "the camera's stamps are not on this node's clock, so age counts from each frame's arrival",
                 once=True,
             )
-        self._worker.offer(Arrival(message, stamp, now, stamp_is_ours))
+        arrival = Arrival(topic, message, stamp, now, delay if stamp_is_ours else None)
+        if moment := self._moments.add(camera, arrival):
+            self._worker.offer(moment)
 
     def _awaits_first_frame(self) -> bool:
         if self._ready_at is None:
@@ -161,7 +202,7 @@ class Lookout:
         return last is None or time.monotonic() - last > self._settings.frame_timeout
 
     def _age(self, arrival: Arrival) -> float:
-        if arrival.stamp_is_ours and (age := self.now() - arrival.stamp) >= 0:
+        if arrival.delay is not None and (age := self.now() - arrival.stamp) >= 0:
             return age
         return time.monotonic() - arrival.received
 

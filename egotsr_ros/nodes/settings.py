@@ -1,9 +1,11 @@
 """The nodes' parameters: their defaults, their limits and which node takes which."""
 
 import math
+import os
 import re
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, fields
 from typing import Any
 
 import yaml
@@ -24,11 +26,19 @@ PARAMETERS = {
         "frame_timeout",
         "max_age",
         "unsure_timeout",
+        "reference",
+        "goal_image",
+        "references",
     ),
     "player": ("judge", "bag", "camera", "episodes", "loop"),
 }
 
+PATHS = ("judge", "bag", "reference", "goal_image", "references")
+"""The parameters in which a leading ~ means the home folder."""
+
+MAX_CAMERAS = 4
 PLAYER_TOPIC = "camera/image_raw"
+PLAYER_TOPICS = (PLAYER_TOPIC, *(f"camera/view_{number}/image_raw" for number in range(2, MAX_CAMERAS + 1)))
 OVERLAY_TOPIC = "overlay/compressed"
 MAX_PUBLISH_RATE = 100.0
 
@@ -54,12 +64,18 @@ class Settings:
     use_sim_time: bool = False
     robot: str = ""
     unsure_timeout: float = 5.0
+    reference: str = ""
+    goal_image: str = ""
+    references: str = ""
 
     def __post_init__(self) -> None:
         if self.task or self.subtasks:
             Task(self.task or "the checkpoint's task", self.subtasks)
-        if self.image_topic:
-            require_ros_name("image_topic", self.image_topic)
+        for topic in self.image_topics:
+            require_ros_name("each image_topic", topic)
+        split_cameras("camera", self.camera)
+        if self.reference and self.goal_image:
+            raise EgotsrError("give reference or goal_image, not both")
         if self.robot and self.robot not in CAMERAS:
             raise EgotsrError(f"robot must be one of {', '.join(CAMERAS)}, not {self.robot!r}")
         for name in ("publish_rate", "frame_timeout", "max_age", "unsure_timeout"):
@@ -68,8 +84,13 @@ class Settings:
         if self.publish_rate > MAX_PUBLISH_RATE:
             raise EgotsrError(f"publish_rate is at most {MAX_PUBLISH_RATE:g}, not {self.publish_rate:g}")
 
+    @property
+    def image_topics(self) -> tuple[str, ...]:
+        """The cameras that `image_topic` names."""
+        return split_cameras("image_topic", self.image_topic)
 
-DEFAULTS: Mapping[str, Any] = asdict(Settings())
+
+DEFAULTS: Mapping[str, Any] = {field.name: field.default for field in fields(Settings)}
 
 
 def require_ros_name(setting: str, name: str) -> None:
@@ -81,14 +102,41 @@ def require_ros_name(setting: str, name: str) -> None:
         )
 
 
+def camera_of(topic: str) -> str:
+    """Return what a camera's raw and compressed topics share."""
+    return topic.removesuffix("/compressed")
+
+
+def split_cameras(setting: str, text: str) -> tuple[str, ...]:
+    """Read 'first, second'."""
+    names = tuple(name.strip() for name in text.split(",") if name.strip())
+    if text.strip() and not 0 < len(names) <= MAX_CAMERAS:
+        raise EgotsrError(f"{setting} takes 1 to {MAX_CAMERAS} cameras, not {len(names)}")
+    require_distinct(setting, names)
+    return names
+
+
+def require_distinct(setting: str, names: Sequence[str]) -> None:
+    """Refuse a camera that is named twice: its view would count double."""
+    cameras = [camera_of(name) for name in names]
+    for camera in cameras:
+        if cameras.count(camera) > 1:
+            raise EgotsrError(f"{setting} names the camera {camera} twice")
+
+
 def parse_value(name: str, value: object) -> Any:
     """Convert text as typed, or a list of it, to the parameter's type. The name decides the type."""
     kind = type(DEFAULTS[name])
     if kind is tuple:
         return _parse_subtasks(value)
+    if name in ("image_topic", "camera"):
+        value = _join_cameras(value)
     if not isinstance(value, str):
         raise EgotsrError(f"{name} takes one value, not {value!r}: put it in quotes if it is text")
     text = value.strip()
+    if name in PATHS:
+        # A Path would drop the ./ that tells a folder from a name on the Hub.
+        return os.path.expanduser(text)  # noqa: PTH111
     if kind is bool:
         if text.lower() not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
             raise EgotsrError(f"{name} must be true or false, not {text!r}")
@@ -97,6 +145,16 @@ def parse_value(name: str, value: object) -> Any:
         return kind(text)
     except ValueError:
         raise EgotsrError(f"{name} must be a number such as 2.5, not {text!r}") from None
+
+
+def _join_cameras(value: object) -> object:
+    """Turn a list, or one typed as '[first, second]', into 'first,second'."""
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        with suppress(yaml.YAMLError):
+            value = yaml.load(value, yaml.BaseLoader)
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return ",".join(value)
+    return value
 
 
 def _parse_subtasks(value: object) -> tuple[str, ...]:

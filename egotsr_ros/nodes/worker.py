@@ -3,84 +3,14 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
 
-from egotsr_ros.core import EgotsrError, Frame, Image, ModelError, Progress, SourceError, Task
-from egotsr_ros.data.images import decode_message, is_depth
+from egotsr_ros.core import EgotsrError, ModelError
+from egotsr_ros.nodes.attempt import Attempt, Monitor
+from egotsr_ros.nodes.references import Reference
+from egotsr_ros.nodes.views import Moment
 
-MAX_STAMP_STEP = 60.0
-"""Seconds. A longer step between two stamps is a clock being set, not time passing."""
-
-
-class Tracker(Protocol):
-    """Follows one attempt at a task."""
-
-    def update(self, frame: Frame) -> Progress: ...
-
-
-class Monitor(Protocol):
-    """What the node asks of a loaded judge."""
-
-    def start(self, task: Task) -> Tracker: ...
-
-
-@dataclass(frozen=True)
-class Arrival:
-    """A camera's message, not yet decoded."""
-
-    message: Any
-    stamp: float
-    """The header's, in seconds."""
-    received: float
-    """On `time.monotonic`."""
-    stamp_is_ours: bool
-    """Whether the stamp is on the node's clock, so that an age can be read from it."""
-
-
-@dataclass(frozen=True)
-class Result:
-    """What became of a frame: an estimate, or the reason why there is none."""
-
-    arrival: Arrival
-    estimate: Progress | None
-    problem: str = ""
-    image: Image | None = None
-    """None when the frame could not be decoded."""
-
-
-class Attempt:
-    """One task's tracker, and a clock for it that rises even when the camera's stamps do not."""
-
-    def __init__(self, task: Task) -> None:
-        self.task = task
-        self.started = time.monotonic()
-        self.result: Result | None = None
-        """Of the last judged frame."""
-        self._tracker: Tracker | None = None
-        self._last: Arrival | None = None
-        self._time = 0.0
-
-    def judge(self, monitor: Monitor, arrival: Arrival) -> Result:
-        try:
-            if is_depth(arrival.message):
-                raise SourceError("it is a depth image; set image_topic to a colour camera")
-            image = decode_message(arrival.message)
-        except Exception as error:
-            return Result(arrival, None, f"cannot use the frame: {error}")
-        try:
-            if self._tracker is None:
-                self._tracker = monitor.start(self.task)
-            return Result(arrival, self._tracker.update(Frame(self._advance(arrival), image)), image=image)
-        except Exception as error:  # Out of memory, say: the next frame may well succeed.
-            return Result(arrival, None, f"the judge failed: {type(error).__name__}: {error}", image)
-
-    def _advance(self, arrival: Arrival) -> float:
-        if self._last is not None:
-            step = arrival.stamp - self._last.stamp
-            self._time += step if 0 < step <= MAX_STAMP_STEP else arrival.received - self._last.received
-        self._last = arrival
-        return self._time
+UNHEARD_SECONDS = 5.0
+"""A check does not wait for its reference, so a slow failure is kept this long for the caller's next try."""
 
 
 class Worker:
@@ -96,10 +26,15 @@ class Worker:
         """Frames that a newer one replaced while the judge was busy."""
         self.seconds = 0.0
         """How long the last frame took to judge."""
+        self.preparing: tuple[Reference, float] | None = None
+        """The reference being read, and since when. Meanwhile no frame is judged."""
+        self.resumed = 0.0
+        """When the last such wait ended. No frame from before then is judged."""
+        self._unheard: Attempt | None = None
         self._on_change = on_change
         self._changed = threading.Condition()
         self._attempts: tuple[Attempt, ...] = ()
-        self._waiting: Arrival | None = None
+        self._waiting: Moment = ()
         self._closed = False
         self._thread = threading.Thread(target=self._run, args=(load,), name="judge", daemon=True)
         self._thread.start()
@@ -108,13 +43,14 @@ class Worker:
         """Judge frames for these attempts alone. A new one sees no frame that came before this call."""
         with self._changed:
             self._attempts = tuple(attempts)
-            self._waiting = None
+            self._waiting = ()
+            self._changed.notify()
 
-    def offer(self, arrival: Arrival) -> None:
+    def offer(self, moment: Moment) -> None:
         """Replace the waiting frame."""
         with self._changed:
             self.skipped += bool(self._attempts and self._waiting)
-            self._waiting = arrival
+            self._waiting = moment
             self._changed.notify()
 
     def close(self) -> None:
@@ -135,22 +71,49 @@ class Worker:
             return
         self.ready = True
         while work := self._take():
-            attempts, arrival = work
-            started = time.monotonic()
-            for attempt in attempts:
-                result = attempt.judge(monitor, arrival)
+            attempts, moment = work
+            if moment:
+                self._judge(monitor, attempts, moment)
+            else:
+                self._prepare(monitor, attempts[0])
+
+    def _take(self) -> tuple[tuple[Attempt, ...], Moment] | None:
+        """Wait for an attempt to prepare, which comes without a moment, or else for a moment to judge."""
+        with self._changed:
+            while not self._closed:
+                if unprepared := tuple(attempt for attempt in self._attempts if attempt.unprepared):
+                    return unprepared, ()
+                attempts = tuple(attempt for attempt in self._attempts if not attempt.failure)
+                moment, self._waiting = self._waiting, ()
+                if attempts and moment:
+                    return attempts, moment
+                self._changed.wait()
+        return None
+
+    def _prepare(self, monitor: Monitor, attempt: Attempt) -> None:
+        assert attempt.reference
+        unheard = self._unheard if time.monotonic() - self.resumed < UNHEARD_SECONDS else None
+        if unheard and (unheard.task, unheard.reference) == (attempt.task, attempt.reference):
+            attempt.failure = unheard.failure
+        else:
+            self.preparing = attempt.reference, time.monotonic()
+            attempt.prepare(monitor)
+        with self._changed:
+            self.resumed, self.preparing = time.monotonic(), None
+            self._unheard = attempt if attempt.failure and attempt not in self._attempts else None
+            if not self._closed:
+                self._on_change()
+
+    def _judge(self, monitor: Monitor, attempts: Sequence[Attempt], moment: Moment) -> None:
+        started, judged = time.monotonic(), False
+        for attempt in attempts:
+            since = max(attempt.started, self.resumed)
+            if views := tuple(view for view in moment if view.received >= since):
+                result, judged = attempt.judge(monitor, views), True
                 with self._changed:
                     if self._closed:
                         return
                     attempt.result = result
                     self._on_change()
+        if judged:
             self.judged, self.seconds = self.judged + 1, time.monotonic() - started
-
-    def _take(self) -> tuple[tuple[Attempt, ...], Arrival] | None:
-        with self._changed:
-            while not self._closed:
-                if self._attempts and self._waiting:
-                    arrival, self._waiting = self._waiting, None
-                    return self._attempts, arrival
-                self._changed.wait()
-        return None

@@ -1,5 +1,10 @@
+from dataclasses import replace
+from pathlib import Path
+
 import pytest
 from support.cards import write_weightless
+
+from egotsr_ros.models.card import read_card, write_card
 
 
 @pytest.fixture
@@ -16,12 +21,23 @@ def checkpoint(tmp_path):
 
 
 @pytest.fixture
+def taught_on(tmp_path):
+    def write(camera, *extra):
+        folder = Path(write_weightless(tmp_path / "several", camera=camera))
+        write_card(folder, replace(read_card(folder), extra_cameras=extra))
+        return str(folder)
+
+    return write
+
+
+@pytest.fixture
 def reader():
     from support.rig import Reader
 
     monitor = Reader()
     yield monitor
     monitor.open.set()
+    monitor.reference_read.set()
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import threading
 import pytest
 from support.cards import TIDY, write_weightless
 from support.graph import Progress, String
-from support.rig import Camera, says, shows
+from support.rig import Camera, answer, says, shows
 
 from egotsr_ros.action import MonitorTask
 from egotsr_ros.core import State, Task
@@ -18,11 +18,6 @@ from egotsr_ros.nodes.planner import PlannerNode
 from egotsr_ros.srv import CheckTask
 
 TASK = TIDY.instruction
-
-
-def answer(graph, call):
-    graph.until(lambda: call.answer is not None)
-    return call.wait()
 
 
 @pytest.fixture
@@ -157,16 +152,6 @@ def test_a_goal_that_cannot_be_followed_replaces_nothing(graph, follow, client, 
     assert reason in result.message
     graph.spin(0.3)
     assert good.answer is None
-
-
-def test_a_reference_is_refused_rather_than_ignored(graph, running):
-    service = graph.user.create_client(CheckTask, "check_task")
-    graph.until(service.service_is_ready)
-    request = CheckTask.Request()
-    request.task.instruction, request.task.reference = TASK, "goal.png"
-    future = service.call_async(request)
-    graph.until(future.done)
-    assert future.result().error_code == ErrorCode.UNKNOWN_TASK
 
 
 def test_the_newest_request_wins_by_action_or_topic(graph, follow):

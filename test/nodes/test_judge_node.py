@@ -1,13 +1,17 @@
+import itertools
+
 import pytest
 from support.cards import write_weightless
 from support.graph import CompressedImage, Float32, Image, Progress, Skeleton, String
-from support.recordings import number_of
+from support.recordings import number_of, numbered, write_bag
 from support.rig import Camera, says, shows
 
 from egotsr_ros import core
-from egotsr_ros.nodes import worker
+from egotsr_ros.nodes import views
 from egotsr_ros.nodes.camera import colour_cameras
 from egotsr_ros.nodes.judge import JudgeNode
+from egotsr_ros.nodes.planner import PlannerNode
+from egotsr_ros.nodes.player import PlayerNode
 from egotsr_ros.nodes.robots import CAMERAS
 
 
@@ -56,8 +60,8 @@ def test_a_camera_may_come_back_with_another_reliability(graph, watch):
 
 
 def test_a_busy_judge_skips_to_the_newest_frame_and_decodes_no_other(graph, watch, reader, monkeypatch):
-    decoded, decode = [], worker.decode_message
-    monkeypatch.setattr(worker, "decode_message", lambda message: decoded.append(1) or decode(message))
+    decoded, decode = [], views.decode_message
+    monkeypatch.setattr(views, "decode_message", lambda message: decoded.append(1) or decode(message))
     reader.open.clear()
     progress, camera = watch(), Camera(graph)
     graph.until(lambda: reader.held)
@@ -255,6 +259,52 @@ def test_a_preset_picks_the_camera_mounted_as_the_taught_one(graph, watch, tmp_p
         Camera(graph, topic, CompressedImage, reliable=False).number = 40 if topic == expected else 1
     progress = watch(write_weightless(tmp_path / "taught", camera=taught), image_topic="", robot=robot)
     assert shows(40)(graph.next(progress, lambda message: message.valid))
+
+
+def test_a_planner_may_start_late_die_and_come_back(graph, checkpoint, reader):
+    graph.add(JudgeNode, reader.load, judge=checkpoint, image_topic="cam")
+    progress, camera = graph.collect(Progress, "progress"), Camera(graph)
+    graph.next(progress, says(Progress.IDLE))
+    planner = graph.add(PlannerNode, judge=checkpoint)
+    first = graph.next(progress, shows(40))
+
+    graph.remove(planner)
+    graph.until(lambda: not graph.user.count_publishers("skeleton"))
+    camera.number = 70
+    assert graph.next(progress, shows(70)).task_id == first.task_id
+
+    graph.add(PlannerNode, judge=checkpoint)
+    assert shows(70)(graph.next(progress, lambda message: message.valid and message.task_id != first.task_id))
+    graph.send(String, "task", String(data="wave"))
+    assert graph.next(progress, lambda message: message.instruction == "wave")
+
+
+def test_a_bag_that_loops_is_followed_round_with_a_rising_time(graph, watch, reader, tmp_path):
+    write_bag(tmp_path / "bag", numbered(3, 10), 5)
+    progress = watch(image_topic="camera/image_raw")
+    graph.add(PlayerNode, bag=str(tmp_path / "bag"), loop=True)
+    for number in (12, 10, 12, 10):
+        graph.next(progress, shows(number))
+    times = [frame.time for frame in reader.frames]
+    assert times == sorted(set(times))
+
+
+def test_stamps_that_loop_back_do_not_turn_the_tracker_s_clock_back(graph, watch, reader):
+    stamps = itertools.cycle([1000, 1001, 1002])
+    progress = watch()
+    Camera(graph).spoil = lambda message: setattr(message.header.stamp, "sec", next(stamps))
+    graph.until(lambda: len(reader.frames) > 9)
+    times = [frame.time for frame in reader.frames]
+    assert times == sorted(set(times))
+    assert graph.next(progress, shows(40))
+
+
+def test_a_corrupt_jpeg_is_reported_and_survived(graph, watch):
+    progress, camera = watch(), Camera(graph, kind=CompressedImage)
+    camera.spoil = lambda message: setattr(message, "data", message.data[:20])
+    assert not graph.next(progress, says(Progress.UNSURE, "cannot use the frame")).valid
+    camera.spoil = None
+    assert graph.next(progress, shows(40))
 
 
 def test_the_resolution_may_change(graph, watch):

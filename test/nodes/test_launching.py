@@ -7,7 +7,7 @@ from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
 from egotsr_ros.cli.main import main
 from egotsr_ros.core import EgotsrError, Task
 from egotsr_ros.nodes.launching import ARGUMENTS, parse_arguments, plan_nodes
-from egotsr_ros.nodes.settings import DEFAULTS
+from egotsr_ros.nodes.settings import DEFAULTS, Settings
 
 TEMPLATE = Path(__file__).parents[2] / "config" / "monitor.yaml"
 PLAIN = "/**:\n  ros__parameters:\n    task: yes\n    publish_rate: 10\n    subtasks: [no, 1.50, café]\n"
@@ -77,7 +77,16 @@ def test_subtasks_keep_their_commas(checkpoint, text):
         ("bag:=/no/such", "does not exist"),
         ("params_file:=/no/such", "cannot read params_file"),
         ("namespace:=my-robot", "namespace must be"),
-        ("image_topic:=/a,/b", "one ROS name"),
+        ("judge:=./runs/typo", "no checkpoint folder"),
+        ("judge:=typo", "no checkpoint folder"),
+        ("image_topic:=/a /b", "one ROS name"),
+        ("image_topic:=/a,/b,/a", "/a twice"),
+        ("image_topic:=/a,/a/compressed", "/a twice"),
+        ("image_topic:=a,b,c,d,e", "1 to 4 cameras"),
+        ("image_topic:=,", "1 to 4 cameras"),
+        ("reference:=/no/such", "reference /no/such does not exist"),
+        ("goal_image:=.", "not a file"),
+        ("references:=/no/such", "not a folder"),
         ("use_sim_time:=maybe", "true or false"),
         ("subtasks:=[a, [b]]", "subtasks must be"),
         ("task:=" + "x" * 501, "at most 500"),
@@ -86,6 +95,30 @@ def test_subtasks_keep_their_commas(checkpoint, text):
 def test_bad_arguments_name_their_fault(checkpoint, word, message):
     with pytest.raises(EgotsrError, match=message):
         plan(f"judge:={checkpoint}", word)
+
+
+def test_references_become_absolute_and_exclude_each_other(checkpoint, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("goal.png").touch()
+    judge = plan(f"judge:={checkpoint}", "goal_image:=goal.png", "references:=.")["judge"]
+    assert (judge["goal_image"], judge["references"]) == (str(tmp_path / "goal.png"), str(tmp_path))
+    with pytest.raises(EgotsrError, match="not both"):
+        plan(f"judge:={checkpoint}", "goal_image:=goal.png", "reference:=.")
+
+
+def test_a_hub_name_stays_a_name_and_a_model_folder_becomes_absolute(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert plan("judge:=owner/model")["judge"] == {"judge": "owner/model"}
+    Path("model").mkdir()
+    Path("model/config.json").touch()
+    assert plan("judge:=model")["judge"] == {"judge": str(tmp_path / "model")}
+
+
+@pytest.mark.parametrize("word", ["subtasks:=a;b", "reference:=."])
+def test_an_untaught_judge_has_no_task_to_attach_things_to(word):
+    with pytest.raises(EgotsrError, match="needs task"):
+        plan("judge:=owner/model", word)
+    assert plan("judge:=owner/model", "task:=wave", word)["planner"]["task"] == "wave"
 
 
 def test_a_camera_without_a_judge_does_not_play_the_demo():
@@ -107,6 +140,14 @@ def with_file(checkpoint, tmp_path):
         return plan(f"judge:={checkpoint}", f"params_file:={path}", *words)
 
     return run
+
+
+@pytest.mark.parametrize("text", ["/a,/b", " /a , /b,", "[/a, '/b']", "\n      - /a\n      - /b"])
+def test_cameras_may_be_listed_in_any_usual_way(checkpoint, with_file, text):
+    plans = [with_file(f"{PLAIN}    image_topic: {text}\n")]
+    if "\n" not in text:
+        plans.append(plan(f"judge:={checkpoint}", f"image_topic:={text}"))
+    assert {Settings(**nodes["judge"]).image_topics for nodes in plans} == {("/a", "/b")}
 
 
 def test_the_template_holds_the_defaults(checkpoint, with_file):

@@ -50,6 +50,21 @@ def test_it_plays_the_camera_that_the_judge_was_taught_on(graph, tmp_path, two_c
     assert painted([graph.next(graph.collect(Image, "camera/image_raw"))])[0] >= 50
 
 
-def test_an_unknown_camera_lists_those_there_are(graph, two_cameras):
+@pytest.mark.parametrize("camera", ["/foot", "/head,/foot", "/head,head"])
+def test_an_unknown_camera_lists_those_there_are(graph, two_cameras, camera):
     with pytest.raises(SourceError, match=r"/head.*/wrist"):
-        graph.add(PlayerNode, bag=two_cameras, camera="/foot")
+        graph.add(PlayerNode, bag=two_cameras, camera=camera)
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_further_cameras_reach_the_judge(graph, watch, reader, two_cameras, checkpoint, taught_on, named):
+    judge = checkpoint if named else taught_on("/wrist", "/foot", "/head")
+    watch(judge, image_topic="camera/image_raw")
+    graph.add(PlayerNode, bag=two_cameras, judge=judge, camera="wrist, head" if named else "", loop=True)
+    frame = graph.until(lambda: [frame for frame in reader.frames if frame.others])[0]
+    assert [number_of(image) // 50 for image in (frame.image, *frame.others)] == [1, 0]
+
+
+def test_it_needs_no_checkpoint(graph, two_cameras):
+    graph.add(PlayerNode, bag=two_cameras, judge="owner/model")
+    assert painted([graph.next(graph.collect(Image, "camera/image_raw"))])[0] < 50

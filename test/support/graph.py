@@ -62,6 +62,10 @@ class Graph:
         self._executor.add_node(node)
         return node
 
+    def remove(self, node):
+        self._executor.remove_node(node)
+        node.destroy_node()
+
     def collect(self, kind, topic):
         """Return a list that grows with the topic's messages."""
         messages = []

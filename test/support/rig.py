@@ -20,12 +20,21 @@ class Reader:
         self.open = threading.Event()
         self.open.set()
         self.held = False
+        self.references = []
+        self.reference_error = None
+        self.reference_read = threading.Event()
+        self.reference_read.set()
 
     def load(self, judge, device):
         return self
 
-    def start(self, task):
+    def start(self, task, **reference):
         self.tasks.append(task)
+        if reference:
+            self.references.append(reference)
+            self.reference_read.wait()
+            if self.reference_error:
+                raise self.reference_error
         return self
 
     def update(self, frame):
@@ -57,6 +66,11 @@ class Camera:
         if self.spoil:
             self.spoil(message)
         self._publisher.publish(message)
+
+
+def answer(graph, call):
+    graph.until(lambda: call.answer is not None)
+    return call.wait()
 
 
 def shows(percent):

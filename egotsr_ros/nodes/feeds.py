@@ -1,0 +1,58 @@
+"""Decides which cameras the judge follows, and subscribes to them all."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from rclpy.node import Node
+
+from egotsr_ros.models.card import Card
+from egotsr_ros.nodes.camera import CameraFeed
+from egotsr_ros.nodes.robots import preferred_cameras
+from egotsr_ros.nodes.settings import MAX_CAMERAS, PLAYER_TOPIC, PLAYER_TOPICS, Settings, require_distinct
+
+
+class Feeds:
+    """Those of `image_topic`. Without it, one that is looked for, and the checkpoint's further ones."""
+
+    def __init__(
+        self, node: Node, settings: Settings, card: Card | None, on_frame: Callable[[int, str, Any], None]
+    ) -> None:
+        """`on_frame` gets the camera's place in the order, its topic and the message."""
+        named = [node.resolve_topic_name(topic) for topic in settings.image_topics]
+        require_distinct("image_topic", named)
+        optional: list[str] = []
+        if settings.image_topic == PLAYER_TOPIC:
+            optional = [node.resolve_topic_name(topic) for topic in PLAYER_TOPICS[1:]]
+        elif card and not named:
+            optional = list(card.extra_cameras[: MAX_CAMERAS - 1])
+        self._taught = card.camera if card else ""
+        self._feeds: list[CameraFeed] = []
+
+        def pass_on(index: int, message: Any) -> None:
+            on_frame(index, self._feeds[index].topic, message)
+
+        def add(topic: str, preferred: list[str], **options: Any) -> None:
+            callback = partial(pass_on, len(self._feeds))
+            self._feeds.append(CameraFeed(node, topic, preferred, callback, **options))
+
+        for topic in named or [""]:
+            add(topic, preferred_cameras(self._taught, settings.robot), taken=optional)
+        for topic in optional:
+            add("", [topic], guess=False)
+
+    @property
+    def topics(self) -> list[str]:
+        """Where frames are expected. A camera that is optional counts once it has been published."""
+        found = [feed.topic for feed in self._feeds if feed.topic]
+        return [self._taught, *found] if found and not self._feeds[0].topic else found
+
+    def refresh(self) -> None:
+        """Look for the cameras, and for changes in how they publish."""
+        for feed in self._feeds:
+            feed.refresh()
+
+    def explain_silence(self, topics: list[str]) -> str:
+        """Say that these topics are silent, and which image topics there are."""
+        cause = f"no frames on {', '.join(topics)}" if topics else "no single colour camera: set image_topic"
+        return f"{cause}; image topics: {', '.join(self._feeds[0].alternatives()) or 'none'}"
