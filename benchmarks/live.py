@@ -11,6 +11,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -18,6 +20,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import rclpy
+from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from rosbags.rosbag2 import Writer
 from rosbags.typesys import Stores, get_typestore
@@ -32,6 +35,7 @@ from egotsr_ros.nodes.messages import seconds
 
 START_NANOSECONDS = 1_700_000_000 * 10**9
 PATIENCE = 900.0
+MONITOR = (sys.executable, "-m", "egotsr_ros", "monitor")
 
 
 @dataclass(frozen=True)
@@ -57,11 +61,27 @@ def write_bag(path: Path, episode: Episode) -> None:
             writer.write(connection, now, store.serialize_cdr(message, image.__msgtype__))
 
 
-def peak_gigabytes(launcher: psutil.Process) -> float:
-    """Return the judge node's highest resident size so far, as the kernel recorded it."""
+def judge_bytes(launcher: psutil.Process, field: str) -> int:
+    """Return the judge node's resident size as the kernel has it: `VmRSS` now, or `VmHWM` at its highest."""
     judge = next(child for child in launcher.children(recursive=True) if "__node:=judge" in child.cmdline())
     lines = Path(f"/proc/{judge.pid}/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) * 1024 / 1e9
+    return next(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024
+
+
+@contextmanager
+def running(command: list[str]) -> Iterator[tuple[Node, psutil.Popen]]:
+    """Start the nodes, with one here to watch them, and stop them as Ctrl-C does."""
+    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+    node = rclpy.create_node("benchmark")
+    launcher = psutil.Popen(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, start_new_session=True)
+    try:
+        yield node, launcher
+    finally:
+        if launcher.poll() is None:
+            os.killpg(launcher.pid, signal.SIGINT)
+        launcher.wait()
+        node.destroy_node()
+        rclpy.shutdown()
 
 
 def watch(command: list[str], duration: float) -> tuple[list[Sample], float]:
@@ -77,23 +97,14 @@ def watch(command: list[str], duration: float) -> tuple[list[Sample], float]:
             samples[-1].message.state == Progress.LOST and time.time() > samples[0].stamp + duration
         )
 
-    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
-    node = rclpy.create_node("benchmark")
-    node.create_subscription(Progress, "/egotsr/progress", hear, qos.EVENTS)
-    launcher = psutil.Popen(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, start_new_session=True)
-    try:
+    with running(command) as (node, launcher):
+        node.create_subscription(Progress, "/egotsr/progress", hear, qos.EVENTS)
         deadline = time.monotonic() + duration + PATIENCE
         while not ended():
             if launcher.poll() is not None or time.monotonic() > deadline:
                 raise EgotsrError("the nodes did not follow the recording to its end")
             rclpy.spin_once(node, timeout_sec=0.1)
-        return samples, peak_gigabytes(launcher)
-    finally:
-        if launcher.poll() is None:
-            os.killpg(launcher.pid, signal.SIGINT)
-        launcher.wait()
-        node.destroy_node()
-        rclpy.shutdown()
+        return samples, judge_bytes(launcher, "VmHWM") / 1e9
 
 
 def summarize(samples: list[Sample], duration: float) -> dict[str, object]:
@@ -128,7 +139,7 @@ def measure(args: argparse.Namespace) -> dict[str, object]:
     if len(episodes) != 1:
         raise EgotsrError(f"{args.source} has {len(episodes)} episodes: choose one with --episodes")
     episode = episodes[0]
-    command = [sys.executable, "-m", "egotsr_ros", "monitor"]
+    command = list(MONITOR)
     if args.ros2_launch:
         command = ["ros2", "launch", "egotsr_ros", "monitor.launch.py"]
     command += [f"judge:={args.judge}", f"device:={args.device}"]
