@@ -50,6 +50,7 @@ class Card:
     lessons: tuple[Lesson, ...]
     training: dict[str, Any] = field(default_factory=dict)
     """What `teach` did and measured. Loading a judge does not depend on it."""
+    extra_cameras: tuple[str, ...] = ()
 
     @property
     def tasks(self) -> tuple[Task, ...]:
@@ -110,4 +111,4 @@ def _parse(fields: dict[str, Any]) -> Card:
     )
     if architecture.prompt not in STYLES or not lessons:
         raise ValueError("it names no task, or an unknown prompt")
-    return Card(architecture, fields["camera"], lessons, fields["training"])
+    return Card(architecture, fields["camera"], lessons, fields["training"], tuple(fields.get("extra_cameras", ())))
