@@ -23,6 +23,11 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_extra_camera(parser: argparse.ArgumentParser, purpose: str) -> None:
+    """Add `--extra-camera`, which may be repeated."""
+    parser.add_argument("--extra-camera", action="append", metavar="NAME", help=f"{purpose}; may be repeated")
+
+
 def selection(args: argparse.Namespace) -> Selection:
     """Return what the options chose."""
     return Selection(args.camera, args.episodes, args.task, args.task_topic, args.annotations)

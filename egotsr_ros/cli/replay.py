@@ -9,14 +9,18 @@ from egotsr_ros.cli import options
 def configure(parser: argparse.ArgumentParser) -> None:
     """Add the command's arguments."""
     parser.add_argument("source", type=Path, metavar="SOURCE", help="a rosbag, dataset, video or folder")
-    parser.add_argument("--judge", required=True, help="a checkpoint folder made by teach")
+    parser.add_argument("--judge", required=True, help="a checkpoint folder made by teach, or a model")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder for the report")
     parser.add_argument("--rate", type=float, default=3.0, metavar="HZ", help="frames judged a second (3)")
     parser.add_argument(
         "--subtasks", nargs="+", default=(), metavar="TEXT", help="names for equal shares of the task"
     )
+    against = parser.add_mutually_exclusive_group()
+    against.add_argument("--reference", type=Path, metavar="SOURCE", help="a recording of the task done well")
+    against.add_argument("--goal-image", type=Path, metavar="FILE", help="a picture of where to stop")
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N (auto)")
     options.add_source_options(parser)
+    options.add_extra_camera(parser, "a further camera to fuse (those that were taught)")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -31,6 +35,9 @@ def run(args: argparse.Namespace) -> None:
         rate=args.rate,
         subtasks=args.subtasks,
         device=args.device,
+        reference=args.reference,
+        goal_image=args.goal_image,
+        extra_cameras=args.extra_camera,
     )
     for score in metrics["episodes"]:
         done = "never DONE" if score["done_at"] is None else f"DONE at {score['done_at']:.1f} s"

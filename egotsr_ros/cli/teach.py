@@ -21,6 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0, help="seeds the split and the training (0)")
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N (auto)")
     options.add_source_options(parser)
+    options.add_extra_camera(parser, "a further camera to learn")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -36,6 +37,7 @@ def run(args: argparse.Namespace) -> None:
         base=args.base,
         seed=args.seed,
         device=args.device,
+        extra_cameras=args.extra_camera or (),
     )
     episodes = summary["episodes"]
     print(f"Taught on {len(episodes['train'])} episodes in {summary['minutes']:.1f} minutes.")
@@ -46,4 +48,6 @@ def run(args: argparse.Namespace) -> None:
         print_pairs(summary["validation"]["pairs"])
     for warning in summary["warnings"]:
         print(f"Warning: {warning}")
+    print("How far to trust it:", *summary["trust"], sep="\n  ")
+    print("What to record next:", *summary["advice"], sep="\n  ")
     print(f"Next: egotsr replay RECORDING --judge {shlex.quote(str(args.out))} --out replay")

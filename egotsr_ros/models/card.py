@@ -1,6 +1,7 @@
 """A checkpoint's `judge.json`: all that can be known about a judge without loading torch."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from egotsr_ros.tracking import Calibration
 
 CARD_FILE = "judge.json"
 WEIGHTS_FILE = "judge.safetensors"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DEFAULT_BASE = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 
 
@@ -24,12 +25,14 @@ class Architecture:
     prompt: str = "compact"
     width: int = 256
     height: int = 192
-    vision_layers: int = 6
+    vision_layers: int = 3
     grid_rows: int = 3
     grid_columns: int = 4
     lora_rank: int = 8
     lora_alpha: int = 16
     lora_modules: tuple[str, ...] = ("q_proj", "k_proj", "v_proj", "o_proj", "down_proj")
+    connector: str = "spotting"
+    """Or `linear`, as in every checkpoint of version 1."""
 
 
 @dataclass(frozen=True)
@@ -99,16 +102,26 @@ def find_card(judge: str | Path) -> Card | None:
 
 
 def _parse(fields: dict[str, Any]) -> Card:
-    shape = fields["architecture"]
+    shape = {"connector": "linear", **fields["architecture"]}
     architecture = Architecture(**{**shape, "lora_modules": tuple(shape["lora_modules"])})
     lessons = tuple(
         Lesson(
             Task(lesson["task"]["instruction"], tuple(lesson["task"]["subtasks"])),
             tuple(map(float, lesson["rungs"])),
-            Calibration(**{name: float(value) for name, value in lesson["calibration"].items()}),
+            _calibration(**lesson["calibration"]),
         )
         for lesson in fields["lessons"]
     )
     if architecture.prompt not in STYLES or not lessons:
         raise ValueError("it names no task, or an unknown prompt")
-    return Card(architecture, fields["camera"], lessons, fields["training"], tuple(fields.get("extra_cameras", ())))
+    return Card(
+        architecture, fields["camera"], lessons, fields["training"], tuple(fields.get("extra_cameras", ()))
+    )
+
+
+def _calibration(hits: Sequence[float] = Calibration.hits, **numbers: float) -> Calibration:
+    if len(hits) < 2:
+        raise ValueError("a calibration needs two hits or more")
+    return Calibration(
+        hits=tuple(map(float, hits)), **{name: float(value) for name, value in numbers.items()}
+    )

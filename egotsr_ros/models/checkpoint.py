@@ -11,11 +11,12 @@ from torch import Tensor
 from egotsr_ros.core import ModelError
 from egotsr_ros.models.base import Base, choose_device, first_line, load_base
 from egotsr_ros.models.card import WEIGHTS_FILE, Card, read_card, write_card
-from egotsr_ros.models.connector import Connector
-from egotsr_ros.models.judge import VlmJudge
+from egotsr_ros.models.connector import Connector, LinearConnector, SpottingConnector
+from egotsr_ros.models.judge import TaughtJudge, VlmJudge
 from egotsr_ros.models.language import Language
 from egotsr_ros.models.prompt import PAPER, STYLES
-from egotsr_ros.models.vision import Look, Tower, stock_looks
+from egotsr_ros.models.spotter import Spotter
+from egotsr_ros.models.vision import Tower, stock_looks
 from egotsr_ros.tracking import Ladder
 
 
@@ -36,7 +37,7 @@ def save_checkpoint(
     write_card(folder, card)
 
 
-def load_checkpoint(folder: Path, device: str) -> tuple[VlmJudge, list[Ladder]]:
+def load_checkpoint(folder: Path, device: str) -> tuple[TaughtJudge, list[Ladder]]:
     """Return a taught judge, with its adapters merged, and the ladder of each of its tasks."""
     card, place = read_card(folder), choose_device(device)
     try:
@@ -57,7 +58,7 @@ def load_untaught(name: str, device: str) -> VlmJudge:
 
 
 @torch.no_grad()
-def _assemble(card: Card, base: Base, tensors: Mapping[str, Tensor]) -> tuple[VlmJudge, list[Ladder]]:
+def _assemble(card: Card, base: Base, tensors: Mapping[str, Tensor]) -> tuple[TaughtJudge, list[Ladder]]:
     def group(prefix: str) -> dict[str, Tensor]:
         return {
             name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)
@@ -67,11 +68,18 @@ def _assemble(card: Card, base: Base, tensors: Mapping[str, Tensor]) -> tuple[Vl
     for name, a in group("lora_a.").items():
         change = tensors[f"lora_b.{name}"] @ a * (shape.lora_alpha / shape.lora_rank)
         base.language.get_submodule(name).weight += change
-    tower, connector = Tower(base, shape), Connector(**group("connector."))
+    connector: Connector
+    if shape.connector == "linear":
+        connector = LinearConnector(**group("connector."))
+    else:
+        spotter = Spotter(tensors["connector.spotter.basis"], len(card.lessons))
+        spotter.load_state_dict(group("connector.spotter."))
+        rest = (tensors[f"connector.{name}"] for name in ("familiar", "reach", "tokens"))
+        connector = SpottingConnector(spotter.to(spotter.basis.device), *rest)
     ladders = [
-        Ladder(lesson.rungs, tuple(map(Look, connector(tensors[f"rungs.{index}"]))), lesson.calibration)
+        Ladder(lesson.rungs, connector.rungs(tensors[f"rungs.{index}"]), lesson.calibration)
         for index, lesson in enumerate(card.lessons)
     ]
-    return VlmJudge(
-        lambda images: connector.looks(tower(images)), Language(base, STYLES[shape.prompt])
+    return TaughtJudge(
+        Tower(base, shape), connector, Language(base, STYLES[shape.prompt]), card.tasks
     ), ladders

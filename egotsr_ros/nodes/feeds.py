@@ -6,10 +6,11 @@ from typing import Any
 
 from rclpy.node import Node
 
+from egotsr_ros.data.sources.further import MAX_CAMERAS
 from egotsr_ros.models.card import Card
 from egotsr_ros.nodes.camera import CameraFeed
 from egotsr_ros.nodes.robots import preferred_cameras
-from egotsr_ros.nodes.settings import MAX_CAMERAS, PLAYER_TOPIC, PLAYER_TOPICS, Settings, require_distinct
+from egotsr_ros.nodes.settings import PLAYER_TOPIC, PLAYER_TOPICS, Settings, require_distinct
 
 
 class Feeds:

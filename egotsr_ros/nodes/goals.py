@@ -1,11 +1,10 @@
 """Decides when a `MonitorTask` goal has ended. It needs no ROS."""
 
-import math
 from dataclasses import dataclass
 
 from egotsr_ros.core import EgotsrError, Progress, State
 from egotsr_ros.nodes.codes import ErrorCode
-from egotsr_ros.tracking.states import GAIN, Hold
+from egotsr_ros.tracking.states import Hold, Mark
 
 BOUNDARY = 0.1
 """In subtasks. An arm that stops where a subtask ends reads as a little before that as often as after."""
@@ -43,7 +42,7 @@ class Referee:
         self._unsure_timeout = unsure_timeout
         self._now = now
         self._elapsed = self._blind = self._level = 0.0
-        self._low = math.inf
+        self._mark = Mark()
         self._reached, self._regressing = Hold(), Hold()
 
     def update(self, now: float, estimate: Progress, fault: ErrorCode) -> Ending | None:
@@ -65,10 +64,7 @@ class Referee:
         terms, completion = self._terms, estimate.completion
         # Doubt wears off no faster than it builds, so that a judge that is mostly blind ends the goal too.
         self._blind = max(0.0, self._blind - step)
-        self._level += step
-        self._low = min(self._low, completion)
-        if completion > self._low + GAIN:
-            self._low, self._level = completion, 0.0
+        self._level = 0.0 if self._mark.passed(completion) else self._level + step
         # The last subtask ends the task, and that takes DONE's own evidence.
         reached = 0 < terms.until_subtask < terms.subtasks and (
             completion * terms.subtasks >= terms.until_subtask - BOUNDARY

@@ -17,10 +17,11 @@ from egotsr_ros import core
 from egotsr_ros.core import Episode, SourceError
 from egotsr_ros.data.sources import Selection, open_episodes
 from egotsr_ros.data.sources.cameras import match_camera
+from egotsr_ros.data.sources.further import MAX_CAMERAS
 from egotsr_ros.models.card import Card, find_card
 from egotsr_ros.nodes import qos
 from egotsr_ros.nodes.base import BaseNode
-from egotsr_ros.nodes.settings import MAX_CAMERAS, PLAYER_TOPICS, Settings, split_cameras
+from egotsr_ros.nodes.settings import PLAYER_TOPICS, Settings, split_cameras
 
 SETTLE_SECONDS = 0.3
 """For DDS to connect both ends before the first frame, and to deliver the last."""

@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from egotsr_ros.core import EgotsrError, Task
+from egotsr_ros.data.sources.further import MAX_CAMERAS
 from egotsr_ros.nodes.robots import CAMERAS
 
 PARAMETERS = {
@@ -36,7 +37,6 @@ PARAMETERS = {
 PATHS = ("judge", "bag", "reference", "goal_image", "references")
 """The parameters in which a leading ~ means the home folder."""
 
-MAX_CAMERAS = 4
 PLAYER_TOPIC = "camera/image_raw"
 PLAYER_TOPICS = (PLAYER_TOPIC, *(f"camera/view_{number}/image_raw" for number in range(2, MAX_CAMERAS + 1)))
 OVERLAY_TOPIC = "overlay/compressed"

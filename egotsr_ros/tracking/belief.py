@@ -1,5 +1,7 @@
 """A Bayes filter over completion. Time widens the belief and never shifts it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,15 +24,17 @@ class Belief:
         self._task_seconds = task_seconds
         self._mass: NDArray[np.float64] = np.full(len(GRID), 1 / len(GRID))
 
-    def update(self, elapsed: float, likelihood: NDArray[np.float64]) -> float:
+    def update(self, elapsed: float, views: Sequence[NDArray[np.float64]]) -> float:
         """Take in a frame seen `elapsed` seconds after the last; return how expected it was.
 
-        The result is 1 for a frame that a flat belief would have expected as much.
+        `views` holds each camera's likelihood. The result is 1 for a frame that a flat belief would have
+        expected as much.
         """
         step = max(MIN_STEP, PACE * elapsed / self._task_seconds)
         moves = np.exp(-0.5 * ((GRID[:, None] - GRID) / step) ** 2)
         prior = (1 - JUMP) * (moves / moves.sum(axis=0)) @ self._mass + JUMP / len(GRID)
-        mass = prior * ((1 - OUTLIER) * likelihood + OUTLIER / len(GRID))
+        evidence = np.prod((1 - OUTLIER) * np.array(views) + OUTLIER / len(GRID), axis=0)
+        mass = prior * evidence / evidence.sum()
         self._mass = mass / mass.sum()
         return float(mass.sum() * len(GRID))
 

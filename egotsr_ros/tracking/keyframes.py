@@ -25,6 +25,11 @@ MIN_STEP = 0.3
 """The least share of a change in rank that is believed at once. Small changes are mostly noise."""
 
 
+def is_blank(image: Image) -> bool:
+    """Return whether a picture is all of one colour, as under a lens cap."""
+    return bool(image[::2, ::2].std(axis=(0, 1)).max() < BLANK)
+
+
 class KeyframeTracker:
     """Ranks each frame among earlier ones, and scales the ranking by which subtasks are finished."""
 
@@ -50,7 +55,7 @@ class KeyframeTracker:
         if frame.time < self._time:
             self._restart()
         self._time = frame.time
-        if frame.image[::2, ::2].std(axis=(0, 1)).max() < BLANK:
+        if is_blank(frame.image):
             return self._unsure(0.0, "the picture is blank: is the lens covered?")
         if self._goal_image is not None and not self._goal:
             self._goal = self._judge.encode([self._goal_image])

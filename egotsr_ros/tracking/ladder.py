@@ -23,6 +23,14 @@ class Calibration:
     """A demonstration's usual length. It bounds how fast completion moves, in either direction."""
     finished_above: float
     """The finished question's log-odds that count as a yes."""
+    patience: float = 0.0
+    """The seconds without a gain that make a stall; 0 where that was not measured."""
+    hits: tuple[float, ...] = (0.0, 1.0)
+    """How often completion was right to within `NEAR`, at evenly spaced certainties from 0 to 1."""
+
+    def confidence(self, certainty: float) -> float:
+        """Return the chance that an estimate of which the tracker is this certain is right."""
+        return float(np.interp(certainty, np.linspace(0, 1, len(self.hits)), self.hits))
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,8 @@ class Ladder:
     completions: tuple[float, ...]
     frames: tuple[Encoded, ...]
     calibration: Calibration
+    caveat: str = ""
+    """What every estimate's status says of it."""
 
     def nearest(self, completion: float, count: int) -> list[int]:
         """Return the indices of the `count` rungs nearest to `completion`, in rising order."""

@@ -8,8 +8,13 @@ from egotsr_ros.tracking.ladder import Calibration
 STARTED = 0.05
 GAIN = 0.04
 FALL = 0.15
+DIP = 0.04
+"""Losing this much ground halves the patience."""
 DONE_FROM = 0.85
 HOLD_SECONDS = 0.5
+LEAST_PATIENCE = 3.0
+SLACK = 0.2
+"""In subtasks: how far completion must fall back before a finished subtask is current again."""
 HISTORY = 64
 
 
@@ -28,17 +33,44 @@ class Hold:
         return self._since is not None and time - self._since >= HOLD_SECONDS
 
 
+class Mark:
+    """The height that completion has to pass to count as progress. An arm that sways passes it only once."""
+
+    def __init__(self) -> None:
+        self._height: float | None = None
+        self._fallen = False
+
+    def passed(self, completion: float) -> bool:
+        """Return whether this is a gain. After a fall, the way back up counts from the lowest point."""
+        if self._height is None:
+            self._height = completion
+        elif completion > self._height + GAIN:
+            self._height, self._fallen = completion, False
+            return True
+        elif self._fallen or completion < self._height - FALL:
+            self._height, self._fallen = min(self._height, completion), True
+        return False
+
+
+def current_subtask(completion: float, count: int, last: int) -> int:
+    """Return the index of the subtask under way, after `last`; -1 when there are none."""
+    place = completion * count
+    return last if last - SLACK <= place < last else min(int(place), count - 1)
+
+
 class States:
-    """Looks back over a quarter of the task's usual length, and at least three seconds."""
+    """Looks back as far as the task's patience."""
 
     def __init__(self, calibration: Calibration) -> None:
         self._finished_above = calibration.finished_above
-        self._window = max(3.0, calibration.seconds / 4)
+        self._window = max(LEAST_PATIENCE, calibration.patience or calibration.seconds / 4)
         self._history: deque[tuple[float, float]] = deque(maxlen=HISTORY)
         self._last: float | None = None
         self._since: float | None = None
+        self._gained: float | None = None
+        self._mark = Mark()
         self._finished = Hold()
-        self._started = False
+        self._ended = False
 
     def doubt(self) -> State:
         """Note a frame that cannot be trusted. It breaks any run of evidence for `DONE`."""
@@ -54,15 +86,15 @@ class States:
         self._last = completion
         if not self._history or time - self._history[-1][0] >= self._window / HISTORY:
             self._history.append((time, completion))
-        if self._finished.update(time, finished > self._finished_above and completion >= DONE_FROM):
-            self._started = True
+        if self._mark.passed(completion) and completion > STARTED:
+            self._gained = time
+        finishing = finished > self._finished_above and completion >= DONE_FROM
+        if self._finished.update(time, finishing):
+            self._ended = True
             return State.DONE
         if max(recent) - completion > FALL:
             return State.REGRESSING
-        rising = completion - min(recent) > GAIN
-        self._started |= rising and completion > STARTED
-        if rising and self._started:
-            return State.ADVANCING
-        if not self._started and time - self._since < self._window:
-            return State.STARTING
-        return State.STALLED
+        if self._gained is not None:
+            patience = self._window / 2 if max(recent) - completion > DIP else self._window
+            return State.ADVANCING if finishing or time - self._gained <= patience else State.STALLED
+        return State.STARTING if time - self._since < self._window and not self._ended else State.STALLED

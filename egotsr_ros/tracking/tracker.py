@@ -1,12 +1,14 @@
 """Follows one task, frame by frame. It is causal, may fall, and holds constant memory."""
 
 import math
+from collections.abc import Sequence
+from statistics import fmean
 from typing import Protocol
 
-from egotsr_ros.core import Frame, Judge, ModelError, Progress, State, Task
+from egotsr_ros.core import Answers, Encoded, Frame, Judge, ModelError, Progress, State, Task
 from egotsr_ros.tracking.belief import Belief
 from egotsr_ros.tracking.ladder import Ladder, consistency, likelihood
-from egotsr_ros.tracking.states import States
+from egotsr_ros.tracking.states import States, current_subtask
 
 NEAR_RUNGS = 5
 SURPRISE = 1.0
@@ -40,6 +42,7 @@ class LadderTracker:
     _belief: Belief
     _states: States
     _wide: bool
+    _index: int
 
     def __init__(self, judge: Judge, task: Task, ladder: Ladder, subtasks: tuple[str, ...] = ()) -> None:
         """`task` goes into the prompt. `subtasks` name equal shares of it, in place of its own."""
@@ -52,7 +55,7 @@ class LadderTracker:
         self._restart()
 
     def update(self, frame: Frame) -> Progress:
-        """Return the estimate for `frame`."""
+        """Return the estimate for `frame`. Each camera's view is a witness, unless it is strange."""
         elapsed = frame.time - self._time
         if elapsed < 0:
             self._restart()
@@ -60,31 +63,39 @@ class LadderTracker:
         ladder = self._ladder
         wide = self._wide or elapsed > GAP_SECONDS
         rungs = ladder.nearest(self._completion, len(ladder.frames) if wide else NEAR_RUNGS)
-        (live,) = self._judge.encode([frame.image])
-        answers = self._judge.ask(self._task, [(live, ladder.frames[rung]) for rung in rungs], [live])
-        if not math.isfinite(sum(verdict.log_odds for verdict in answers.verdicts) + answers.finished[0]):
-            raise ModelError("the judge answered with something that is not a number")
+        views = [self._ask(live, rungs) for live in self._judge.encode([frame.image, *frame.others])]
+        familiar = [view for view in views if all(value <= 1 for value in view.strangeness)]
         self._time = frame.time
-        if any(value > 1 for value in answers.strangeness):
+        if not familiar:
             self._wide = True
             return self._unsure(0.0, "this scene is unlike any that was taught")
 
-        evidence = likelihood([ladder.completions[rung] for rung in rungs], answers.verdicts)
-        expected = self._belief.update(elapsed, evidence)
+        heights = [ladder.completions[rung] for rung in rungs]
+        expected = self._belief.update(elapsed, [likelihood(heights, view.verdicts) for view in familiar])
         self._completion, mass = self._belief.estimate()
-        confidence = min(1.0, mass * consistency(answers.verdicts))
-        self._wide = expected < SURPRISE or confidence < WIDEN_BELOW
-        if confidence < UNSURE_BELOW:
+        certainty = min(1.0, mass * fmean(consistency(view.verdicts) for view in familiar))
+        confidence = ladder.calibration.confidence(certainty)
+        self._wide = expected < SURPRISE or certainty < WIDEN_BELOW
+        if certainty < UNSURE_BELOW:
             return self._unsure(confidence, "the judge's answers do not agree")
-        state = self._states.update(frame.time, self._completion, answers.finished[0])
-        index = min(int(self._completion * len(self._subtasks)), len(self._subtasks) - 1)
-        subtask = self._subtasks[index] if self._subtasks else ""
-        return Progress(frame.time, self._completion, confidence, state, index, subtask)
+        state = self._states.update(frame.time, self._completion, fmean(v.finished[0] for v in familiar))
+        self._index = current_subtask(self._completion, len(self._subtasks), self._index)
+        subtask = self._subtasks[self._index] if self._subtasks else ""
+        ignored = "a camera's view is unlike any that was taught" if len(familiar) < len(views) else ""
+        status = "; ".join(filter(None, (ladder.caveat, ignored)))
+        return Progress(frame.time, self._completion, confidence, state, self._index, subtask, status)
+
+    def _ask(self, live: Encoded, rungs: Sequence[int]) -> Answers:
+        answers = self._judge.ask(self._task, [(live, self._ladder.frames[rung]) for rung in rungs], [live])
+        if not math.isfinite(sum(verdict.log_odds for verdict in answers.verdicts) + answers.finished[0]):
+            raise ModelError("the judge answered with something that is not a number")
+        return answers
 
     def _restart(self) -> None:
         """Forget all earlier frames, as when a bag loops and its clock jumps back."""
         self._belief = Belief(self._ladder.calibration.seconds)
         self._wide = True
+        self._index = -1
         self._states = States(self._ladder.calibration)
 
     def _unsure(self, confidence: float, status: str) -> Progress:

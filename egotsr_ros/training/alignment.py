@@ -1,18 +1,17 @@
-"""Makes completion mean the same in every demonstration, and finds those that contradict the rest."""
+"""Makes completion mean the same in all of a task's successes, and finds those that contradict the rest."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from egotsr_ros.evaluation.curves import spearman
-from egotsr_ros.models.connector import STAGES, sharpen
+from egotsr_ros.models.connector import CENTRES, STAGES, sharpen
 from egotsr_ros.training.demonstrations import Demonstration
 from egotsr_ros.training.ridge import Ridge
 
-CENTRES = torch.linspace(0, 1, STAGES)
 GRID_WEIGHT, PENALTY = 0.3, 0.3
 CONTRADICTS_BELOW = -0.2
 MIN_WITNESSES = 4
@@ -29,6 +28,28 @@ def read_completion(scores: Tensor) -> Tensor:
     return sharpen(scores)[:, :STAGES] @ CENTRES
 
 
+def reconcile(demos: Sequence[Demonstration]) -> tuple[list[Demonstration], list[str]]:
+    """Return the demonstrations, with the training ones aligned, and the names of those left out.
+
+    The first camera decides, and the others take their completion from it.
+    """
+    leading = {demo.record.name: demo for demo in demos if not demo.camera}
+    backwards: list[str] = []
+    for lesson in sorted({demo.lesson for demo in leading.values()}):
+        successes = [demo for demo in leading.values() if demo.lesson == lesson and not demo.failed]
+        backwards += [demo.record.name for demo in contradicting(successes)]
+        taught = [
+            one for one in successes if one.record.split == "train" and one.record.name not in backwards
+        ]
+        leading |= {demo.record.name: demo for demo in align(taught)}
+    kept = []
+    for demo in demos:
+        if (lead := leading.get(demo.record.name)) and demo.record.name not in backwards:
+            shared = torch.from_numpy(np.interp(demo.times, lead.times, lead.completion.numpy())).float()
+            kept.append(replace(demo, completion=shared) if demo.camera else lead)
+    return kept, backwards
+
+
 def contradicting(successes: Sequence[Demonstration]) -> list[Demonstration]:
     """Return the episodes that run backwards by the others' account, as a recorded reset does.
 
@@ -37,14 +58,10 @@ def contradicting(successes: Sequence[Demonstration]) -> list[Demonstration]:
     kept = list(successes)
     found: list[Demonstration] = []
     while True:
-        guesses = _held_out(kept, Ridge([demo.features for demo in kept], GRID_WEIGHT, PENALTY))
-        counts = Counter(demo.lesson for demo in kept)
+        guesses = _held_out(kept, Ridge([demo.cells for demo in kept], GRID_WEIGHT, PENALTY))
         scores = [spearman(guess, demo.completion) for guess, demo in zip(guesses, kept, strict=True)]
-        worst = []
-        for index in sorted(range(len(kept)), key=scores.__getitem__):
-            if scores[index] < CONTRADICTS_BELOW and counts[kept[index].lesson] > MIN_WITNESSES:
-                counts[kept[index].lesson] -= 1
-                worst.append(index)
+        ranked = sorted(range(len(kept)), key=scores.__getitem__)[:-MIN_WITNESSES]
+        worst = [index for index in ranked if scores[index] < CONTRADICTS_BELOW]
         if not worst:
             return found
         found += [kept.pop(index) for index in sorted(worst[: 1 + len(worst) // 4], reverse=True)]
@@ -55,13 +72,14 @@ def align(successes: Sequence[Demonstration]) -> list[Demonstration]:
 
     Annotated episodes keep theirs, which their subtasks define.
     """
-    ridge = Ridge([demo.features for demo in successes], GRID_WEIGHT, PENALTY)
     aligned = list(successes)
-    counts = Counter(demo.lesson for demo in successes)
+    if len(successes) < MIN_WITNESSES or all(demo.record.subtasks for demo in successes):
+        return aligned
+    ridge = Ridge([demo.cells for demo in successes], GRID_WEIGHT, PENALTY)
     for _ in range(ROUNDS):
         for index, guess in enumerate(_held_out(aligned, ridge)):
             demo = successes[index]
-            if not demo.record.subtasks and counts[demo.lesson] >= MIN_WITNESSES:
+            if not demo.record.subtasks:
                 aligned[index] = replace(demo, completion=_warp(demo.completion, guess))
     return aligned
 

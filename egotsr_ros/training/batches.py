@@ -10,7 +10,6 @@ from torch import Tensor
 from egotsr_ros.core import Task
 from egotsr_ros.tracking.ladder import SPREAD
 from egotsr_ros.training.demonstrations import Demonstration
-from egotsr_ros.training.fitting import FINISHED_FROM, UNFINISHED_BELOW
 
 PAIRS_WITHIN, PAIRS_ACROSS, FINISHED = 6, 10, 8
 NEAR_TIE = 0.02
@@ -36,16 +35,17 @@ class Questions:
     def __init__(
         self, task: Task, lesson: int, demos: Sequence[Demonstration], codes: Sequence[Tensor]
     ) -> None:
+        """Each of `codes` is an episode's frames x tasks x code."""
         self._task = task
-        self._codes = torch.cat(list(codes))
+        self._codes = torch.cat(list(codes))[:, lesson]
         self._completion = torch.cat([demo.completion for demo in demos]).numpy()
         sizes = [len(demo.frames) for demo in demos]
         own = np.repeat([demo.lesson == lesson for demo in demos], sizes)
         failed = np.repeat([demo.failed for demo in demos], sizes)
-        ended = self._completion >= FINISHED_FROM
+        ended = torch.cat([demo.finished for demo in demos]).numpy()
         self._frames = np.flatnonzero(own & ~failed)
         self._finished = np.flatnonzero(own & ended)
-        early = own & ~failed & (self._completion < UNFINISHED_BELOW)
+        early = own & ~failed & torch.cat([demo.unfinished for demo in demos]).numpy()
         kinds = (early, early & (self._completion > 0.7), own & failed, ~own & ended)
         self._unfinished = [np.flatnonzero(kind) for kind in kinds if kind.any()]
         self._within: dict[str, list[tuple[int, int]]] = {"short": [], "long": []}

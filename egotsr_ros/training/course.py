@@ -1,39 +1,43 @@
-"""From shards to a checkpoint: look, align, fit, train, calibrate and validate."""
+"""From shards to a checkpoint: look, align, spot, train, calibrate and validate."""
 
 import time
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from egotsr_ros.core import Task
 from egotsr_ros.data.shards import ShardSet
 from egotsr_ros.models.base import Base
 from egotsr_ros.models.card import Architecture, Card, Lesson
 from egotsr_ros.models.checkpoint import save_checkpoint
-from egotsr_ros.models.judge import VlmJudge
+from egotsr_ros.models.connector import CENTRES, SpottingConnector, spotted_code
+from egotsr_ros.models.judge import TaughtJudge
 from egotsr_ros.models.language import Language
 from egotsr_ros.models.prompt import STYLES
+from egotsr_ros.models.spotter import Spotter
 from egotsr_ros.models.vision import Tower
-from egotsr_ros.training.alignment import CENTRES, align, contradicting
+from egotsr_ros.tracking import Ladder
+from egotsr_ros.training import calibration, trust
+from egotsr_ros.training.alignment import reconcile
 from egotsr_ros.training.batches import Questions
-from egotsr_ros.training.calibration import Examiner
-from egotsr_ros.training.demonstrations import Demonstration, encode_episodes
-from egotsr_ros.training.fitting import choose_rungs, fit_connector
+from egotsr_ros.training.demonstrations import Demonstration, Take, encode_takes, sample_patches
+from egotsr_ros.training.fitting import RUNGS, familiar, first_tokens
 from egotsr_ros.training.loop import Student, train
+from egotsr_ros.training.spotting import fit_spotter, new_spotter, spot
 from egotsr_ros.training.syllabus import plan_lessons, uneven
 
-LOOKING_SHARE = 0.45
-EXAMINING_SHARE = 0.1
-QUESTIONS_A_SECOND = 10
-TRUSTED_ACCURACY = 90
-ENOUGH_STEPS = 150
-ENOUGH_EPISODES = 10
+LOOKING, SPOTTING, TRAINING, EXAMINING = 0.3, 0.45, 0.85, 0.95
+"""The share of the time by which each part has to be over."""
+QUESTIONS_A_SECOND = 0.3
+"""Of the whole time, for each of the examiner's two lists of questions."""
 
 
 def run_course(
-    shards: ShardSet,
+    cameras: Sequence[ShardSet],
     base: Base,
     shape: Architecture,
     folder: Path,
@@ -41,75 +45,101 @@ def run_course(
     deadline: float,
     seed: int,
 ) -> dict[str, Any]:
-    """Write a checkpoint into `folder` before `deadline`, and return what was done and measured."""
+    """Write a checkpoint into `folder` before `deadline`, and return what was done and measured.
+
+    `cameras` hold the same episodes. The first gives the labels and the split, and is the one examined.
+    """
     torch.manual_seed(seed)
     seconds = max(deadline - time.monotonic(), 1.0)
-    tasks, records, left_out = plan_lessons(shards.episodes("all"))
-    left_out |= {skip.name: skip.reason for skip in shards.skipped}
+
+    def by(share: float) -> float:
+        return deadline - (1 - share) * seconds
+
+    tasks, records, left_out = plan_lessons(cameras[0].episodes("all"))
+    left_out |= {skip.name: skip.reason for skip in cameras[0].skipped}
+    takes = _with_further([Take(cameras[0], *entry) for entry in records], cameras[1:])
     tower = Tower(base, shape)
-    encoded = encode_episodes(shards, records, tower, time.monotonic() + LOOKING_SHARE * seconds, seed)
-    unseen = {record.name for record, _ in records} - {demo.record.name for demo in encoded}
+    spotter = new_spotter(sample_patches(takes, tower), len(tasks))
+    encoded = encode_takes(takes, tower, spotter.reduce, by(LOOKING), seed)
+    unseen = {record.name for record, _ in records} - {
+        demo.record.name for demo in encoded if not demo.camera
+    }
     left_out |= dict.fromkeys(unseen, "there was no time to look at it: give more --minutes")
-    for demo in contradicting([demo for demo in encoded if not demo.failed]):
-        left_out[demo.record.name] = "it runs the opposite way to the other demonstrations"
-    kept = [demo for demo in encoded if demo.record.name not in left_out]
-    held = [demo for demo in kept if demo.record.split != "train"]
+    kept, backwards = reconcile(encoded)
+    left_out |= dict.fromkeys(backwards, "it runs the opposite way to the other demonstrations")
     taught = [demo for demo in kept if demo.record.split == "train"]
-    taught = align([demo for demo in taught if not demo.failed]) + [demo for demo in taught if demo.failed]
+    held = [demo for demo in kept if demo.record.split != "train"]
+    led = [demo for demo in taught if not demo.camera]
 
+    spotting_steps = fit_spotter(spotter, taught, len(tasks), by(SPOTTING))
     table = base.language.get_input_embeddings().weight
-    connector, codes = fit_connector(taught, len(tasks), table)
-    held_codes = [connector.codes(demo.features) for demo in held]
+    connector = SpottingConnector(spotter, *familiar([demo.cells for demo in taught]), first_tokens(table))
     student = Student(Language(base, STYLES[shape.prompt]), connector.to(table.device), shape)
-    questions = [Questions(task, index, taught, codes) for index, task in enumerate(tasks)]
-    steps = train(student, questions, deadline - EXAMINING_SHARE * seconds, seed)
+    codes = _codes(spotter, taught)
+    steps = train(
+        student,
+        [Questions(task, index, taught, codes) for index, task in enumerate(tasks)],
+        by(TRAINING),
+        seed,
+    )
 
-    judge = VlmJudge(lambda images: connector.looks(tower(images)), student.language)
-    examiner = Examiner(judge, connector, max(20, int(QUESTIONS_A_SECOND * EXAMINING_SHARE * seconds)))
-    calibrations = examiner.calibrate(tasks, taught + held, codes + held_codes)
-    centres = tuple(round(centre, 4) for centre in CENTRES.tolist())
-    lessons = tuple(Lesson(task, centres, found) for task, found in zip(tasks, calibrations, strict=True))
-    validation = examiner.validate(lessons, held, held_codes)
+    judge = TaughtJudge(tower, connector, student.language, tasks)
+    examiner = calibration.Examiner(judge, held, _codes(spotter, held))
+    questions = max(20, int(QUESTIONS_A_SECOND * seconds))
+    lessons = [
+        _lesson(task, index, led, examiner.bar(index, 1 + questions // len(tasks)))
+        for index, task in enumerate(tasks)
+    ]
+    pairs = examiner.pairs(questions)
+    ladders = [Ladder(lesson.rungs, connector.rungs(RUNGS), lesson.calibration) for lesson in lessons]
+    rehearsals = examiner.rehearse(ladders, by(EXAMINING))
+    hits = calibration.hits(rehearsals)
+    validation = {"pairs": pairs, **calibration.tally(rehearsals)}
     summary = {
         "minutes": round((time.monotonic() - started) / 60, 2),
         "seed": seed,
         "frames": sum(len(demo.frames) for demo in taught),
+        "spotting_steps": spotting_steps,
         "steps": steps,
         "episodes": {
-            "train": sorted(demo.record.name for demo in taught),
+            "train": sorted(demo.record.name for demo in led),
             "validation": sorted(demo.record.name for demo in held),
             "left_out": [{"name": name, "reason": reason} for name, reason in sorted(left_out.items())],
         },
         "validation": validation,
-        "warnings": _warnings(validation, sum(steps.values()), taught) + uneven(tasks, records),
+        "warnings": trust.warnings(validation, sum(steps.values()), led) + uneven(tasks, records),
+        "trust": trust.trust(validation),
+        "advice": trust.advice(validation, tasks, led + held),
     }
-    ((camera, _),) = Counter(demo.record.camera for demo in taught).most_common(1)
-    rungs = [_rungs(index, taught, codes) for index in range(len(tasks))]
-    save_checkpoint(folder, Card(shape, camera, lessons, summary), connector, student.adapters(), rungs)
+    camera, *further = (
+        Counter(one.camera for one in shards.episodes("all")).most_common(1)[0][0] for shards in cameras
+    )
+    calibrated = tuple(replace(one, calibration=replace(one.calibration, hits=hits)) for one in lessons)
+    card = Card(shape, camera, calibrated, summary, tuple(further))
+    save_checkpoint(folder, card, connector, student.adapters(), [RUNGS.clone() for _ in tasks])
     return summary
 
 
-def _rungs(lesson: int, demos: Sequence[Demonstration], codes: Sequence[torch.Tensor]) -> torch.Tensor:
-    own = [index for index, demo in enumerate(demos) if demo.lesson == lesson and not demo.failed]
-    return choose_rungs(torch.cat([demos[i].completion for i in own]), torch.cat([codes[i] for i in own]))
+def _with_further(leading: Sequence[Take], further: Sequence[ShardSet]) -> list[Take]:
+    """Put the further cameras' takes of each training episode after the first camera's."""
+    named = [{record.name: record for record in shards.episodes("all")} for shards in further]
+    takes = []
+    for take in leading:
+        takes.append(take)
+        for camera, (shards, records) in enumerate(zip(further, named, strict=True), 1):
+            if take.record.split == "train" and take.record.name in records:
+                takes.append(
+                    Take(shards, replace(records[take.record.name], split="train"), take.lesson, camera)
+                )
+    return takes
 
 
-def _warnings(validation: dict[str, Any], steps: int, taught: Sequence[Demonstration]) -> list[str]:
-    accuracy = validation["pairs"]["long"]["accuracy"]
-    missed = validation["successes"] - validation["ends_recognised"]
-    fewest = min(Counter(demo.lesson for demo in taught if not demo.failed).values())
-    warnings = []
-    if accuracy is None:
-        warnings.append("no episode could be kept back, so nothing says how good this judge is")
-    elif accuracy < TRUSTED_ACCURACY:
-        warnings.append(f"only {accuracy:.0f}% of long pairs were right: do not rely on this judge")
-    if missed:
-        warnings.append(
-            f"the end of {missed} of {validation['successes']} kept-back successes was not recognised, "
-            "so DONE may not come. Let recordings run on for two seconds after the task ends"
-        )
-    if steps < ENOUGH_STEPS:
-        warnings.append(f"there was time for only {steps} training steps: give more --minutes")
-    if fewest < ENOUGH_EPISODES:
-        warnings.append(f"a task was taught on only {fewest} successes: record {ENOUGH_EPISODES} or more")
-    return warnings
+def _codes(spotter: Spotter, demos: Sequence[Demonstration]) -> list[torch.Tensor]:
+    return [spotted_code(spot(spotter, demo)) for demo in demos]
+
+
+def _lesson(task: Task, index: int, demos: Sequence[Demonstration], bar: float) -> Lesson:
+    pace = calibration.pace([demo for demo in demos if demo.lesson == index and not demo.failed])
+    return Lesson(
+        task, tuple(round(centre, 4) for centre in CENTRES.tolist()), replace(pace, finished_above=bar)
+    )

@@ -40,7 +40,7 @@ CURRICULUM = (Stage("tag", 0.25, 0.0), Stage("longtag", 1.0, 0.75))
 
 
 class Student(nn.Module):
-    """The parts of a judge that learn by gradients."""
+    """The parts of a judge that learn from questions."""
 
     def __init__(self, language: Language, connector: Connector, shape: Architecture) -> None:
         super().__init__()
@@ -49,7 +49,8 @@ class Student(nn.Module):
         )
         inject_adapter_in_model(lora, language.model)
         self.language = language
-        self.connector = connector
+        self.connector = connector.requires_grad_(False)
+        connector.tokens.requires_grad_(True)
 
     def forward(self, batch: Batch) -> Tensor:
         """Return the loss on the label tokens."""

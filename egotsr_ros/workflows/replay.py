@@ -13,8 +13,9 @@ from egotsr_ros.core import EgotsrError, Episode, SourceError, Task
 from egotsr_ros.core.output import require_free
 from egotsr_ros.core.task import list_tasks
 from egotsr_ros.data.sources import Selection, open_episodes
-from egotsr_ros.models.card import Card, read_card
-from egotsr_ros.workflows.monitor import Monitor
+from egotsr_ros.data.sources.further import fused, through
+from egotsr_ros.models.card import Card, find_card
+from egotsr_ros.workflows.monitor import Monitor, open_reference, read_goal
 from egotsr_ros.workflows.report import Run, write_replay
 
 __all__ = ["replay"]
@@ -32,22 +33,41 @@ def replay(
     rate: float = DEFAULT_RATE,
     subtasks: Sequence[str] = (),
     device: str = "auto",
+    reference: str | Path | None = None,
+    goal_image: str | Path | None = None,
+    extra_cameras: Sequence[str] | None = None,
 ) -> dict[str, Any]:
-    """Judge `rate` frames a second of each episode, write the report to `out`, and return its metrics."""
+    """Judge `rate` frames a second of each episode, write the report to `out`, and return its metrics.
+
+    Without `extra_cameras`, those that the judge was taught on are used, unless `selection` names a camera.
+    """
     if not 0 < rate < math.inf:
         raise EgotsrError(f"--rate must be a positive number, not {rate}")
     source, out, selection = Path(source), Path(out), selection or Selection()
     require_free(out)
-    card = read_card(Path(judge).expanduser())
-    episodes = _open(source, selection, card.camera)
-    tasks = [_task(episode, card, selection.task, tuple(subtasks)) for episode in episodes]
+    card = find_card(judge)
+    episodes = _open(source, selection, card.camera if card else None)
+    taught = card.extra_cameras if card and selection.camera is None else ()
+    further = [_further(episode, extra_cameras, taught) for episode in episodes]
+    tasks = [
+        _task(episode, card, selection.task, tuple(subtasks))
+        if card and not reference
+        else _any_task(episode, reference, tuple(subtasks))
+        for episode in episodes
+    ]
+    if reference:
+        open_reference(reference)
+    if goal_image:
+        read_goal(goal_image)
     monitor = Monitor.load(judge, device)
     runs, skipped = [], []
-    for episode, task in zip(episodes, tasks, strict=True):
-        tracker = monitor.start(task)
+    for episode, views, task in zip(episodes, further, tasks, strict=True):
+        tracker = monitor.start(task, reference=reference, goal_image=goal_image)
         try:
             total = math.ceil(episode.seconds * rate)
-            frames = tqdm(episode.frames(rate), episode.name, total, leave=False, disable=None, unit="frame")
+            frames = tqdm(
+                fused(episode, views, rate), episode.name, total, leave=False, disable=None, unit="frame"
+            )
             estimates = [tracker.update(frame) for frame in frames]
             if not estimates:
                 raise SourceError(f"{episode.name} has no frames")
@@ -61,7 +81,7 @@ def replay(
     return write_replay(out, monitor.name, runs, skipped)
 
 
-def _open(source: Path, selection: Selection, taught_camera: str) -> list[Episode]:
+def _open(source: Path, selection: Selection, taught_camera: str | None) -> list[Episode]:
     """Open the camera that the judge was taught on, unless another is chosen or it is absent."""
     if selection.camera is None:
         try:
@@ -69,6 +89,18 @@ def _open(source: Path, selection: Selection, taught_camera: str) -> list[Episod
         except SourceError:
             pass  # Any fault but the camera's name is raised again below.
     return open_episodes([source], selection)
+
+
+def _further(episode: Episode, named: Sequence[str] | None, taught: Sequence[str]) -> list[Episode]:
+    if named is None:
+        named = [name for name in taught if name in episode.cameras and name != episode.camera]
+    return through(episode, named) if episode.seconds else []
+
+
+def _any_task(episode: Episode, reference: str | Path | None, subtasks: tuple[str, ...]) -> Task:
+    if not (episode.task or reference):
+        raise EgotsrError(f"{episode.name} names no task: say what the robot does with --task")
+    return Task(episode.task or "do as in the reference", subtasks)
 
 
 def _task(episode: Episode, card: Card, given: str | None, subtasks: tuple[str, ...]) -> Task:

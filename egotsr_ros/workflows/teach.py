@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,6 +12,7 @@ from egotsr_ros.core.output import require_free, staged
 from egotsr_ros.data.shards import ShardConfig, write_shards
 from egotsr_ros.data.sources import Selection, open_episodes
 from egotsr_ros.data.sources.catalog import Sources
+from egotsr_ros.data.sources.further import open_further
 from egotsr_ros.models.card import DEFAULT_BASE, Architecture
 from egotsr_ros.training.syllabus import check_episodes
 
@@ -30,6 +32,7 @@ def teach(
     base: str = DEFAULT_BASE,
     seed: int = 0,
     device: str = "auto",
+    extra_cameras: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Write a checkpoint to `out`, and return the `training` entry of its card."""
     started, out = time.monotonic(), Path(out)
@@ -40,6 +43,7 @@ def teach(
     require_free(out)
     episodes = open_episodes(sources, selection or Selection())
     check_episodes(episodes)
+    further = open_further(episodes, extra_cameras)
     if Path(base).expanduser().is_dir():
         base = str(Path(base).expanduser().resolve())
     with staged(out) as folder, TemporaryDirectory(dir=folder) as scratch:
@@ -51,5 +55,8 @@ def teach(
         model = load_base(base, choose_device(device))
         started += max(0.0, time.monotonic() - loading - LOADING_SECONDS)
         config = ShardConfig(validation=VALIDATION, test=0.0, seed=seed)
-        shards = write_shards(episodes, Path(scratch) / "shards", config)
+        shards = [
+            write_shards(views, Path(scratch) / f"camera{index}", config)
+            for index, views in enumerate([episodes, *further])
+        ]
         return run_course(shards, model, Architecture(base), folder, started, started + 60 * minutes, seed)

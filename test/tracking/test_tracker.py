@@ -1,5 +1,6 @@
 import math
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from support.judges import LADDER, RUNGS, Coin, Oracle
 
 from egotsr_ros.core import Frame, ModelError, State, Task, Verdict
 from egotsr_ros.evaluation.curves import spearman
-from egotsr_ros.tracking import LadderTracker
+from egotsr_ros.tracking import Calibration, LadderTracker
 from egotsr_ros.tracking.ladder import GRID, likelihood
 
 TASK = Task("tidy up", ("cube", "ball", "cup"))
@@ -128,3 +129,50 @@ def test_a_slow_judge_still_sees_progress_and_the_end():
 
 def test_a_task_that_was_done_is_never_starting_again():
     assert State.STARTING not in [estimate.state for estimate in follow([1.0] * 3 + RISE[::-1])[2:]]
+
+
+def test_an_arm_that_sways_stalls_and_one_that_starts_over_advances():
+    assert {e.state for e in follow(RISE[:10] + [0.25, 0.3, 0.36, 0.3] * 8)[22:]} == {State.STALLED}
+    states = [estimate.state for estimate in follow(RISE[:20] + [0.1] * 15 + RISE[3:10])]
+    assert State.REGRESSING in states and states[34] is State.STALLED and states[-1] is State.ADVANCING
+
+
+@pytest.mark.parametrize(("patience", "state"), [(4.0, State.STALLED), (9.0, State.ADVANCING)])
+def test_a_pause_stalls_only_after_the_task_s_patience(patience, state):
+    tracker = LadderTracker(Oracle(), TASK, replace(LADDER, calibration=Calibration(10, 0, patience)))
+    *_, last = (
+        tracker.update(Frame(index / 3, value)) for index, value in enumerate(RISE[:15] + [0.47] * 18)
+    )
+    assert last.state is state
+
+
+def test_a_subtask_stays_finished_through_a_waver_but_not_through_a_fall():
+    assert [follow(RISE[:13] + [low] * 5)[-1].subtask_index for low in (0.3, 0.2)] == [1, 0]
+
+
+def test_confidence_is_the_share_of_hits_that_was_measured():
+    ladder = replace(LADDER, calibration=Calibration(10, 0, hits=(0.0, 0.7, 0.7)))
+    estimate = LadderTracker(Oracle(), TASK, ladder).update(Frame(0, 0.5))
+    assert estimate.confidence == pytest.approx(0.7) and estimate.state is State.STARTING
+
+
+def test_two_noisy_cameras_do_better_than_one():
+    def error(others):
+        tracker = LadderTracker(Oracle(noise=0.04), TASK, LADDER)
+        found = [
+            tracker.update(Frame(index / 3, value, (value,) * others)) for index, value in enumerate(RISE)
+        ]
+        return np.abs(curve(found) - RISE).mean()
+
+    assert error(1) < 0.85 * error(0)
+
+
+@pytest.mark.parametrize("views", [(STRANGE, 0.6), (0.6, STRANGE)])
+def test_a_covered_camera_is_passed_over_and_named(views):
+    estimate = LadderTracker(Oracle(), TASK, LADDER).update(Frame(0, views[0], views[1:]))
+    assert estimate.completion == pytest.approx(0.6, abs=0.02) and "a camera" in estimate.status
+
+
+def test_done_is_withheld_while_one_camera_denies_it():
+    tracker = LadderTracker(Oracle(), TASK, LADDER)
+    assert State.DONE not in [tracker.update(Frame(index / 3, 1.0, (0.9,))).state for index in range(9)]

@@ -7,11 +7,11 @@ import torch
 from egotsr_ros.core import Camera, Episode, Outcome, SourceError, Task
 from egotsr_ros.data.pairs import choose_pairs
 from egotsr_ros.data.shards import EpisodeRecord
-from egotsr_ros.models.connector import STAGES
-from egotsr_ros.training.alignment import CENTRES, align, contradicting
+from egotsr_ros.models.connector import Connector
+from egotsr_ros.training.alignment import align, contradicting, reconcile
 from egotsr_ros.training.batches import FINISHED, Questions
 from egotsr_ros.training.demonstrations import Demonstration
-from egotsr_ros.training.fitting import choose_rungs, fit_connector
+from egotsr_ros.training.fitting import familiar
 from egotsr_ros.training.ridge import Ridge
 from egotsr_ros.training.syllabus import check_episodes, plan_lessons, uneven
 
@@ -30,16 +30,16 @@ def demo(name, truth=CLOCK, task="push", lesson=0, outcome=Outcome.SUCCESS, spli
     noise = torch.randn(COUNT, 4, 16, generator=torch.Generator().manual_seed(name)) / 20
     features = torch.sin(truth[:, None, None] * WAVES[0] + WAVES[1] + lesson) + noise
     pairs = choose_pairs(0, COUNT - 1, index, "seed") if outcome is Outcome.SUCCESS else ()
-    return Demonstration(record, lesson, times, features, completion, tuple(pairs))
+    return Demonstration(record, lesson, times, features, torch.empty(0), completion, tuple(pairs))
 
 
 def test_held_out_predictions_ignore_the_episode_s_own_labels():
-    ridge = Ridge([demo(number).features for number in range(6)], 0.3, 0.1)
+    ridge = Ridge([demo(number).cells for number in range(6)], 0.3, 0.1)
     targets = CLOCK.repeat(6)[:, None]
     flipped = torch.cat([1 - targets[:COUNT], targets[COUNT:]])
     assert ridge.held_out(flipped)[:COUNT] == pytest.approx(ridge.held_out(targets)[:COUNT], abs=1e-4)
     projection, offset = ridge.fit(targets)
-    assert (demo(9).features.flatten(1) @ projection + offset - CLOCK[:, None]).abs().mean() < 0.03
+    assert (demo(9).cells.flatten(1) @ projection + offset - CLOCK[:, None]).abs().mean() < 0.03
 
 
 def test_an_episode_that_runs_backwards_is_found():
@@ -57,16 +57,17 @@ def test_alignment_sees_through_a_pause_but_leaves_annotated_episodes_alone():
     assert torch.equal(align([demo(9, paused, subtasks=("a",)), *others])[0].completion, CLOCK)
 
 
-def test_rungs_rise_through_the_stages():
-    demos = [demo(number) for number in range(6)]
-    _, codes = fit_connector(demos, 1, torch.randn(10, 8))
-    rungs = choose_rungs(CLOCK.repeat(6), torch.cat(codes))
-    assert (rungs[:, :STAGES] @ CENTRES - CENTRES).abs().max() < 0.08
+def test_a_further_camera_takes_its_completion_and_its_fate_from_the_first():
+    demos = [demo(number) for number in range(8)] + [demo(8, 1 - CLOCK)]
+    further = [replace(one, camera=1, completion=CLOCK**3) for one in demos]
+    kept, backwards = reconcile(demos + further)
+    assert backwards == ["8"] and len(kept) == 16
+    assert kept[8].completion == pytest.approx(kept[0].completion)
 
 
 def test_failed_and_wrongly_instructed_endings_are_only_ever_unfinished():
     demos = [demo(0), demo(1), demo(2, outcome=Outcome.FAILURE), demo(3, task="pull", lesson=1)]
-    codes = [torch.stack([torch.full((COUNT,), number), CLOCK], dim=1) for number in range(4)]
+    codes = [torch.stack([torch.full((COUNT,), number), CLOCK], dim=1)[:, None] for number in range(4)]
     questions, rng = Questions(Task("push", ("a", "b")), 0, demos, codes), np.random.default_rng(0)
     unfinished = set()
     for long in (True, False) * 10:
@@ -108,10 +109,10 @@ def test_varied_demonstrations_do_not_make_every_scene_familiar():
     def views(spread):
         return torch.randn(COUNT, 4, 400, generator=rng) * spread
 
-    demos = [replace(demo(number), features=views(0.14)) for number in range(5)]
-    connector, _ = fit_connector(demos, 1, torch.randn(10, 8))
-    assert max(look.strangeness for look in connector.looks(views(0.14))) < 1
-    assert min(look.strangeness for look in connector.looks(views(0.23))) > 1
+    connector = Connector(*familiar([views(0.11) for _ in range(5)]), torch.ones(1, 8))
+    codes = torch.ones(COUNT, 1, 1)
+    assert max(look.strangeness for look in connector.looks(codes, views(0.11))) < 1
+    assert min(look.strangeness for look in connector.looks(codes, views(0.18))) > 1
 
 
 def test_only_a_readable_episode_needs_an_instruction():

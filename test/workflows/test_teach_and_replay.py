@@ -12,10 +12,11 @@ from support.recordings import write_video
 from support.scenes import crossing, picture
 
 from egotsr_ros.cli.main import main
-from egotsr_ros.core import Frame, State, Task
+from egotsr_ros.core import EgotsrError, Frame, State, Task
 from egotsr_ros.evaluation.curves import spearman
 from egotsr_ros.models.card import read_card
-from egotsr_ros.training import course, demonstrations, loop
+from egotsr_ros.training import calibration, course, demonstrations, loop, spotting
+from egotsr_ros.workflows import teach
 from egotsr_ros.workflows.evaluate import evaluate
 from egotsr_ros.workflows.monitor import Monitor
 from egotsr_ros.workflows.replay import replay
@@ -67,6 +68,8 @@ def test_the_card_tells_what_was_taught_and_left_out(judge):
     assert episodes["validation"] and not set(episodes["validation"]) & set(episodes["train"])
     assert list(card.training["steps"]) == ["tag", "longtag"] and all(card.training["steps"].values())
     assert card.training["validation"]["pairs"]["long"]["accuracy"] > 90
+    assert any("No failure was tested" in line for line in card.training["trust"])
+    assert any("5 failed attempts" in line for line in card.training["advice"])
 
 
 def test_a_new_episode_rises_and_ends_done(tmp_path, judge):
@@ -88,6 +91,48 @@ def test_a_robot_that_stops_halfway_stalls(tmp_path, judge):
 
 def test_an_unknown_task_is_unsure(tmp_path, judge):
     assert set(replayed(tmp_path, judge, crossing(), "--task", "fold the towel")[1]) == {"UNSURE"}
+
+
+def test_a_reference_gives_a_judge_a_task_that_it_was_not_taught(tmp_path, judge):
+    back = crossing()[::-1]
+    reference = film(tmp_path / "reference.mp4", back)
+    curve, states = replayed(tmp_path, judge, back, "--task", "pull it back", "--reference", reference)
+    assert np.abs(1 - np.array(curve) - back).mean() < 0.1
+    assert states[-1] == "DONE" and "DONE" not in states[:-10]
+
+
+def test_a_goal_image_says_how_far_a_taught_task_has_to_go(tmp_path, judge):
+    PIL.Image.fromarray(picture(0.5)).save(tmp_path / "half.png")
+    positions = crossing()[:15] + (0.5,) * 5
+    curve, states = replayed(tmp_path, judge, positions, "--goal-image", tmp_path / "half.png")
+    (tmp_path / "whole").mkdir()
+    whole, _ = replayed(tmp_path / "whole", judge, positions)
+    assert curve == pytest.approx(np.minimum(np.array(whole) / whole[-1], 1), abs=0.05)
+    assert states[-1] == "DONE" and "DONE" not in states[:13]
+
+
+@pytest.mark.parametrize(
+    ("task", "image", "message"),
+    [
+        (TASK, picture(0), "task's start"),
+        (TASK, 255 - picture(0, side=70), "unlike"),
+        ("fold the towel", picture(1), "give a reference"),
+    ],
+)
+def test_a_goal_image_that_cannot_serve_is_refused(tmp_path, judge, task, image, message):
+    PIL.Image.fromarray(image).save(tmp_path / "goal.png")
+    with pytest.raises(EgotsrError, match=message):
+        Monitor.load(judge, "cpu").start(Task(task), goal_image=tmp_path / "goal.png")
+
+
+@pytest.mark.parametrize("against", [None, "--reference", "--goal-image"])
+def test_a_model_that_knows_nothing_is_never_done_or_confident(tmp_path, tiny_base, videos, against):
+    PIL.Image.fromarray(picture(1)).save(tmp_path / "goal.png")
+    given = {"--reference": videos / "take_0.mp4", "--goal-image": tmp_path / "goal.png"}
+    options = [against, given[against]] if against else []
+    assert "DONE" not in replayed(tmp_path, tiny_base, crossing()[::3], "--task", TASK, *options)[1]
+    with (tmp_path / "out" / "progress.csv").open() as file:
+        assert max(float(row["confidence"]) for row in csv.DictReader(file)) <= 0.6
 
 
 def test_a_strange_scene_is_unsure(judge):
@@ -134,8 +179,8 @@ def test_teach_keeps_to_its_minutes_on_a_slow_clock(tmp_path, videos, tiny_base,
     """Each reading of this clock costs a second, however fast the machine is."""
     readings = iter(range(10**6))
     clock = SimpleNamespace(monotonic=lambda: float(next(readings)))
-    for module in ("egotsr_ros.workflows.teach", course.__name__, demonstrations.__name__, loop.__name__):
-        monkeypatch.setattr(f"{module}.time", clock)
+    for module in (teach, calibration, course, demonstrations, loop, spotting):
+        monkeypatch.setattr(module, "time", clock)
     out = tmp_path / "judge"
     assert egotsr("teach", videos, "--task", TASK, "--base", tiny_base, "--out", out, "--minutes", 0.7) == 0
     training = read_card(out).training
@@ -156,6 +201,12 @@ def test_teach_keeps_to_its_minutes_on_a_slow_clock(tmp_path, videos, tiny_base,
         (["replay", "{videos}", "--judge", "{judge}", "--camera", "wrist"], "video"),
         (["replay", "{videos}", "--judge", "{judge}", "--rate", "0"], "--rate"),
         (["replay", "{videos}/broken.mp4", "--judge", "{judge}"], "broken.mp4"),
+        (["replay", "{videos}", "--judge", "{judge}", "--reference", "{videos}"], "1 to 5 successes"),
+        (["replay", "{videos}", "--judge", "{judge}", "--reference", "{videos}/broken.mp4"], "broken.mp4"),
+        (["replay", "{videos}", "--judge", "{judge}", "--goal-image", "{videos}/reset.mp4"], "goal image"),
+        (["replay", "{videos}", "--judge", "{judge}", "--goal-image", "{videos}/absent.png"], "absent.png"),
+        (["replay", "{videos}", "--judge", "{judge}", "--extra-camera", "wrist"], "no camera 'wrist'"),
+        (["teach", "{videos}", "--task", TASK, "--extra-camera", "video"], "in use already"),
         (["eval", "{videos}", "--judge", "{judge}"], "manifest"),
     ],
 )

@@ -1,0 +1,49 @@
+"""An episode's further cameras."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from egotsr_ros.core import Episode, Frame, SourceError
+from egotsr_ros.data.sources.cameras import match_camera
+
+MAX_CAMERAS = 4
+MAX_SKEW = 0.5
+"""Seconds. A view that is further behind than this shows another moment."""
+
+
+def through(episode: Episode, names: Sequence[str]) -> list[Episode]:
+    """Return the episode as each of the named cameras saw it."""
+    if len(names) >= MAX_CAMERAS:
+        raise SourceError(f"at most {MAX_CAMERAS} cameras can be used, not {1 + len(names)}")
+    views = [episode]
+    for name in names:
+        camera = match_camera(name, episode.cameras)
+        if camera is None:
+            raise SourceError(
+                f"{episode.name} has no camera {name!r}: there are {', '.join(episode.cameras)}"
+            )
+        if any(view.camera == camera for view in views):
+            raise SourceError(f"the camera {camera} is in use already: --camera chooses the first one")
+        views.append(replace(episode, camera=camera))
+    return views[1:]
+
+
+def open_further(episodes: Sequence[Episode], names: Sequence[str]) -> list[list[Episode]]:
+    """Return a list of the readable episodes for each of the named cameras."""
+    return [
+        list(views) for views in zip(*(through(one, names) for one in episodes if one.seconds), strict=True)
+    ]
+
+
+def fused(episode: Episode, further: Sequence[Episode], rate: float) -> Iterator[Frame]:
+    """Yield the episode's frames, each with the newest that the further cameras had taken by then."""
+    streams = [view.frames() for view in further]
+    ahead = [next(stream, None) for stream in streams]
+    newest: dict[int, Frame] = {}
+    for frame in episode.frames(rate):
+        for index, stream in enumerate(streams):
+            while (other := ahead[index]) and other.time <= frame.time:
+                newest[index], ahead[index] = other, next(stream, None)
+        yield replace(
+            frame, others=tuple(one.image for one in newest.values() if frame.time - one.time <= MAX_SKEW)
+        )

@@ -1,0 +1,84 @@
+"""Says in plain words how far a taught judge can be trusted, and what to record next."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from egotsr_ros.core import Task
+from egotsr_ros.training.demonstrations import Demonstration
+
+TRUSTED_ACCURACY = 90
+TRUSTED_ERROR = 0.1
+TRUSTED_UNSURE = 0.05
+ENOUGH_STEPS = 150
+ENOUGH_EPISODES = 10
+ENOUGH_FAILURES = 5
+
+
+def warnings(validation: dict[str, Any], steps: int, taught: Sequence[Demonstration]) -> list[str]:
+    """Return what is wrong with the judge."""
+    accuracy = validation["pairs"]["long"]["accuracy"]
+    missed = validation["successes"] - validation["ends_recognised"]
+    fewest = min(Counter(demo.lesson for demo in taught if not demo.failed).values())
+    found = []
+    if accuracy is None:
+        found.append("no episode could be kept back, so nothing says how good this judge is")
+    elif accuracy < TRUSTED_ACCURACY:
+        found.append(f"only {accuracy:.0f}% of long pairs were right: do not rely on this judge")
+    if missed:
+        found.append(
+            f"the end of {missed} of {validation['successes']} kept-back successes was not recognised"
+        )
+    if validation["failures_called_done"]:
+        found.append("a kept-back failure was called DONE: do not act on DONE alone")
+    if steps < ENOUGH_STEPS:
+        found.append(f"there was time for only {steps} training steps: give more --minutes")
+    if fewest < ENOUGH_EPISODES:
+        found.append(f"a task was taught on only {fewest} successes")
+    return found
+
+
+def trust(validation: dict[str, Any]) -> list[str]:
+    """Return what the kept-back episodes show of the number, of `DONE` and of alarms."""
+    good, bad, error = validation["successes"], validation["failures"], validation["completion_error"]
+    if not good:
+        return ["Nothing was tested. Replay a new recording before you rely on this judge."]
+    quality = "a fair guide" if error <= TRUSTED_ERROR else "only a rough guide"
+    said = [
+        f"Completion is {quality}: it was off by {100 * error:.0f} points in 100, on average.",
+        f"DONE came in {validation['ends_recognised']} of {good} successes, "
+        f"and a needless STALLED or REGRESSING in {validation['false_alarms']}.",
+    ]
+    if not bad:
+        return [*said, "No failure was tested, so it is not known whether a failed attempt can pass as DONE."]
+    wrong = validation["failures_called_done"]
+    said.append(
+        f"Of {bad} failures, {validation['failures_noticed']} raised an alarm and {wrong} passed as DONE."
+    )
+    if not wrong:
+        # The largest rate that would still give no such case one time in twenty.
+        said.append(f"So few show only that under {1 - 0.05 ** (1 / bad):.0%} of failures pass as DONE.")
+    return said
+
+
+def advice(validation: dict[str, Any], tasks: Sequence[Task], demos: Sequence[Demonstration]) -> list[str]:
+    """Return the recordings that would help most. `demos` are all that were used, kept back or not."""
+    counts = Counter((demo.lesson, demo.failed) for demo in demos)
+    wanted = []
+    for lesson, task in enumerate(tasks):
+        if (more := ENOUGH_EPISODES + 2 - counts[lesson, False]) > 0:
+            wanted.append(f"{more} more successes of {task.instruction!r}.")
+        if (more := ENOUGH_FAILURES - counts[lesson, True]) > 0:
+            wanted.append(
+                f"{more} failed attempts at {task.instruction!r}, such as a missed grasp or a drop, "
+                "marked as failures with --annotations."
+            )
+    if validation["ends_recognised"] < validation["successes"]:
+        wanted.append("Successes that run on for two seconds after the task ends, with the result in view.")
+    if validation["failures_called_done"]:
+        wanted.append("More failures that end much like a success, or a view that shows the difference.")
+    if validation["successes"] and (
+        validation["completion_error"] > TRUSTED_ERROR or validation["unsure"] > TRUSTED_UNSURE
+    ):
+        wanted.append("More successes with the same steps in the same order, and their subtasks annotated.")
+    return wanted or ["Any attempt that the judge gets wrong in use; then teach again."]

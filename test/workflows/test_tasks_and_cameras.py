@@ -1,0 +1,84 @@
+"""One tiny judge taught two tasks in one scene, through two cameras, with failures."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from support.scenes import HEIGHT, WIDTH, crossing, picture
+
+from egotsr_ros.core import Camera, Episode, Frame, Outcome, State, Task
+from egotsr_ros.data.sources.further import fused, through
+from egotsr_ros.models.card import read_card
+from egotsr_ros.training import demonstrations, spotting
+from egotsr_ros.workflows import teach
+from egotsr_ros.workflows.monitor import Monitor
+
+PUSH, PULL = "push the block", "pull the block"
+
+
+@dataclass(frozen=True)
+class Rig:
+    """The side camera sees the table on end, in other colours. It may start late."""
+
+    positions: tuple
+    late: int = 0
+
+    def __call__(self, camera, rate):
+        for index, position in enumerate(self.positions):
+            if camera == "top":
+                yield Frame(index / 3, picture(position))
+            elif index >= self.late:
+                yield Frame(index / 3, np.ascontiguousarray(np.rot90(picture(position))[..., ::-1]))
+
+
+def episode(name, positions, task=PUSH, outcome=Outcome.SUCCESS, late=0):
+    cameras = dict.fromkeys(("top", "side"), Camera(len(positions), WIDTH, HEIGHT))
+    return Episode(name, task, len(positions) / 3, cameras, "top", Rig(positions, late), (), outcome)
+
+
+@pytest.fixture(scope="module")
+def judge(tmp_path_factory, tiny_base):
+    episodes = [episode(f"push {n}", crossing(moving=18 + n)) for n in range(6)]
+    episodes += [episode(f"pull {n}", crossing(moving=18 + n)[::-1], PULL) for n in range(6)]
+    episodes += [episode(f"stuck {n}", crossing()[: 12 + n], outcome=Outcome.FAILURE) for n in range(3)]
+    out = tmp_path_factory.mktemp("taught") / "judge"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(teach, "open_episodes", lambda *_: episodes)
+        patch.setattr(demonstrations, "MAX_REPEATS", 2)
+        patch.setattr(spotting, "MAX_STEPS", 800)
+        teach.teach([], out, base=str(tiny_base), extra_cameras=["side"])
+    return out
+
+
+def follow(judge, task, frames):
+    return list(map(Monitor.load(judge, "cpu").start(Task(task)).update, frames))
+
+
+def both(positions, **options):
+    take = episode("new", positions, **options)
+    return list(fused(take, through(take, ["side"]), 3))
+
+
+def test_the_card_names_both_tasks_and_cameras(judge):
+    card = read_card(judge)
+    assert {task.instruction for task in card.tasks} == {PUSH, PULL}
+    assert (card.camera, card.extra_cameras) == ("top", ("side",))
+
+
+@pytest.mark.parametrize(("task", "other", "way"), [(PUSH, PULL, 1), (PULL, PUSH, -1)])
+def test_the_instruction_decides_which_end_is_done(judge, task, other, way):
+    frames = both(crossing(moving=25)[::way])
+    assert follow(judge, task, frames)[-1].state is State.DONE
+    assert State.DONE not in [estimate.state for estimate in follow(judge, other, frames)[10:]]
+
+
+def test_the_second_camera_carries_on_when_the_first_is_covered(judge):
+    positions = crossing(moving=25)
+    frames = [Frame(one.time, np.zeros_like(one.image), one.others) for one in both(positions)]
+    estimates = follow(judge, PUSH, frames)
+    assert np.abs([e.completion for e in estimates] - np.array(positions)).mean() < 0.08
+    assert estimates[-1].state is State.DONE
+
+
+def test_a_camera_that_starts_late_is_not_seen_early():
+    assert [len(frame.others) for frame in both((0, 0.5, 1), late=2)] == [0, 0, 1]
