@@ -7,6 +7,8 @@ from torch.nn import functional
 LEVELS = (torch.arange(20) + 0.5) / 20
 CHANNELS = 96
 WIDTH = 48
+FAINTEST_SIGN, LOWEST_INPUT = 15, -5
+"""What lies beyond has no effect but denormal gradients, which make a CPU five times slower."""
 
 
 class Spotter(nn.Module):
@@ -29,13 +31,16 @@ class Spotter(nn.Module):
 
     def forward(self, reduced: Tensor) -> Tensor:
         """Return frames x tasks x the log-odds that each level is passed, and then that the task is over."""
-        hidden = functional.gelu(self.entry(reduced.float().permute(0, 3, 1, 2)))
+        hidden = _gelu(self.entry(reduced.float().permute(0, 3, 1, 2)))
         for layer in self.context:
-            hidden = hidden + functional.gelu(layer(hidden))
+            hidden = hidden + _gelu(layer(hidden))
         signs: Tensor = self.signs(hidden.permute(0, 2, 3, 1).flatten(1, 2))
-        # Signs that are far too faint to count would make denormal numbers, which are slow on a CPU.
-        denials: Tensor = signs.clamp(min=signs.detach().amax(1, keepdim=True) - 20).logsumexp(1)
+        denials: Tensor = signs.clamp(min=signs.detach().amax(1, keepdim=True) - FAINTEST_SIGN).logsumexp(1)
         return -denials.reshape(len(denials), -1, len(LEVELS) + 1)
+
+
+def _gelu(values: Tensor) -> Tensor:
+    return functional.gelu(values.clamp(min=LOWEST_INPUT))
 
 
 def local(patches: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from egotsr_ros.training.demonstrations import Demonstration
 PAIRS_WITHIN, PAIRS_ACROSS, FINISHED = 6, 10, 8
 NEAR_TIE = 0.02
 LADDER_SPAN = 0.2
+DOUBTFUL = 0.6
 
 
 @dataclass(frozen=True)
@@ -67,13 +68,16 @@ class Questions:
             pairs.append((first, self._frames[second]))
             chances.append(1 / (1 + np.exp(-gaps[second] / SPREAD)))
         yes = rng.choice(self._finished, FINISHED // 4).tolist()
-        kinds = rng.integers(len(self._unfinished), size=FINISHED - len(yes))
+        kinds = rng.integers(len(self._unfinished), size=FINISHED - len(yes) - 1)
         no = [rng.choice(self._unfinished[kind]) for kind in kinds]
+        singles = self._codes[torch.tensor(yes + no + yes[:1])]
+        # An ending in all but the code's own evidence for it, or the model would go by the stage alone.
+        singles[-1, -1] = rng.uniform(0, DOUBTFUL)
         order = torch.tensor(pairs)
-        answers = [*chances, *(1 - chance for chance in chances), *[1.0] * len(yes), *[0.0] * len(no)]
+        answers = [*chances, *(1 - chance for chance in chances), *[1.0] * len(yes), *[0.0] * (len(no) + 1)]
         return Batch(
             self._task if long else Task(self._task.instruction),
             self._codes[torch.cat([order, order.flip(1)])],
-            self._codes[torch.tensor(yes + no)],
+            singles,
             torch.tensor(answers, dtype=torch.float32),
         )

@@ -30,7 +30,7 @@ from egotsr_ros.training.loop import Student, train
 from egotsr_ros.training.spotting import fit_spotter, new_spotter, spot
 from egotsr_ros.training.syllabus import plan_lessons, uneven
 
-LOOKING, SPOTTING, TRAINING, EXAMINING = 0.3, 0.45, 0.85, 0.95
+LOOKING, SPOTTING, TRAINING, EXAMINING = 0.3, 0.55, 0.88, 0.96
 """The share of the time by which each part has to be over."""
 QUESTIONS_A_SECOND = 0.3
 """Of the whole time, for each of the examiner's two lists of questions."""

@@ -24,6 +24,9 @@ MAX_REPEATS = 4
 MIN_FRAMES = 8
 IDLE_FRAMES = 6
 FINISHED_FROM = 0.985
+LAST_SECONDS = 1.2
+SPARE = 0.1
+"""The share of the time left that is not planned for, so that the last takes are not crowded out."""
 BATCH = 4
 
 
@@ -71,7 +74,11 @@ class Demonstration:
     @property
     def unfinished(self) -> Tensor:
         """Which surely do not. The last moments of the last step may look either way."""
-        return self.completion < 1 - min(0.1, 0.15 / max(len(self.record.subtasks), 1))
+        record = self.record
+        seconds = record.times[record.last] - record.times[record.first]
+        return self.completion < 1 - min(
+            0.15 / max(len(record.subtasks), 1.5), LAST_SECONDS / max(seconds, 1)
+        )
 
 
 def sample_patches(takes: Sequence[Take], tower: Tower) -> Tensor:
@@ -109,7 +116,7 @@ def encode_takes(
             if started > deadline and taught[take.lesson, take.camera] >= MIN_EPISODES:
                 continue
             taught[take.lesson, take.camera] += record.split == "train" and record.outcome is Outcome.SUCCESS
-            affordable = min((deadline - started) * done / spent, MAX_LOOKS - done)
+            affordable = min((1 - SPARE) * (deadline - started) * done / spent, MAX_LOOKS - done)
             frames = _spread(looks, min(len(looks), max(MIN_FRAMES, int(len(looks) * affordable / left))))
             stored = take.shards.images(record)
             images = [stored[frame] for frame in frames]

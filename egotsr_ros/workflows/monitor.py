@@ -97,7 +97,7 @@ class Monitor:
         try:
             return learn_reference(self._judge, episodes)
         except SourceError as error:
-            raise SourceError(f"the reference {path} cannot be used: {error}") from error
+            raise SourceError(f"the reference {path}: {' '.join(str(error).split())}") from error
 
 
 def open_reference(path: str | Path) -> list[Episode]:
