@@ -79,7 +79,10 @@ class MonitorTaskServer:
         except EgotsrError as error:
             return self._refuse(handle, ErrorCode.UNKNOWN_TASK, error)
         assert assignment.attempt
+        reference = assignment.attempt.reference
         try:
+            if asked.until_subtask and reference and reference.is_picture:
+                raise EgotsrError("until_subtask and a goal image both say where to stop: give one of them")
             terms = Terms(
                 len(assignment.attempt.task.subtasks),
                 asked.until_subtask,

@@ -61,6 +61,8 @@ class Reading:
         if self.result:
             message.header = self.result.arrival.message.header
         fill_estimate(message, self.estimate)
+        if not message.subtask_count:  # A reference's own subtasks are unknown to goals, so none is named.
+            message.subtask_index, message.subtask = -1, ""
         message.valid = self.fault is ErrorCode.NONE
         return message
 

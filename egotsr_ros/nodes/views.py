@@ -6,9 +6,7 @@ from typing import Any
 
 from egotsr_ros.core import Image, SourceError
 from egotsr_ros.data.images import decode_message, is_depth
-
-MAX_SKEW = 0.5
-"""Seconds. Views taken further apart than this do not show the same moment."""
+from egotsr_ros.data.sources.further import MAX_SKEW
 
 
 @dataclass(frozen=True, eq=False)

@@ -90,6 +90,11 @@ def test_a_reference_lets_any_instruction_be_followed(graph, running, client, re
     assert reader.references[-1] == {"goal_image": folder / "poured.JPG"}
 
 
+def test_a_goal_image_leaves_no_room_for_until_subtask(graph, running, client):
+    call = client.monitor(TIDY.instruction, reference="poured.JPG", until_subtask=1)
+    assert answer(graph, call).error == ErrorCode.INVALID_GOAL
+
+
 def test_a_goal_waits_for_its_reference_and_is_shown_no_frame_from_the_wait(graph, running, client, reader):
     camera = running[1]
     reader.reference_read.clear()

@@ -47,7 +47,9 @@ def videos(tmp_path_factory):
 @pytest.fixture(scope="module")
 def judge(tmp_path_factory, videos, tiny_base):
     out = tmp_path_factory.mktemp("taught") / "judge"
-    assert egotsr("teach", videos, "--task", TASK, "--base", tiny_base, "--out", out) == 0
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(spotting, "MAX_STEPS", 1000)
+        assert egotsr("teach", videos, "--task", TASK, "--base", tiny_base, "--out", out) == 0
     return out
 
 

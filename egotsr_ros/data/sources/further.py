@@ -8,7 +8,7 @@ from egotsr_ros.data.sources.cameras import match_camera
 
 MAX_CAMERAS = 4
 MAX_SKEW = 0.5
-"""Seconds. A view that is further behind than this shows another moment."""
+"""Seconds. Views taken further apart than this do not show the same moment."""
 
 
 def through(episode: Episode, names: Sequence[str]) -> list[Episode]:
