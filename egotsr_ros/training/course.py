@@ -107,7 +107,7 @@ def run_course(
             "left_out": [{"name": name, "reason": reason} for name, reason in sorted(left_out.items())],
         },
         "validation": validation,
-        "warnings": trust.warnings(validation, sum(steps.values()), led) + uneven(tasks, records),
+        "warnings": trust.warnings(validation, sum(steps.values()), led, len(held)) + uneven(tasks, records),
         "trust": trust.trust(validation),
         "advice": trust.advice(validation, tasks, led + held),
     }

@@ -15,8 +15,10 @@ ENOUGH_EPISODES = 10
 ENOUGH_FAILURES = 5
 
 
-def warnings(validation: dict[str, Any], steps: int, taught: Sequence[Demonstration]) -> list[str]:
-    """Return what is wrong with the judge."""
+def warnings(
+    validation: dict[str, Any], steps: int, taught: Sequence[Demonstration], held: int = 0
+) -> list[str]:
+    """Return what is wrong with a judge from which `held` episodes were kept back."""
     accuracy = validation["pairs"]["long"]["accuracy"]
     missed = validation["successes"] - validation["ends_recognised"]
     fewest = min(Counter(demo.lesson for demo in taught if not demo.failed).values())
@@ -33,6 +35,10 @@ def warnings(validation: dict[str, Any], steps: int, taught: Sequence[Demonstrat
         found.append("a kept-back failure was called DONE: do not act on DONE alone")
     if steps < ENOUGH_STEPS:
         found.append(f"there was time for only {steps} training steps: give more --minutes")
+    if (tried := validation["successes"] + validation["failures"]) < held:
+        found.append(
+            f"there was time to try only {tried} of the {held} kept-back episodes: give more --minutes"
+        )
     if fewest < ENOUGH_EPISODES:
         found.append(f"a task was taught on only {fewest} successes")
     return found

@@ -11,6 +11,10 @@ import av
 import numpy as np
 import pytest
 
+from egotsr_ros.assets import DEMO_JUDGE
+from egotsr_ros.core import Frame, State
+from egotsr_ros.workflows.monitor import Monitor
+
 pytestmark = pytest.mark.skipif(
     not (find_spec("mujoco") and find_library("OSMesa")), reason="the simulator needs mujoco and libosmesa6"
 )
@@ -101,3 +105,16 @@ def test_a_shift_changes_the_picture_and_not_what_happens(recorded, tmp_path):
     assert simulate(tmp_path, 7, "--shift").returncode == 0
     assert rows(tmp_path / "truth.csv") == rows(recorded / "truth.csv")
     assert abs(frames(tmp_path).mean() / frames(recorded).mean() - 1) > 0.15
+
+
+def test_the_demo_s_judge_stops_where_the_simulator_does(tmp_path):
+    """The arm goes on to put the later toys in the bin, which must earn nothing."""
+    options = ("--failures", "3", "--kinds", "missed", "wrong", "undone", "--fps", "2")
+    assert simulate(tmp_path, 7, *options).returncode == 0
+    monitor, truth = Monitor.load(DEMO_JUDGE, "cpu"), rows(tmp_path / "truth.csv")
+    for index in (1, 2, 3):
+        tracker = monitor.start(monitor.tasks[0])
+        found = [tracker.update(Frame(at / 2, image)) for at, image in enumerate(frames(tmp_path, index))]
+        true = [float(row["completion"]) for row in truth if row["episode"] == f"episode_{index:03d}"]
+        assert np.abs(np.array([estimate.completion for estimate in found]) - true).mean() < 0.07
+        assert State.DONE not in [estimate.state for estimate in found] and found[-1].state is State.STALLED
