@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
-import PIL.Image
 import torch
 from numpy.typing import NDArray
 from transformers import AutoModel
@@ -18,6 +17,8 @@ from egotsr_ros.core import Answers, Embedder, Image, Task, Verdict
 from egotsr_ros.data.shards import EpisodeRecord, ShardSet
 from egotsr_ros.evaluation.curves import spearman
 from egotsr_ros.evaluation.pairs import judge_pairs, summarise
+from egotsr_ros.models.devices import choose_dtype
+from egotsr_ros.models.families import IMAGENET, pixels
 
 NEIGHBOURS = 5
 
@@ -26,13 +27,14 @@ class Dino:
     """An `Embedder`: DINOv2-small's class token, on the whole picture at 224 pixels."""
 
     def __init__(self) -> None:
-        self._model = AutoModel.from_pretrained("facebook/dinov2-small")
+        self._model = AutoModel.from_pretrained(
+            "facebook/dinov2-small", dtype=choose_dtype("auto", torch.device("cpu"))
+        )
 
     @torch.no_grad()
     def embed(self, images: Sequence[Image]) -> NDArray[np.float32]:
-        pixels = np.stack([PIL.Image.fromarray(image).resize((224, 224)) for image in images]) / 255
-        batch = torch.tensor((pixels - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225), dtype=torch.float32)
-        rows = [self._model(part).pooler_output for part in batch.permute(0, 3, 1, 2).split(8)]
+        batch = pixels(images, 224, 224, IMAGENET).to(self._model.dtype)
+        rows = [self._model(part).pooler_output.float() for part in batch.split(4)]
         return torch.nn.functional.normalize(torch.cat(rows)).numpy()
 
 

@@ -7,10 +7,10 @@ Each run's estimates are kept in DIR, and the same command takes up where it was
 """
 
 import argparse
+import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import astuple
-from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
@@ -18,14 +18,14 @@ from tqdm import tqdm
 
 from egotsr_ros.core import Progress, State
 from egotsr_ros.data.shards import ShardSet
-from egotsr_ros.models.card import read_card
-from egotsr_ros.workflows.monitor import Monitor
+from egotsr_ros.models.card import WEIGHTS_FILE, read_card
 
 from .baselines import Baselines
+from .followers import Followers
 from .scores import Run, by_kind, score, table
 from .trials import Trial, open_trials
 
-METHODS = ("judge", "clock", "nearest")
+METHODS = ("both", "judge", "scout", "clock", "nearest")
 
 
 def kept(path: Path, follow: Callable[[Trial], list[Progress]], trial: Trial) -> list[Progress]:
@@ -44,26 +44,27 @@ def main() -> None:
     parser.add_argument("tests", type=Path, nargs="+", metavar="TEST")
     parser.add_argument("--judge", type=Path, required=True, metavar="CKPT")
     parser.add_argument("--taught-on", type=Path, required=True, metavar="SHARDS", help="for the baselines")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="one folder for each judge")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for estimates and scores")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--device", default="auto")
     args = parser.parse_args()
-    monitor = cache(lambda: Monitor.load(args.judge, args.device))
-    baselines = Baselines(ShardSet.open(args.taught_on))
-
-    def judge(trial: Trial) -> list[Progress]:
-        return list(map(monitor().start(trial.task).update, trial.frames))
-
-    followers = dict(zip(METHODS, (judge, baselines.clock, baselines.nearest_frames), strict=True))
+    card, taught = read_card(args.judge), Followers(args.judge, args.device)
+    baselines = Baselines(ShardSet.open(args.taught_on), card)
+    ways = (taught.both, taught.judge, taught.scout, baselines.clock, baselines.nearest_frames)
+    followers = dict(zip(METHODS, ways, strict=True))
+    weights = hashlib.sha256((args.judge / WEIGHTS_FILE).read_bytes()).hexdigest()[:8]
     for test in args.tests:
         folder = args.out / test.resolve().name
         runs = {method: [] for method in args.methods}
-        for trial in tqdm(open_trials(test, read_card(args.judge).tasks), test.name, disable=None):
+        for trial in tqdm(open_trials(test, card.tasks), test.name, disable=None):
             for method, found in runs.items():
-                path = folder / method / f"{quote(trial.name, safe=' ')}.json"
+                path = folder / f"{method}-{weights}" / f"{quote(trial.name, safe=' ')}.json"
                 found.append(Run(trial.truth, kept(path, followers[method], trial)))
         rows = {method: score(found) for method, found in runs.items()}
-        rows |= {f"judge: {kind}": row for kind, row in by_kind(runs.get("judge", [])).items()}
+        for baseline in rows.keys() & {"clock", "nearest"}:
+            rows[baseline]["calibration_error"] = None
+        first = args.methods[0]
+        rows |= {f"{first}: {kind}": row for kind, row in by_kind(runs[first]).items()}
         (folder / "scores.json").write_text(json.dumps(rows, indent=2) + "\n")
         print(f"{test}\n\n{table(rows)}\n", flush=True)
 

@@ -1,13 +1,14 @@
 """What a judge has to beat. Both baselines learn from the successes that the judge was taught on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from statistics import median
 
 from egotsr_ros.core import Outcome, Progress, State, Task
 from egotsr_ros.core.task import task_key
 from egotsr_ros.data.shards import EpisodeRecord, ShardSet
-from egotsr_ros.tracking import Calibration
+from egotsr_ros.models.card import Card
 from egotsr_ros.tracking.states import States
 
 from ..nearest_frames import Dino, NearestFrames
@@ -17,9 +18,10 @@ FINISHED_FROM = 0.95
 
 
 class Baselines:
-    """Neither has a confidence of its own, so both claim 1. An untaught instruction is UNSURE."""
+    """Neither has a confidence of its own. An untaught instruction is UNSURE."""
 
-    def __init__(self, shards: ShardSet) -> None:
+    def __init__(self, shards: ShardSet, card: Card) -> None:
+        self._card = card
         self._successes = [record for record in shards.episodes("all") if record.outcome is Outcome.SUCCESS]
         dino = cache(Dino)
         self._nearest = cache(lambda task: NearestFrames(dino(), shards, self._records(task)))
@@ -34,12 +36,12 @@ class Baselines:
         return _estimates(trial, records, curve, states)
 
     def nearest_frames(self, trial: Trial) -> list[Progress]:
-        """Name the states by the tracker's own rules."""
+        """Name the states by the tracker's own rules, with the judge's patience."""
         if not (records := self._records(trial.task)):
             return _unsure(trial)
         curve = self._nearest(trial.task).encode([frame.image for frame in trial.frames])
-        start, end = _span(records)
-        rules = States(Calibration(end - start, FINISHED_FROM))
+        calibration = self._card.lessons[self._card.find(trial.task.instruction)].calibration
+        rules = States(replace(calibration, finished_above=FINISHED_FROM))
         states = [rules.update(f.time, value, value) for f, value in zip(trial.frames, curve, strict=True)]
         return _estimates(trial, records, curve, states)
 

@@ -11,7 +11,7 @@ from egotsr_ros.evaluation.curves import spearman
 
 from .trials import Truth
 
-DONE_WITHIN = 2.0
+DONE_WITHIN, TOO_EARLY = 2.0, 0.5
 CAUGHT_WITHIN = 5.0
 UNSURE_FOR = 1.0
 NEAR = 0.1
@@ -28,6 +28,10 @@ class Run:
         return next((e.time for e in self.estimates if e.state is State.DONE), None)
 
     @property
+    def early(self) -> bool:
+        return self.done_at is not None and self.done_at < self.truth.end - TOO_EARLY
+
+    @property
     def alarms(self) -> list[float]:
         """When the state is STALLED or REGRESSING, or has been UNSURE for a second, before any DONE."""
         times, sure = [], self.estimates[0].time
@@ -42,7 +46,7 @@ class Run:
 
     @property
     def caught(self) -> bool:
-        return any(0 <= time - self.truth.onset <= CAUGHT_WITHIN for time in self.alarms)
+        return not self.false_alarm and any(time - self.truth.onset <= CAUGHT_WITHIN for time in self.alarms)
 
     @property
     def false_alarm(self) -> bool:
@@ -78,8 +82,10 @@ def score(runs: Sequence[Run]) -> dict[str, Any]:
     return {
         "episodes": len(runs),
         "false_done": _mean(run.done_at is not None for run in failed),
+        "early_done": _mean(run.early for run in successes),
         "done_in_time": _mean(
-            run.done_at is not None and abs(run.done_at - run.truth.end) <= DONE_WITHIN for run in successes
+            run.done_at is not None and not run.early and run.done_at - run.truth.end <= DONE_WITHIN
+            for run in successes
         ),
         "caught": _mean(run.caught for run in visible),
         "failure_f1": round(2 * caught / (caught + len(visible) + false_alarms), 3) if visible else None,

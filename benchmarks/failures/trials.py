@@ -14,13 +14,12 @@ from egotsr_ros.data.shards import EpisodeRecord, ShardSet
 from egotsr_ros.data.sources import Selection, open_episodes
 
 RATE = 3.0
-"""Frames judged a second: what the node reaches on two cores, and what shards hold."""
+"""Frames judged a second, which is what shards hold."""
 LINGER_SECONDS = 2
 """A recording stops at the task's end, where a live camera goes on showing it."""
 FROZEN_SECONDS = 7
 NOISE = 5
 """The standard deviation of the sensor noise on a repeated frame, in grey levels."""
-UNTAUGHT = "water the plant"
 
 
 @dataclass(frozen=True)
@@ -107,4 +106,5 @@ def derived(record: EpisodeRecord, images: Sequence[Image], taught: Sequence[Tas
     yield trial("frozen", half + half[-1:] * round(FROZEN_SECONDS * RATE), len(half) - 1)
     yield trial("rewound", most + most[-2::-1], len(most) - 1)
     yield trial("cut short", until(0.75))
-    yield trial("wrong instruction", whole + linger, task=next(iter(others), UNTAUGHT))
+    if others:  # An instruction that was not taught is refused by name, which would flatter the judge.
+        yield trial("wrong instruction", whole + linger, task=others[0])

@@ -7,14 +7,14 @@ from pathlib import Path
 from .episode import Episode
 from .policy import FAILURES, RETRY
 from .recording import record
-from .tasks import TASKS
+from .tasks import LONG_TASKS, TASKS
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.sim", description=__doc__)
     add = parser.add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="a new or empty folder")
-    add("--tasks", nargs="+", choices=[*TASKS, "all"], default=["toys"], help="(default: toys)")
+    add("--tasks", nargs="+", choices=[*TASKS, "all"], default=["toys"], help="all: the long ones (toys)")
     add("--episodes", type=int, default=1, metavar="N", help="good ones of each task, 1 to 1000 (default: 1)")
     add("--retries", type=int, default=0, metavar="N", help="0 to 1000 more, which miss a grasp and recover")
     add("--failures", type=int, default=0, metavar="N", help="0 to 1000 more, which take the kinds in turn")
@@ -31,7 +31,7 @@ def main() -> None:
         parser.error("--seed must not be negative")
     mishaps = [""] * args.episodes + [RETRY] * args.retries
     mishaps += [args.kinds[index % len(args.kinds)] for index in range(args.failures)]
-    script = product(mishaps, TASKS if "all" in args.tasks else args.tasks)
+    script = product(mishaps, LONG_TASKS if "all" in args.tasks else args.tasks)
     episodes = (
         Episode(args.seed, index, task, mishap, args.shift) for index, (mishap, task) in enumerate(script)
     )

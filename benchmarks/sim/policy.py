@@ -100,7 +100,7 @@ def plan(
     """
     count = len(scene.layout.goals)
     if at is None:  # Undoing the last subtask would make DONE true for a while.
-        at = int(rng.integers(count - (mishap == "undone")))
+        at = int(rng.integers(max(count - (mishap == "undone"), 1)))
     pace, onset = rng.uniform(0.65, 1.0), None
     parts = [_hold(HOME, REST_BEFORE)]
     for move in _moves(scene, rng, range(count) if toys is None else toys, mishap, at):

@@ -1,4 +1,4 @@
-"""Episodes as files: a video for each, and annotations.csv, truth.csv and episodes.csv for all."""
+"""Episodes as files: a video for each, and four tables for all."""
 
 import csv
 from collections.abc import Iterable, Sequence
@@ -12,8 +12,8 @@ from .episode import Episode
 from .policy import REST_BEFORE
 
 
-def _film(episode: Episode, path: Path, fps: int) -> list[tuple[str, str, int]]:
-    """Write the video, and return each frame's time, completion and subtask index."""
+def _film(episode: Episode, path: Path, fps: int) -> list[tuple[str, str, int, str]]:
+    """Write the video, and return each frame's time, completion, subtask index and description."""
     rows = []
     cover = episode.rng.uniform(0, 220) * episode.rng.uniform(0.6, 1, 3)
     with mujoco.Renderer(episode.world.model, HEIGHT, WIDTH) as renderer, av.open(str(path), "w") as video:
@@ -24,7 +24,8 @@ def _film(episode: Episode, path: Path, fps: int) -> list[tuple[str, str, int]]:
             if episode.mishap == "covered" and time >= episode.plan.onset:
                 picture = covered(picture, cover, episode.rng)
             video.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
-            rows.append((f"{time:.3f}", f"{episode.truth.completion:.3f}", episode.truth.subtask_index))
+            truth = episode.truth
+            rows.append((f"{time:.3f}", f"{truth.completion:.3f}", truth.subtask_index, truth.describe()))
         video.mux(stream.encode())
     return rows
 
@@ -59,5 +60,6 @@ def record(out: Path, episodes: Iterable[Episode], fps: int) -> None:
     _write_csv(
         out / "annotations.csv", ("episode", "task", "subtask", "start", "end", "outcome"), annotations
     )
-    _write_csv(out / "truth.csv", ("episode", "time", "completion", "subtask_index"), truth)
+    _write_csv(out / "truth.csv", ("episode", "time", "completion", "subtask_index"), (r[:4] for r in truth))
+    _write_csv(out / "simulator-state.csv", ("episode", "time", "text"), ((*r[:2], r[4]) for r in truth))
     _write_csv(out / "episodes.csv", ("episode", "mishap", "onset", "end"), summary)

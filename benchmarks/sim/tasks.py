@@ -1,4 +1,4 @@
-"""The four tasks: their toys, furniture and goals. x is the picture's right, y points away, in metres."""
+"""The tasks: their toys, furniture and goals. x is the picture's right, y points away, in metres."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -87,6 +87,17 @@ def _disc(place: Vector, radius: float) -> str:
 
 
 def toys(rng: np.random.Generator) -> Layout:
+    return _into_bin(rng, "put the toys in the bin", _TOYS)
+
+
+def clear(rng: np.random.Generator) -> Layout:
+    """One to three of four toys lie on the mat, so the right plan depends on the picture."""
+    choices = (*_TOYS[:-1], Toy("teal cube", "box", TEAL))
+    present = sorted(rng.choice(len(choices), rng.integers(1, 4), replace=False))
+    return _into_bin(rng, "clear the mat", (*(choices[index] for index in present), _TOYS[-1]))
+
+
+def _into_bin(rng: np.random.Generator, instruction: str, things: tuple[Toy, ...]) -> Layout:
     place = _right_side(rng)
     goals = tuple(
         Goal(
@@ -95,9 +106,9 @@ def toys(rng: np.random.Generator) -> Layout:
             place,
             np.array(BIN_HALF) - toy.radius,
         )
-        for toy, slot in zip(_TOYS, BIN_SLOTS, strict=False)
+        for toy, slot in zip(things[:-1], BIN_SLOTS, strict=False)
     )
-    return Layout("put the toys in the bin", _TOYS, _scatter(rng, 4, 0.1), goals, _bin(place))
+    return Layout(instruction, things, _scatter(rng, len(things), 0.1), goals, _bin(place))
 
 
 def unpack(rng: np.random.Generator) -> Layout:
@@ -147,5 +158,7 @@ def sort(rng: np.random.Generator) -> Layout:
 
 
 TASKS: dict[str, Callable[[np.random.Generator], Layout]] = {
-    task.__name__: task for task in (toys, unpack, stack, sort)
+    task.__name__: task for task in (toys, unpack, stack, sort, clear)
 }
+LONG_TASKS = ("toys", "unpack", "stack", "sort")
+"""Each has three to five subtasks, which are the same in every scene."""

@@ -44,6 +44,18 @@ class Truth:
     def completion(self) -> float:
         return 1.0 if self.placed == self._count else (self.placed + self._share()) / self._count
 
+    def describe(self) -> str:
+        """Say where the gripper and the toys are, in few words, since each costs training time."""
+        world, toy = self._world, self.subtask_index
+        name = world.scene.toys[toy].name
+        if self.placed == self._count:
+            place = "empty"
+        elif world.held(toy):
+            place = f"{'lowers' if world.beyond_goal(toy) == 0 else 'holds'} {name}"
+        else:
+            place = f"{'at' if self._gap() < 2 * self._radius else 'away from'} {name}"
+        return f"{self.placed} placed, gripper {place}"
+
     def _begin(self) -> None:
         toy, layout = self.subtask_index, self._world.scene.layout
         self._reach = max(self._gap(), self._radius)
