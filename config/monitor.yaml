@@ -9,7 +9,11 @@
     references: ""       # the folder in which goals and checks may name a reference
     robot: ""            # franka, agibot or so100: look for its usual cameras
     image_topic: ""      # a topic, or up to four as [/a, /b]; empty: the checkpoint's, or the only colour camera
+    planner: ""          # a model that writes subtasks where there are none
+    model: ""            # which of an endpoint's models to ask
     device: auto
+    precision: auto      # or fp32, bf16, fp16, 4bit
+    scout: true          # false: the judge reads every frame
     publish_rate: 5.0    # how often progress is repeated, in Hz
     frame_timeout: 2.0   # seconds without a frame before the state is LOST
     max_age: 10.0        # seconds before an estimate that nothing has replaced stops being valid

@@ -3,11 +3,14 @@
 import argparse
 import os
 import time
+from dataclasses import replace
 
 from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
+from egotsr_ros.cli import options
 from egotsr_ros.core import EgotsrError, Frame, Image, State, Task
 from egotsr_ros.data.sources import open_episodes
 from egotsr_ros.models.card import find_card
+from egotsr_ros.models.loading import load_judge
 from egotsr_ros.nodes.robots import CAMERAS
 from egotsr_ros.nodes.runner import require_ros
 from egotsr_ros.nodes.settings import Settings
@@ -19,8 +22,8 @@ ANY_TASK = Task("put the toys in the bin")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--judge", default="", help="a checkpoint or an untaught model (default: the demo's)")
-    parser.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
+    parser.add_argument("--judge", default="", help=f"{options.JUDGE} (default: the demo's)")
+    options.add_runtime(parser)
     parser.add_argument("--robot", choices=CAMERAS, default="", help="look for its usual cameras")
     parser.add_argument(
         "--image-topic",
@@ -31,9 +34,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    doctor = Doctor(
-        Settings(judge=args.judge, device=args.device, robot=args.robot, image_topic=args.image_topic)
-    )
+    names = ("judge", "device", "precision", "model", "robot", "image_topic")
+    doctor = Doctor(Settings(**{name: getattr(args, name) for name in names}))
     checks = {"ROS": doctor.ros, "camera": doctor.camera, "device": doctor.device, "model": doctor.model}
     if args.judge and doctor.card:
         checks["scene"] = doctor.scene
@@ -72,12 +74,14 @@ class Doctor:
         return description
 
     def device(self) -> str:
-        from egotsr_ros.models.base import describe_device
+        from egotsr_ros.models.devices import describe_device
 
         return describe_device(self._settings.device)
 
     def model(self) -> str:
-        self._monitor = Monitor.load(self._judge, self._settings.device)
+        self._monitor = Monitor(
+            self._judge, load_judge(self._judge, replace(self._settings.runtime, scout=False))
+        )
         tracker = self._monitor.start(self.card.tasks[0] if self.card else ANY_TASK)
         image, *others = self._images or [next(open_episodes([DEMO_EPISODE])[0].frames()).image]
         tracker.update(Frame(0.0, image, tuple(others)))

@@ -4,23 +4,40 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from egotsr_ros.cli import options
+
+PASSED_ON = ("split", "device", "precision", "model", "planner", "max_pairs", "depth", "intrinsics")
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     """Add the command's arguments."""
-    parser.add_argument("shards", type=Path, metavar="SHARDS", help="a shard folder, or an EgoTSR pair CSV")
-    parser.add_argument("--judge", required=True, help="a checkpoint folder, or an untaught SmolVLM model")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder for the report")
-    parser.add_argument(
-        "--split", choices=("test", "validation", "all"), default="test", help="the episodes to score (test)"
-    )
-    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N (auto)")
+    add = parser.add_argument
+    add("shards", type=Path, metavar="SHARDS", help="a shard folder, or an EgoTSR pair CSV")
+    add("--judge", required=True, action="append", help=f"{options.JUDGE}, or module:name; may be repeated")
+    add("--out", type=Path, required=True, metavar="DIR", help="a new folder for the report")
+    add("--split", choices=("test", "validation", "all"), default="test", help="the episodes to score (test)")
+    add("--max-pairs", type=int, metavar="N", help="ask about only this many short pairs, and as many long")
+    add("--planner", metavar="JUDGE", help="ask with this model's skeletons, and score them too")
+    add("--depth", metavar="MODEL", help="hand an outside judge point clouds from this depth model")
+    add("--intrinsics", metavar="FX,FY,CX,CY,W,H", help="of the camera, for --depth")
+    options.add_runtime(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     """Evaluate, and print the headline figures."""
     from egotsr_ros.workflows.evaluate import evaluate
 
-    print_pairs(evaluate(args.shards, args.judge, args.out, split=args.split, device=args.device)["pairs"])
+    metrics = evaluate(args.shards, args.judge, args.out, **{name: getattr(args, name) for name in PASSED_ON})
+    for result in metrics["judges"]:
+        if len(args.judge) > 1:
+            print(result["judge"])
+        print_pairs(result["pairs"])
+    if "f1" in metrics.get("planner", {}):
+        print(
+            "Planner: subtask F1 {f1:.2f}, and {exact:.0%} of {count} plans exact".format(
+                **metrics["planner"]
+            )
+        )
     print(f"Report: {args.out / 'report.html'}")
 
 

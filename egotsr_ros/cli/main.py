@@ -15,7 +15,11 @@ COMMANDS = {
     "teach": "make a judge from demonstrations",
     "replay": "draw the completion curve of recorded episodes",
     "shard": "turn recordings into training shards",
-    "eval": "score a judge on the pairs of a shard folder",
+    "train": "train a judge and planner on shards, by the paper's curriculum",
+    "eval": "score judges on the pairs of a shard folder",
+    "compare": "ask which of two pictures is closer to completion",
+    "plan": "split an instruction into subtasks",
+    "bench": "measure a judge's speed on this computer",
     "doctor": "check ROS, the GPU, the model and the camera",
 }
 

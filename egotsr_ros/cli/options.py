@@ -4,6 +4,9 @@ import argparse
 from pathlib import Path
 
 from egotsr_ros.data.sources import Selection
+from egotsr_ros.models.runtime import PRECISIONS, Runtime
+
+JUDGE = "a checkpoint folder, a model's name or an endpoint's URL"
 
 
 def add_source_options(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +28,30 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
 
 def add_extra_camera(parser: argparse.ArgumentParser, purpose: str) -> None:
     """Add `--extra-camera`, which may be repeated."""
-    parser.add_argument("--extra-camera", action="append", metavar="NAME", help=f"{purpose}; may be repeated")
+    parser.add_argument(
+        "--extra-camera",
+        action="extend",
+        type=lambda text: [name.strip() for name in text.split(",")],
+        metavar="NAME",
+        help=f"{purpose}; several as a,b",
+    )
+
+
+def add_device(parser: argparse.ArgumentParser) -> None:
+    """Add `--device`."""
+    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N (auto)")
+
+
+def add_runtime(parser: argparse.ArgumentParser) -> None:
+    """Add the options that `runtime` reads."""
+    add_device(parser)
+    parser.add_argument("--precision", choices=PRECISIONS, default="auto", help="of the weights (auto)")
+    parser.add_argument("--model", default="", metavar="NAME", help="which of an endpoint's models to ask")
+
+
+def runtime(args: argparse.Namespace) -> Runtime:
+    """Return how the options say to run a judge."""
+    return Runtime(args.device, args.precision, args.model)
 
 
 def selection(args: argparse.Namespace) -> Selection:

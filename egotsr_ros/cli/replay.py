@@ -9,7 +9,7 @@ from egotsr_ros.cli import options
 def configure(parser: argparse.ArgumentParser) -> None:
     """Add the command's arguments."""
     parser.add_argument("source", type=Path, metavar="SOURCE", help="a rosbag, dataset, video or folder")
-    parser.add_argument("--judge", required=True, help="a checkpoint folder made by teach, or a model")
+    parser.add_argument("--judge", required=True, help=options.JUDGE)
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder for the report")
     parser.add_argument("--rate", type=float, default=3.0, metavar="HZ", help="frames judged a second (3)")
     parser.add_argument(
@@ -18,7 +18,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     against = parser.add_mutually_exclusive_group()
     against.add_argument("--reference", type=Path, metavar="SOURCE", help="a recording of the task done well")
     against.add_argument("--goal-image", type=Path, metavar="FILE", help="a picture of where to stop")
-    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N (auto)")
+    parser.add_argument("--no-scout", action="store_true", help="have the judge read every frame")
+    options.add_runtime(parser)
     options.add_source_options(parser)
     options.add_extra_camera(parser, "a further camera to fuse (those that were taught)")
 
@@ -38,6 +39,9 @@ def run(args: argparse.Namespace) -> None:
         reference=args.reference,
         goal_image=args.goal_image,
         extra_cameras=args.extra_camera,
+        precision=args.precision,
+        model=args.model,
+        scout=not args.no_scout,
     )
     for score in metrics["episodes"]:
         done = "never DONE" if score["done_at"] is None else f"DONE at {score['done_at']:.1f} s"

@@ -4,13 +4,15 @@ import argparse
 import logging
 from pathlib import Path
 
-from egotsr_ros.cli.options import add_source_options, selection
-from egotsr_ros.core import SourceError
+from egotsr_ros.cli.options import add_runtime, add_source_options, runtime, selection
+from egotsr_ros.core import Episode, SourceError
 from egotsr_ros.core.output import require_free, staged
 from egotsr_ros.data.shards import ShardConfig, ShardSet, export_json, write_shards
-from egotsr_ros.data.shards.card import split_table
+from egotsr_ros.data.shards.card import label_lines, split_table
 from egotsr_ros.data.shards.reader import is_shard_folder
+from egotsr_ros.data.shards.reasoning import write_reasoning
 from egotsr_ros.data.sources import Selection, open_episodes
+from egotsr_ros.workflows.labelling import describer, with_subtasks
 
 _log = logging.getLogger(__name__)
 
@@ -40,6 +42,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(flag, type=kind, metavar=metavar, default=getattr(ShardConfig, name), help=text)
     parser.add_argument("--ray", metavar="ADDRESS", help="decode on this Ray cluster: HOST:PORT, or auto")
     parser.add_argument(
+        "--reasoning",
+        metavar="states|FILE|URL",
+        help="text for the cot stage: from joint states, a CSV with episode, time and text, or a teacher",
+    )
+    parser.add_argument("--planner", metavar="JUDGE", help="a model that gives subtasks to episodes without")
+    add_runtime(parser)
+    parser.add_argument(
         "--export-json",
         action="store_true",
         help="also write the EgoTSR authors' training JSON and its images; SOURCE may then be a shard folder",
@@ -51,7 +60,7 @@ def run(args: argparse.Namespace) -> None:
     require_free(args.out)
     if sharded := next(filter(is_shard_folder, args.sources), None):
         alone = len(args.sources) == 1 and config == ShardConfig() and selection(args) == Selection()
-        if not (args.export_json and alone):
+        if not (args.export_json and alone) or args.reasoning or args.planner:
             raise SourceError(f"{sharded} already holds shards: it takes only --export-json and --out")
         shards = ShardSet.open(sharded)
         with staged(args.out) as stage:
@@ -62,12 +71,27 @@ def run(args: argparse.Namespace) -> None:
         episodes = open_episodes(sources, selection(args))
         if unnamed := [episode.name for episode in episodes if episode.seconds and not episode.task.strip()]:
             problem = f"{len(unnamed)} of {len(episodes)} episodes have no instruction, such as {unnamed[0]}"
-            if args.export_json:
+            if args.export_json or args.reasoning or args.planner:
                 raise SourceError(f"{problem}: give --task or --annotations")
             _log.warning("%s: training needs one, from --task or --annotations", problem)
-        finish = (lambda made: _export(made, made.path)) if args.export_json else None
-        shards = write_shards(episodes, args.out, config, ray=args.ray, finish=finish)
+        shards = _write(episodes, config, args)
     _summarise(shards, args.out)
+
+
+def _write(episodes: list[Episode], config: ShardConfig, args: argparse.Namespace) -> ShardSet:
+    labels, describe = {}, None
+    if args.reasoning:
+        describe, labels["reasoning"] = describer(args.reasoning, episodes, args.model)
+    if args.planner:
+        episodes, labels["subtasks"] = with_subtasks(episodes, args.planner, runtime(args))
+
+    def finish(made: ShardSet) -> None:
+        if describe:
+            write_reasoning(made, describe)
+        if args.export_json:
+            _export(made, made.path)
+
+    return write_shards(episodes, args.out, config, ray=args.ray, finish=finish, labels=labels)
 
 
 def _export(shards: ShardSet, folder: Path) -> None:
@@ -83,5 +107,7 @@ def _summarise(shards: ShardSet, out: Path) -> None:
             f"{split:<10}",
             *(f"{count:>{len(name) + 1}}" for count, name in zip(counts, header[1:], strict=True)),
         )
+    for line in label_lines(shards.manifest.get("labels", {})):
+        print(line)
     written = sum(len(shard["episodes"]) for shard in shards.manifest["shards"])
     print(f"{written} episode{'s' * (written != 1)} written to {out}, {len(shards.skipped)} skipped")

@@ -19,7 +19,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--minutes", type=float, default=10.0, metavar="N", help="the most time to take (10)")
     parser.add_argument("--base", default=DEFAULT_BASE, metavar="MODEL", help="a SmolVLM model (%(default)s)")
     parser.add_argument("--seed", type=int, default=0, help="seeds the split and the training (0)")
-    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N (auto)")
+    options.add_device(parser)
+    parser.add_argument(
+        "--no-scout", action="store_true", help="train no scout, which saves a quarter of the time"
+    )
     options.add_source_options(parser)
     options.add_extra_camera(parser, "a further camera to learn")
 
@@ -38,6 +41,7 @@ def run(args: argparse.Namespace) -> None:
         seed=args.seed,
         device=args.device,
         extra_cameras=args.extra_camera or (),
+        scout=not args.no_scout,
     )
     episodes = summary["episodes"]
     print(f"Taught on {len(episodes['train'])} episodes in {summary['minutes']:.1f} minutes.")

@@ -1,6 +1,6 @@
 """One attempt at a task, whichever format recorded it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Protocol, TypeAlias
@@ -55,6 +55,14 @@ class FrameReader(Protocol):
         ...
 
 
+class JointReader(Protocol):
+    """Reads the robot's own record of an episode."""
+
+    def __call__(self, times: Sequence[float]) -> Mapping[str, NDArray[np.float64]]:
+        """Return the position of each gripper and joint, by name, at these times."""
+        ...
+
+
 @dataclass(frozen=True)
 class Episode:
     """An episode's description. Pictures are decoded only when `frames` is iterated."""
@@ -69,6 +77,7 @@ class Episode:
     reader: FrameReader
     subtasks: tuple[Segment, ...] = ()
     outcome: Outcome = Outcome.SUCCESS
+    joints: JointReader | None = None
 
     def frames(self, rate: float | None = None) -> Iterator[Frame]:
         """Yield the chosen camera's frames in time order: all, or at most `rate` a second."""

@@ -15,3 +15,8 @@ class ModelError(EgotsrError):
 
 class OutputError(EgotsrError):
     """Results cannot be written where they were asked for."""
+
+
+def first_line(error: BaseException) -> str:
+    """Return the gist of a library's error."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

@@ -2,6 +2,7 @@
 
 import io
 import re
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ import PIL.ImageOps
 
 from egotsr_ros.core import Image, SourceError
 
-__all__ = ["MAX_SIDE", "decode_image", "decode_message", "encode_jpeg", "is_depth"]
+__all__ = ["MAX_SIDE", "decode_image", "decode_message", "encode_jpeg", "is_depth", "read_image"]
 
 MAX_SIDE = 8192
+MAX_FILE_BYTES = 100_000_000
 
 # ROS encoding: FFmpeg's pixel format and its bytes per pixel. 16-bit ones take a byte order.
 _ENCODINGS = {
@@ -75,6 +77,15 @@ def decode_image(data: bytes) -> Image:
         raise SourceError(f"the image is none of {', '.join(_FILE_FORMATS)}") from error
     except (OSError, ValueError, SyntaxError) as error:
         raise SourceError(f"the image is damaged: {error}") from error
+
+
+def read_image(path: str | Path, role: str = "image") -> Image:
+    """Decode a picture file, which an error calls by its `role`."""
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            return decode_image(file.read(MAX_FILE_BYTES))
+    except (OSError, SourceError) as error:
+        raise SourceError(f"cannot read the {role} {path}: {getattr(error, 'strerror', error)}") from error
 
 
 def encode_jpeg(image: Image, max_side: int | None = None, quality: int = 90) -> bytes:

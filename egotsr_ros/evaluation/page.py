@@ -11,6 +11,7 @@ h1{font-size:1.5em;margin-bottom:.2em} h2{font-size:1.15em;margin:1.8em 0 .2em}
 p{color:#515c6b;margin:.3em 0} h1,h2,p,td{overflow-wrap:anywhere}
 table{border-collapse:collapse;margin:1em 0} th,td{padding:.25em .9em;text-align:right}
 th{border-bottom:1px solid #aab} th:first-child,td:first-child{text-align:left;padding-left:0}
+img{max-width:100%} figure{display:inline-block;margin:.5em 1.5em .5em 0} figcaption{font-size:13px}
 svg{width:100%;height:auto} svg text{font-size:13px;fill:#515c6b}
 """
 

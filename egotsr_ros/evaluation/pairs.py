@@ -1,14 +1,18 @@
 """Pair accuracy, in each raw order as the paper reports it, and with both orders averaged."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+import numpy as np
+
 from egotsr_ros.core import Encoded, Judge, Task, Verdict
 from egotsr_ros.data.pairs import Pair
 
 KINDS = ("short", "long")
+RESAMPLES = 1000
 
 
 @dataclass(frozen=True)
@@ -18,10 +22,13 @@ class Scored:
     kind: str
     bucket: str
     verdict: Verdict
+    episode: str = ""
+    frames: tuple[int, int] = (0, 0)
+    """The one that is behind, and the one that is ahead."""
 
 
 def judge_pairs(
-    judge: Judge, task: Task, frames: Mapping[int, Encoded], pairs: Sequence[Pair]
+    judge: Judge, task: Task, frames: Mapping[int, Encoded], pairs: Sequence[Pair], episode: str = ""
 ) -> list[Scored]:
     """Ask once about each pair of `frames`. Forward shows the frame closer to completion as img2."""
     scored = []
@@ -35,8 +42,8 @@ def judge_pairs(
             continue
         asked = task if kind == "long" else Task(task.instruction)
         verdicts = judge.ask(asked, [(frames[behind], frames[ahead]) for behind, ahead in buckets]).verdicts
-        for bucket, verdict in zip(buckets.values(), verdicts, strict=True):
-            scored.append(Scored(kind, bucket, Verdict(-verdict.forward, -verdict.inverse)))
+        for (shown, bucket), verdict in zip(buckets.items(), verdicts, strict=True):
+            scored.append(Scored(kind, bucket, Verdict(-verdict.forward, -verdict.inverse), episode, shown))
     return scored
 
 
@@ -51,9 +58,12 @@ def summarise(scored: Sequence[Scored]) -> dict[str, Any]:
     return summary
 
 
-def _figures(scored: Sequence[Scored]) -> dict[str, float | None]:
+def _figures(scored: Sequence[Scored]) -> dict[str, Any]:
     if not scored:
-        return {"count": 0, **dict.fromkeys(("accuracy", "forward", "inverse", "gap", "both_orders"))}
+        return {
+            "count": 0,
+            **dict.fromkeys(("accuracy", "forward", "inverse", "gap", "both_orders", "interval")),
+        }
     forward = _percent([entry.verdict.forward for entry in scored])
     inverse = _percent([entry.verdict.inverse for entry in scored])
     return {
@@ -63,7 +73,22 @@ def _figures(scored: Sequence[Scored]) -> dict[str, float | None]:
         "inverse": round(inverse, 2),
         "gap": round(abs(forward - inverse), 2),
         "both_orders": round(_percent([entry.verdict.log_odds for entry in scored]), 2),
+        "interval": _interval(scored),
     }
+
+
+def _interval(scored: Sequence[Scored]) -> list[float] | None:
+    """Return the accuracy's 95% interval. Episodes are resampled, since one episode's pairs go together."""
+    episodes = defaultdict(list)
+    for entry in scored:
+        episodes[entry.episode] += [entry.verdict.forward, entry.verdict.inverse]
+    if len(episodes) < 2:
+        return None
+    sizes = np.array([len(odds) for odds in episodes.values()])
+    points = sizes * [_percent(odds) for odds in episodes.values()]
+    draws = (np.random.default_rng(seed).integers(len(sizes), size=len(sizes)) for seed in range(RESAMPLES))
+    means = [points[drawn].sum() / sizes[drawn].sum() for drawn in draws]
+    return [round(float(value), 2) for value in np.percentile(means, (2.5, 97.5))]
 
 
 def _percent(log_odds: Sequence[float]) -> float:

@@ -1,65 +1,73 @@
 """Loads a pretrained vision-language model, from the Hugging Face Hub or a folder."""
 
 import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
 import torch
 import transformers
-from transformers import AutoConfig, AutoModelForImageTextToText, AutoTokenizer
+from torch import Tensor
+from transformers import AutoConfig, AutoModelForImageTextToText, AutoTokenizer, BitsAndBytesConfig
 
-from egotsr_ros.core import ModelError
-
-FAMILIES = ("smolvlm", "idefics3")
+from egotsr_ros.core import Image, ModelError
+from egotsr_ros.core.errors import first_line
+from egotsr_ros.models.devices import choose_dtype, memory_advice
+from egotsr_ros.models.families import FAMILIES, SMOLVLM, Family
 
 
 @dataclass(frozen=True)
 class Base:
-    """The parts of a SmolVLM model."""
+    """A model of one of the `FAMILIES`."""
 
-    vision: Any
-    connector: Any
-    language: Any
-    output: Any
+    model: Any
     tokenizer: Any
 
+    @property
+    def family(self) -> Family:
+        """The model's kind."""
+        return FAMILIES[self.model.config.model_type]
 
-def choose_device(name: str) -> torch.device:
-    """Return the device called `name`; `auto` is CUDA where there is one."""
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    try:
-        device = torch.device(name)
-        torch.ones(1, device=device).item()
-    except Exception as error:  # torch raises four kinds here, by backend
-        raise ModelError(f"cannot use the device {name!r}: {first_line(error)}. Try auto or cpu") from error
-    return device
+    @property
+    def language(self) -> Any:
+        """The language model, without its output layer."""
+        return getattr(self.model.model, self.family.language)
+
+    @property
+    def output(self) -> Any:
+        """The layer that maps a hidden state to logits."""
+        return self.model.lm_head
+
+    @property
+    def vision(self) -> Any:
+        """SmolVLM's tower, whose lower layers `teach` and the `small` preset read."""
+        if self.family is not SMOLVLM:
+            raise ModelError(
+                f"{self.model.name_or_path} is no SmolVLM model: train it with `egotsr train --config gpu`"
+            )
+        return self.model.model.vision_model
+
+    def see(self, images: Sequence[Image], side: int) -> Tensor:
+        """Return the stock tokens of the images, squeezed to squares of about `side` pixels."""
+        return self.family.see(self.model.model, images, side)
+
+    def ids(self, text: str, literal: bool = False) -> Tensor:
+        """Tokenize. In `literal` text, which users typed, a control token's name is plain text."""
+        ids = self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=literal)
+        return torch.tensor(ids, dtype=torch.long)
 
 
-def describe_device(name: str) -> str:
-    """Say what the device called `name` is, and why it is no GPU if it is not."""
-    device = choose_device(name)
-    if device.type == "cuda":
-        free, total = torch.cuda.mem_get_info(device)
-        return f"{torch.cuda.get_device_name(device)}, {free / 1e9:.1f} of {total / 1e9:.1f} GB free"
-    sight = "finds no GPU" if torch.version.cuda else "was built without CUDA"
-    reason = "" if torch.cuda.is_available() else f"; torch {torch.__version__} {sight}"
-    return f"{device}, {torch.get_num_threads()} threads{reason}"
-
-
-def load_base(name: str, device: torch.device) -> Base:
-    """Load `name` frozen, from safetensors and without remote code."""
+@contextmanager
+def fetching(name: str) -> Iterator[None]:
+    """Keep the libraries quiet while they load the model `name`, and turn their errors into one message."""
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
-        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-        if config.model_type not in FAMILIES:
-            raise ModelError(f"{name} is a {config.model_type} model, and only SmolVLM models can judge")
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        model: Any = AutoModelForImageTextToText.from_pretrained(
-            name, dtype=torch.float32, use_safetensors=True, trust_remote_code=False
-        )
+        with memory_advice():
+            yield
     except ModelError:
         raise
     except Exception as error:  # the Hub client, its HTTP library and safetensors share no base class
@@ -67,11 +75,34 @@ def load_base(name: str, device: torch.device) -> Base:
             f"cannot download or read the model {name}: check the name or path, and the network "
             f"({first_line(error)})"
         ) from error
-    model.requires_grad_(False).eval().to(device)
-    inner = model.model
-    return Base(inner.vision_model, inner.connector, inner.text_model, model.lm_head, tokenizer)
 
 
-def first_line(error: Exception) -> str:
-    """Return the gist of a library's error."""
-    return next(iter(str(error).strip().splitlines()), type(error).__name__)
+def load_base(name: str, device: torch.device, precision: str = "fp32") -> Base:
+    """Load `name` frozen, from safetensors and without remote code."""
+    dtype = choose_dtype(precision, device)
+    options = {"quantization_config": _four_bits(dtype)} if precision == "4bit" else {}
+    with fetching(name):
+        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        if config.model_type not in FAMILIES:
+            raise ModelError(
+                f"{name} is a {config.model_type} model, and only SmolVLM, Qwen2.5-VL and Qwen3-VL run here: "
+                "serve it, and give the endpoint's URL"
+            )
+        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        model: Any = AutoModelForImageTextToText.from_pretrained(
+            name, dtype=dtype, device_map=device, use_safetensors=True, trust_remote_code=False, **options
+        )
+    return Base(model.requires_grad_(False).eval(), tokenizer)
+
+
+def _four_bits(dtype: torch.dtype) -> Any:
+    """Only the language model's layers are quantised: the tower is small, and suffers more."""
+    if not find_spec("bitsandbytes"):
+        raise ModelError("precision 4bit needs bitsandbytes: pip install bitsandbytes")
+    towers = ("vision_model", "connector", "visual")
+    return BitsAndBytesConfig(
+        load_in_4bit=True,
+        bnb_4bit_quant_type="nf4",
+        bnb_4bit_compute_dtype=dtype,
+        llm_int8_skip_modules=["lm_head", *(f"model.{name}" for name in towers)],
+    )

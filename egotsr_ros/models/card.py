@@ -9,10 +9,12 @@ from typing import Any
 from egotsr_ros.core import EgotsrError, ModelError, Task
 from egotsr_ros.core.task import task_key
 from egotsr_ros.models.prompt import STYLES
+from egotsr_ros.models.runtime import is_endpoint
 from egotsr_ros.tracking import Calibration
 
 CARD_FILE = "judge.json"
 WEIGHTS_FILE = "judge.safetensors"
+TRAINED_FILE = "trained.json"
 FORMAT_VERSION = 2
 DEFAULT_BASE = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 
@@ -36,6 +38,16 @@ class Architecture:
 
 
 @dataclass(frozen=True)
+class ScoutShape:
+    """The part of DINOv2 that a scout reads."""
+
+    base: str = "facebook/dinov2-small"
+    width: int = 196
+    height: int = 140
+    layers: int = 2
+
+
+@dataclass(frozen=True)
 class Lesson:
     """One taught task."""
 
@@ -54,6 +66,7 @@ class Card:
     training: dict[str, Any] = field(default_factory=dict)
     """What `teach` did and measured. Loading a judge does not depend on it."""
     extra_cameras: tuple[str, ...] = ()
+    scout: ScoutShape | None = None
 
     @property
     def tasks(self) -> tuple[Task, ...]:
@@ -92,10 +105,13 @@ def read_card(folder: Path) -> Card:
 
 
 def find_card(judge: str | Path) -> Card | None:
-    """Read a checkpoint's card. An untaught model's folder, or its `owner/name` on the Hub, has none."""
+    """Read a taught folder's card. An endpoint, a trained or stock model and a name on the Hub have none."""
+    if is_endpoint(judge):
+        return None
     folder = Path(judge).expanduser()
     if folder.exists():
-        untaught = (folder / "config.json").exists() and not (folder / CARD_FILE).exists()
+        general = any((folder / name).exists() for name in ("config.json", TRAINED_FILE))
+        untaught = general and not (folder / CARD_FILE).exists()
     else:
         untaught = str(judge).count("/") == 1 and not folder.parent.is_dir()
     return None if untaught else read_card(folder)
@@ -114,9 +130,9 @@ def _parse(fields: dict[str, Any]) -> Card:
     )
     if architecture.prompt not in STYLES or not lessons:
         raise ValueError("it names no task, or an unknown prompt")
-    return Card(
-        architecture, fields["camera"], lessons, fields["training"], tuple(fields.get("extra_cameras", ()))
-    )
+    scout = ScoutShape(**fields["scout"]) if fields.get("scout") else None
+    further = tuple(fields.get("extra_cameras", ()))
+    return Card(architecture, fields["camera"], lessons, fields["training"], further, scout)
 
 
 def _calibration(hits: Sequence[float] = Calibration.hits, **numbers: float) -> Calibration:

@@ -11,6 +11,13 @@ STAGES = 11
 CENTRES = torch.linspace(0, 1, STAGES)
 WHOLE_VIEW = slice(0, 2)
 """The tower's cells that cover the whole picture."""
+CODE_STEPS = 20
+"""A spotter's code is rounded to twentieths, which is completion to half a percent."""
+
+
+def strangeness(cells: Tensor, familiar: Tensor, reach: Tensor) -> Tensor:
+    """Return how far each frame's whole view is from the nearest `familiar` one, in units of `reach`."""
+    return torch.cdist(cells[:, WHOLE_VIEW].flatten(1).to(familiar), familiar).amin(1) / reach
 
 
 def sharpen(scores: Tensor) -> Tensor:
@@ -51,17 +58,24 @@ class Connector(nn.Module):
         """Turn each code into 1 x the language model's width."""
         return (codes @ self.tokens)[..., None, :]
 
+    def rounded(self, codes: Tensor) -> Tensor:
+        """Return the codes as coarse as they can be without changing a verdict."""
+        return codes
+
     @torch.no_grad()
-    def looks(self, codes: Tensor, cells: Tensor) -> list[Look]:
+    def looks(self, codes: Tensor, cells: Tensor, exact: bool = False) -> list[Look]:
         """Return the frames as the language model sees them."""
-        views = cells[:, WHOLE_VIEW].flatten(1).to(self.familiar)
-        distances = torch.cdist(views, self.familiar).amin(1) / self.reach
-        return [Look(*look) for look in zip(self(codes.to(views)), distances.tolist(), strict=True)]
+        distances = strangeness(cells, self.familiar, self.reach).tolist()
+        return list(map(self._look, codes if exact else self.rounded(codes), distances))
 
     @torch.no_grad()
     def rungs(self, codes: Tensor) -> tuple[Look, ...]:
         """Return the looks of one task's reference frames."""
-        return tuple(map(Look, self(codes[:, None].to(self.tokens))))
+        return tuple(map(self._look, codes[:, None]))
+
+    def _look(self, codes: Tensor, distance: float | None = None) -> Look:
+        keys = tuple(code.tobytes() for code in codes.cpu().numpy())
+        return Look(self(codes.to(self.tokens)), distance, keys)
 
 
 class SpottingConnector(Connector):
@@ -74,6 +88,10 @@ class SpottingConnector(Connector):
     def codes(self, sight: Sight) -> Tensor:
         """Return a code for each frame and task."""
         return spotted_code(self.spotter(self.spotter.reduce(sight.patches)))
+
+    def rounded(self, codes: Tensor) -> Tensor:
+        """Round to `CODE_STEPS`."""
+        return (codes * CODE_STEPS).round() / CODE_STEPS
 
 
 class LinearConnector(Connector):

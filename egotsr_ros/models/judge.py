@@ -1,47 +1,74 @@
 """The judges that run a local vision-language model."""
 
-from collections.abc import Callable, Sequence
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Sequence
 
 import torch
 
 from egotsr_ros.core import Answers, Image, Task, Verdict
 from egotsr_ros.core.task import task_key
 from egotsr_ros.models.connector import Connector
+from egotsr_ros.models.devices import memory_advice
 from egotsr_ros.models.language import Asked, Language
 from egotsr_ros.models.vision import Look, Tower
 
 FRAMES_PER_PASS = 4
+REMEMBERED = 20_000
+Shown = tuple[Look, ...]
+"""A question's frames: two to compare, or one that may be finished."""
 
 
 class VlmJudge:
     """A `Judge` made of a way to see frames and a language model to ask."""
 
-    def __init__(self, see: Callable[[Sequence[Image]], list[Look]], language: Language) -> None:
+    def __init__(
+        self, see: Callable[[Sequence[Image]], list[Look]], language: Language, reasons: bool = False
+    ) -> None:
+        """A judge that `reasons` was trained to write its reasoning before it names a frame."""
         self._see = see
         self.language = language
+        self._reasons = reasons
 
+    @torch.no_grad()
+    @memory_advice()
     def encode(self, images: Sequence[Image]) -> list[Look]:
         """Pass each image through the vision tower."""
         starts = range(0, len(images), FRAMES_PER_PASS)
         return [look for start in starts for look in self._see(images[start : start + FRAMES_PER_PASS])]
 
+    @memory_advice()
     def ask(
         self, task: Task, pairs: Sequence[tuple[Look, Look]] = (), finished: Sequence[Look] = ()
     ) -> Answers:
         """Put every question in one batch, each pair in both orders."""
-        style, (prompt, lesson) = self.language.style, self._brief(task)
-        questions: list[Asked] = []
-        for first, second in pairs:
-            shown = first.under(lesson), second.under(lesson)
-            questions += [(style.pair, shown), (style.pair, shown[::-1])]
-        count = len(questions)
-        questions += [(style.finished, (look.under(lesson),)) for look in finished]
-        odds = self.language.ask(prompt, questions)
+        ordered = [shown for pair in pairs for shown in (pair, pair[::-1])]
+        odds = self._odds(*self._brief(task), [*ordered, *((look,) for look in finished)])
         return Answers(
-            tuple(Verdict(odds[index], -odds[index + 1]) for index in range(0, count, 2)),
-            tuple(odds[count:]),
+            tuple(Verdict(odds[index], -odds[index + 1]) for index in range(0, len(ordered), 2)),
+            tuple(odds[len(ordered) :]),
             tuple(look.strangeness for look in finished if look.strangeness is not None),
         )
+
+    @memory_advice()
+    def explain(self, task: Task, first: Look, second: Look) -> str:
+        """Return the model's own words on where things are in the two frames."""
+        prompt, lesson = self._brief(task)
+        return self.language.reason(prompt, [self._asked((first, second), lesson)])[0][0]
+
+    @memory_advice()
+    def write_plan(self, instruction: str, image: Image) -> str:
+        """Return the model's subtasks for a first frame, unchecked."""
+        return self.language.plan(instruction, self.encode([image])[0].under(0))
+
+    def _odds(self, prompt: Task, lesson: int, shown: Sequence[Shown]) -> list[float]:
+        questions = [self._asked(looks, lesson) for looks in shown]
+        reasoned = sum(len(looks) == 2 for looks in shown) if self._reasons else 0
+        first = [odds for _, odds in self.language.reason(prompt, questions[:reasoned])]
+        return first + self.language.ask(prompt, questions[reasoned:])
+
+    def _asked(self, looks: Shown, lesson: int) -> Asked:
+        style = self.language.style
+        return style.pair if len(looks) == 2 else style.finished, [look.under(lesson) for look in looks]
 
     def _brief(self, task: Task) -> tuple[Task, int]:
         """Return the task to put in the prompt, and which of a look's tokens go with it."""
@@ -49,18 +76,41 @@ class VlmJudge:
 
 
 class TaughtJudge(VlmJudge):
-    """Sees through a connector. A task that it was not taught is seen as the first that it was."""
+    """Sees through a connector. A task that it was not taught is seen as the first that it was.
 
-    def __init__(self, tower: Tower, connector: Connector, language: Language, tasks: Sequence[Task]) -> None:
+    Its codes are rounded, so the same questions come again and again, and it remembers the answers.
+    """
+
+    def __init__(
+        self,
+        tower: Tower,
+        connector: Connector,
+        language: Language,
+        tasks: Sequence[Task],
+        plain: bool = False,
+    ) -> None:
+        """A `plain` judge neither rounds nor remembers: it is what the quick one is tested against."""
         super().__init__(self._look, language)
         self.tower = tower
         self.connector = connector
         self.tasks = tasks
+        self._plain = plain
+        self._answers: OrderedDict[Hashable, float] = OrderedDict()
 
-    @torch.no_grad()
     def _look(self, images: Sequence[Image]) -> list[Look]:
         sight = self.tower(images)
-        return self.connector.looks(self.connector.codes(sight), sight.cells)
+        return self.connector.looks(self.connector.codes(sight), sight.cells, self._plain)
+
+    def _odds(self, prompt: Task, lesson: int, shown: Sequence[Shown]) -> list[float]:
+        if self._plain:
+            return super()._odds(prompt, lesson, shown)
+        keys = [(prompt, *(look.key(lesson) for look in looks)) for looks in shown]
+        new = {key: looks for key, looks in zip(keys, shown, strict=True) if key not in self._answers}
+        self._answers.update(zip(new, super()._odds(prompt, lesson, list(new.values())), strict=True))
+        odds = [self._answers[key] for key in keys]
+        while len(self._answers) > REMEMBERED:
+            self._answers.popitem(last=False)
+        return odds
 
     def _brief(self, task: Task) -> tuple[Task, int]:
         keys = [task_key(known.instruction) for known in self.tasks]

@@ -1,7 +1,15 @@
-"""The planner that needs no model: it recalls the skeletons that a checkpoint was taught."""
+"""Planners: one recalls the skeletons that a checkpoint was taught, and one has a model write them."""
 
-from egotsr_ros.core import Image, Task
+import logging
+import re
+
+from egotsr_ros.core import EgotsrError, Image, ModelError, Task
+from egotsr_ros.core.task import task_key
 from egotsr_ros.models.card import find_card
+from egotsr_ros.models.loading import Loaded
+
+MAX_STEPS, MAX_STEP_LENGTH = 16, 200
+log = logging.getLogger(__name__)
 
 
 class TaughtPlanner:
@@ -19,3 +27,40 @@ class TaughtPlanner:
         """Return the taught subtasks, or none when the instruction is unknown or had none."""
         index = self._card.find(instruction) if self._card else None
         return () if index is None else self.tasks[index].subtasks
+
+
+class ModelPlanner:
+    """A `Planner` whose answer is never empty: failing all else, the instruction is the one subtask."""
+
+    def __init__(self, loaded: Loaded) -> None:
+        """A model that `teach` made cannot write, so it recalls."""
+        self._model, self._card = loaded.judge, loaded.card
+
+    def plan(self, instruction: str, image: Image | None = None) -> tuple[str, ...]:
+        """Return the subtasks for the first frame `image`."""
+        if self._card:
+            index = self._card.find(instruction)
+            return (() if index is None else self._card.tasks[index].subtasks) or (instruction,)
+        if image is None:
+            raise ModelError("a planner model needs the first frame")
+        text = self._model.write_plan(instruction, image)
+        try:
+            return read_plan(text)
+        except EgotsrError as error:
+            log.warning("the instruction stands as one subtask, since the plan %s: %r", error, text[:80])
+            return (instruction,)
+
+
+def read_plan(text: str) -> tuple[str, ...]:
+    """Return the subtasks in a list on one line or several, or say what is wrong with it."""
+    items = re.split(r"[;\n]|(?:^|\s)\d{1,2}[.)]\s", text)
+    tidy = (re.sub(r"(?i)^(subtasks?|step|plan)( \d+)?:", "", item.strip(' \t\r-*•#`"[],')) for item in items)
+    steps = tuple(" ".join(item.split()).strip("* .") for item in tidy if re.search(r"[^\W\d]", item))
+    steps = tuple(step for step in steps if not step.endswith(":"))
+    if not steps:
+        raise EgotsrError("is empty or never ends")
+    if len(steps) > MAX_STEPS or max(map(len, steps)) > MAX_STEP_LENGTH:
+        raise EgotsrError(f"has over {MAX_STEPS} subtasks, or one of over {MAX_STEP_LENGTH} characters")
+    if len(set(map(task_key, steps))) < len(steps):
+        raise EgotsrError("repeats a subtask")
+    return steps

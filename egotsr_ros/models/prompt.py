@@ -1,9 +1,28 @@
 """Every prompt, for training and for inference. A checkpoint records which style it learnt."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from egotsr_ros.core import Task
+
+
+@dataclass(frozen=True)
+class Chat:
+    """A model family's markup. A question's texts name these fields in braces."""
+
+    start: str = ""
+    open: str = ""
+    close: str = ""
+    """`open` and `close` stand around a picture."""
+    answer: str = ""
+    """Ends the user's turn and starts the model's."""
+    space: str = ""
+    """What an answer's first word starts with."""
+    end: str = ""
+
+    def spell(self, template: str) -> str:
+        """Fill in one of this module's templates; never a user's text."""
+        return template.format(**vars(self))
 
 
 @dataclass(frozen=True)
@@ -12,8 +31,10 @@ class Question:
 
     pieces: tuple[str, ...]
     """One more than there are images: an image goes between each two."""
-    labels: tuple[str, str]
-    """The answer is the log-odds of the first label against the second."""
+    lead: str = ""
+    """The answer's words before its label."""
+    labels: tuple[str, ...] = ()
+    """The verdict is the log-odds of the first label against the second."""
 
 
 @dataclass(frozen=True)
@@ -23,9 +44,13 @@ class Style:
     describe: Callable[[Task], str]
     pair: Question
     finished: Question
+    request_plan: Callable[[str], str]
+    plan: Question
 
 
-TURN_START = "<|im_start|>User: "
+DETAILS = "spatial details:"
+"""How reasoning starts. It ends with the line."""
+STEP_SEPARATOR = "; "
 
 
 def paper_prompt(task: Task, long: bool) -> str:
@@ -38,6 +63,35 @@ def paper_prompt(task: Task, long: bool) -> str:
     )
 
 
+def finished_prompt(task: Task) -> str:
+    """Return the finished question for a model that shares no prompt between questions."""
+    return (
+        f"This image is from a robot's camera.\n{_state(task, True)}Is the task finished? Answer Yes or No."
+    )
+
+
+def plan_prompt(instruction: str) -> str:
+    """Return the request for a skeleton."""
+    return (
+        f"You plan for a robot. The image shows its workspace before it starts.\nTask: {instruction}\n"
+        "List the few atomic subtasks that complete the task, in order and without overlap, "
+        "separated by semicolons. Write nothing else."
+    )
+
+
+def describe_prompt(task: Task) -> str:
+    """Return what a teacher is asked about one frame."""
+    return (
+        f"This image is from a robot's camera.\n{_state(task, False)}"
+        "In one short sentence, say where the gripper and the task's objects are."
+    )
+
+
+def reasoning(descriptions: Sequence[str]) -> str:
+    """Return what follows `DETAILS` for a pair of frames with these descriptions."""
+    return "".join(f" img{number}: {text.rstrip('.')}." for number, text in enumerate(descriptions, 1))
+
+
 def _state(task: Task, long: bool) -> str:
     text = f"Task: {task.instruction}\n"
     if long and task.subtasks:
@@ -46,28 +100,29 @@ def _state(task: Task, long: bool) -> str:
     return text
 
 
-_OPEN = "<fake_token_around_image><global-img>"
-_CLOSE = "<fake_token_around_image>"
-_ANSWER = "<end_of_utterance>\nAssistant:"
-
 PAPER = Style(
     describe=lambda task: paper_prompt(task, long=True),
     pair=Question(
-        (f"\nimg1:{_OPEN}", f"{_CLOSE}\nimg2:{_OPEN}", f"{_CLOSE}{_ANSWER} closer to completion: img"),
+        ("\nimg1:{open}", "{close}\nimg2:{open}", "{close}{answer}"),
+        "{space}closer to completion: img",
         ("1", "2"),
     ),
     finished=Question(
-        (f"\nHere is one image only:{_OPEN}", f"{_CLOSE}Is the task finished? Yes or No.{_ANSWER}"),
-        (" Yes", " No"),
+        ("\nHere is one image only:{open}", "{close}Is the task finished? Yes or No.{answer}"),
+        labels=("{space}Yes", "{space}No"),
     ),
+    request_plan=plan_prompt,
+    plan=Question(("\n{open}", "{close}{answer}")),
 )
-"""For models that have not been taught: full sentences, in SmolVLM's chat format."""
+"""Full sentences, in the model's own chat format."""
 
 COMPACT = Style(
     describe=lambda task: f"{_state(task, long=True)}Closer to completion, 1 or 2:",
-    pair=Question(("", "", " img"), ("1", "2")),
-    finished=Question(("", " finished"), (" Yes", " No")),
+    pair=Question(("", "", ""), " img", ("1", "2")),
+    finished=Question(("", " finished"), labels=(" Yes", " No")),
+    request_plan=lambda instruction: f"Task: {instruction}\nSubtasks:",
+    plan=Question(("", " plan")),
 )
-"""What `teach` trains: a question adds a single token to its images, as each token costs time."""
+"""For a CPU: a question adds a single token to its images, as each token costs time."""
 
 STYLES = {"paper": PAPER, "compact": COMPACT}

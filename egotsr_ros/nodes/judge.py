@@ -21,7 +21,7 @@ from egotsr_ros.nodes.diagnostics import Diagnostics
 from egotsr_ros.nodes.overlay import Overlay
 from egotsr_ros.nodes.readings import Lookout, Reading
 from egotsr_ros.nodes.repertoire import Repertoire
-from egotsr_ros.nodes.settings import OVERLAY_TOPIC
+from egotsr_ros.nodes.settings import DEFAULTS, OVERLAY_TOPIC
 from egotsr_ros.nodes.worker import Worker
 
 CAMERA_SEARCH_PERIOD = 0.5
@@ -29,17 +29,17 @@ CLIENTS_PERIOD = 0.1
 DIAGNOSTICS_PERIOD = 2.0
 
 
-def load_monitor(judge: str, device: str) -> Monitor:
+def load_monitor(judge: str, device: str, **options: Any) -> Monitor:
     """Load the real judge. Importing torch takes seconds, so that too happens on the worker."""
     from egotsr_ros.workflows import monitor
 
-    return monitor.Monitor.load(judge, device)
+    return monitor.Monitor.load(judge, device, **options)
 
 
 class JudgeNode(BaseNode):
     """Publishes `progress` with each estimate and at a fixed rate, and serves the action and the service."""
 
-    def __init__(self, load: Callable[[str, str], Monitor] = load_monitor, **options: Any) -> None:
+    def __init__(self, load: Callable[..., Monitor] = load_monitor, **options: Any) -> None:
         super().__init__("judge", required="judge", **options)
         settings = self.settings
         card = find_card(settings.judge)
@@ -58,6 +58,7 @@ class JudgeNode(BaseNode):
         self._drawn: tuple[object, ...] = ()
         self._logged: tuple[object, ...] = ()
         self._leaving = False
+        self._announced = ""
 
         self._progress = self.create_publisher(Progress, "progress", qos.LATEST)
         self._completion = self.create_publisher(Float32, "completion", qos.EVENTS)
@@ -77,9 +78,11 @@ class JudgeNode(BaseNode):
         self._checks.advance(leaving=True)
         return waiting
 
-    def _load(self, load: Callable[[str, str], Monitor]) -> Monitor:
+    def _load(self, load: Callable[..., Monitor]) -> Monitor:
         """Prepare the launch reference as part of loading, so that a player does not start without it."""
-        monitor = load(self.settings.judge, self.settings.device)
+        given = {name: getattr(self.settings, name) for name in ("precision", "model", "scout")}
+        options = {name: value for name, value in given.items() if value != DEFAULTS[name]}
+        monitor = load(self.settings.judge, self.settings.device, **options)
         if reference := self._repertoire.launched_reference:
             try:
                 task = self._repertoire.complete(Task(self._repertoire.launched))
@@ -92,8 +95,12 @@ class JudgeNode(BaseNode):
         return self._lookout.read(self._desk.current)
 
     def _on_skeleton(self, skeleton: Skeleton) -> None:
-        if self._goals.busy and skeleton.standing:
-            return
+        sequel = skeleton.source == Skeleton.GENERATED and skeleton.task_id == self._announced
+        self._announced = skeleton.task_id
+        if (self._goals.busy and skeleton.standing) or (
+            sequel and self._desk.current.task_id != skeleton.task_id
+        ):
+            return  # A plan that comes late must not bring back a task that a goal has replaced.
         self._goals.end(ErrorCode.REPLACED, "replaced by a message on the task topic")
         assignment = self._desk.from_skeleton(skeleton)
         if assignment.instruction and (

@@ -12,11 +12,13 @@ import yaml
 from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
 from egotsr_ros.core import EgotsrError
 from egotsr_ros.models.card import find_card
+from egotsr_ros.models.runtime import PRECISIONS
 from egotsr_ros.nodes.params_file import read_params_file
 from egotsr_ros.nodes.repertoire import Repertoire
 from egotsr_ros.nodes.robots import CAMERAS
 from egotsr_ros.nodes.settings import (
     DEFAULTS,
+    MODELS,
     PARAMETERS,
     PATHS,
     PLAYER_TOPIC,
@@ -31,7 +33,11 @@ _log = logging.getLogger(__name__)
 NAMESPACE = "egotsr"
 
 ARGUMENTS = {
-    "judge": "a folder made by `egotsr teach`, or an untaught model; without one, the demo plays",
+    "judge": "a checkpoint, a model's name or an endpoint's URL; without one, the demo plays",
+    "planner": "a model, named in the same ways, that writes subtasks where there are none",
+    "model": "which of an endpoint's models to ask",
+    "precision": f"of the weights: {', '.join(PRECISIONS)}",
+    "scout": "false to have the judge read every frame",
     "task": "the instruction; by default the checkpoint's, if it has only one",
     "subtasks": "'first; second; third', in place of the taught ones",
     "reference": "a recording of the task to compare with",
@@ -108,9 +114,11 @@ def plan_nodes(arguments: Mapping[str, str]) -> list[NodeSpec]:
             f"{where} is empty: give a folder made by `egotsr teach`, or leave it out for the demo"
         )
     card = find_card(values["judge"])
+    if values.get("planner"):
+        find_card(values["planner"])
     for name in PATHS:
         path = Path(values.get(name, ""))
-        if values.get(name) and (name != "judge" or path.exists()):  # Otherwise it is a name on the Hub.
+        if values.get(name) and (name not in MODELS or path.exists()):  # Otherwise a URL or a Hub name.
             values[name] = str(path.absolute())
     if card and values.get("subtasks") and "task" not in values and len(card.tasks) != 1:
         raise EgotsrError("subtasks needs task:=TEXT, because this checkpoint has several tasks")

@@ -1,47 +1,84 @@
 """The planner node: turns each instruction into a skeleton."""
 
 import uuid
+from collections.abc import Callable
 from typing import Any
 
 from std_msgs.msg import String
 
 from egotsr_ros.core import Planner, Task
 from egotsr_ros.core.task import list_tasks, task_key
-from egotsr_ros.models.planner import TaughtPlanner
+from egotsr_ros.models.card import find_card
+from egotsr_ros.models.loading import load_judge
+from egotsr_ros.models.planner import ModelPlanner, TaughtPlanner
 from egotsr_ros.msg import Skeleton
 from egotsr_ros.nodes import qos
 from egotsr_ros.nodes.base import BaseNode
+from egotsr_ros.nodes.drafting import Drafter
+from egotsr_ros.nodes.feeds import Feeds
+from egotsr_ros.nodes.settings import Settings
+
+CAMERA_SEARCH_PERIOD = 0.5
+COLLECTION_PERIOD = 0.1
+
+
+def load_planner(settings: Settings) -> Planner:
+    """Load the model that `planner` names."""
+    return ModelPlanner(load_judge(settings.planner, settings.runtime))
 
 
 class PlannerNode(BaseNode):
-    """Subscribes to `task` and publishes `skeleton`, with given subtasks or else taught ones."""
+    """Subscribes to `task` and publishes `skeleton` at once, with given subtasks or else taught ones.
 
-    def __init__(self, **options: Any) -> None:
+    If there are neither, the model `planner` writes some, and they follow under the same `task_id`.
+    """
+
+    def __init__(self, load: Callable[[Settings], Planner] = load_planner, **options: Any) -> None:
         super().__init__("planner", required="judge", **options)
-        taught = TaughtPlanner(self.settings.judge)
-        self._planner: Planner = taught
-        self._first = self.settings.task or _only_instruction(taught.tasks)
+        self._taught = TaughtPlanner(self.settings.judge)
+        self._first = self.settings.task or _only_instruction(self._taught.tasks)
         self._skeletons = self.create_publisher(Skeleton, "skeleton", qos.LATEST)
+        self._current = Skeleton()
+        self._drafter = Drafter(lambda: load(self.settings))
+        self.cleanup.callback(self._drafter.close)
+        if self.settings.planner:
+            cameras = Feeds(self, self.settings, find_card(self.settings.judge), self._on_frame)
+            self.repeat(CAMERA_SEARCH_PERIOD, cameras.refresh)
+            self.repeat(COLLECTION_PERIOD, self._collect)
         tasks = self.create_subscription(String, "task", lambda message: self._plan(message.data), qos.EVENTS)
         if self._first:
             self._plan(self._first, standing=True)
         else:
-            known = list_tasks(taught.tasks) or "nothing"
+            known = list_tasks(self._taught.tasks) or "nothing"
             self.get_logger().info(f"waiting for an instruction on {tasks.topic_name}; taught: {known}")
 
     def _plan(self, text: str, standing: bool = False) -> None:
         skeleton = Skeleton(instruction=text.strip(), standing=standing)
-        skeleton.header.stamp = self.get_clock().now().to_msg()
         if skeleton.instruction:
             skeleton.task_id = uuid.uuid4().hex[:12]
             if self.settings.subtasks and task_key(text) == task_key(self._first):
                 skeleton.subtasks, skeleton.source = list(self.settings.subtasks), Skeleton.GIVEN
             else:
-                skeleton.subtasks = list(self._planner.plan(skeleton.instruction))
+                skeleton.subtasks = list(self._taught.plan(skeleton.instruction))
                 skeleton.source = Skeleton.TAUGHT
-            self.get_logger().info(f"task {skeleton.instruction!r}, subtasks {skeleton.subtasks}")
-        else:
-            self.get_logger().info("the task is stopped")
+        self._drafter.want(skeleton.instruction if self.settings.planner and not skeleton.subtasks else "")
+        self._publish(skeleton)
+
+    def _on_frame(self, camera: int, _: str, message: Any) -> None:
+        if camera == 0:
+            self._drafter.offer(message)
+
+    def _collect(self) -> None:
+        if draft := self._drafter.take():
+            if draft.problem:
+                self.get_logger().warning(f"the instruction stands as one subtask: {draft.problem}")
+            self._current.subtasks, self._current.source = list(draft.subtasks), Skeleton.GENERATED
+            self._publish(self._current)
+
+    def _publish(self, skeleton: Skeleton) -> None:
+        self._current, skeleton.header.stamp = skeleton, self.get_clock().now().to_msg()
+        said = f"task {skeleton.instruction!r}, subtasks {skeleton.subtasks}"
+        self.get_logger().info(said if skeleton.instruction else "the task is stopped")
         self._skeletons.publish(skeleton)
 
 

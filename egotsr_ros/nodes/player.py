@@ -53,9 +53,17 @@ class PlayerNode(BaseNode):
         if self._failure:
             raise self._failure
 
+    def _watched(self) -> bool:
+        """The planner subscribes at once, and so is no sign that the judge is ready."""
+        images = self._images[0]
+        watchers = self.get_subscriptions_info_by_topic(images.topic_name)
+        return images.get_subscription_count() > sum(one.node_name == "planner" for one in watchers) and any(
+            one.node_name != "planner" for one in watchers
+        )
+
     def _run(self) -> None:
         try:
-            while not self._images[0].get_subscription_count():
+            while not self._watched():
                 if self._stop.wait(0.05):
                     return
             self._stop.wait(SETTLE_SECONDS)

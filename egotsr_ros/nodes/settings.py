@@ -12,10 +12,21 @@ import yaml
 
 from egotsr_ros.core import EgotsrError, Task
 from egotsr_ros.data.sources.further import MAX_CAMERAS
+from egotsr_ros.models.runtime import Runtime
 from egotsr_ros.nodes.robots import CAMERAS
 
 PARAMETERS = {
-    "planner": ("judge", "task", "subtasks"),
+    "planner": (
+        "judge",
+        "task",
+        "subtasks",
+        "planner",
+        "robot",
+        "image_topic",
+        "device",
+        "precision",
+        "model",
+    ),
     "judge": (
         "judge",
         "task",
@@ -30,11 +41,15 @@ PARAMETERS = {
         "reference",
         "goal_image",
         "references",
+        "precision",
+        "model",
+        "scout",
     ),
     "player": ("judge", "bag", "camera", "episodes", "loop"),
 }
 
-PATHS = ("judge", "bag", "reference", "goal_image", "references")
+MODELS = ("judge", "planner")
+PATHS = (*MODELS, "bag", "reference", "goal_image", "references")
 """The parameters in which a leading ~ means the home folder."""
 
 PLAYER_TOPIC = "camera/image_raw"
@@ -67,8 +82,13 @@ class Settings:
     reference: str = ""
     goal_image: str = ""
     references: str = ""
+    planner: str = ""
+    precision: str = "auto"
+    model: str = ""
+    scout: bool = True
 
     def __post_init__(self) -> None:
+        Runtime(precision=self.precision)
         if self.task or self.subtasks:
             Task(self.task or "the checkpoint's task", self.subtasks)
         for topic in self.image_topics:
@@ -83,6 +103,11 @@ class Settings:
                 raise EgotsrError(f"{name} must be above 0, not {getattr(self, name)}")
         if self.publish_rate > MAX_PUBLISH_RATE:
             raise EgotsrError(f"publish_rate is at most {MAX_PUBLISH_RATE:g}, not {self.publish_rate:g}")
+
+    @property
+    def runtime(self) -> Runtime:
+        """How to run the models."""
+        return Runtime(self.device, self.precision, self.model, self.scout)
 
     @property
     def image_topics(self) -> tuple[str, ...]:

@@ -15,6 +15,8 @@ PACE = 2.0
 """The standard deviation of the task's speed, in units of the demonstrations' speed."""
 MIN_STEP = 0.015
 NEAR = 0.1
+SQUARED_GAPS = (GRID[:, None] - GRID) ** 2
+WINDOWS = np.exp(-0.5 * SQUARED_GAPS / NEAR**2)
 
 
 class Belief:
@@ -31,7 +33,7 @@ class Belief:
         expected as much.
         """
         step = max(MIN_STEP, PACE * elapsed / self._task_seconds)
-        moves = np.exp(-0.5 * ((GRID[:, None] - GRID) / step) ** 2)
+        moves = np.exp(np.maximum(-0.5 * SQUARED_GAPS / step**2, -50))  # Denormal numbers are slow.
         prior = (1 - JUMP) * (moves / moves.sum(axis=0)) @ self._mass + JUMP / len(GRID)
         evidence = np.prod((1 - OUTLIER) * np.array(views) + OUTLIER / len(GRID), axis=0)
         mass = prior * evidence / evidence.sum()
@@ -40,7 +42,6 @@ class Belief:
 
     def estimate(self) -> tuple[float, float]:
         """Return the centre of the heaviest peak, and the belief that lies near it."""
-        windows = np.exp(-0.5 * ((GRID[:, None] - GRID) / NEAR) ** 2)
-        peak = windows[np.argmax(windows @ self._mass)] * self._mass
+        peak = WINDOWS[np.argmax(WINDOWS @ self._mass)] * self._mass
         completion = float(np.clip(peak @ GRID / peak.sum(), 0, 1))
         return completion, float(self._mass[np.abs(np.clip(GRID, 0, 1) - completion) <= NEAR].sum())

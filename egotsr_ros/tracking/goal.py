@@ -10,6 +10,8 @@ from egotsr_ros.tracking.tracker import Tracker
 
 SHORT_BY = 0.03
 """The most of the whole task that may seem to be missing from a frame that matches the picture."""
+PAST_BY = 0.15
+"""A scene that has come this much further than the picture does not match it either."""
 
 
 class GoalTracker:
@@ -32,9 +34,10 @@ class GoalTracker:
         completion = min(found.completion / self._goal, 1.0)
         if found.state is State.UNSURE:
             return replace(found, completion=completion, state=self._states.doubt())
-        return replace(
-            found,
-            completion=completion,
-            state=self._states.update(frame.time, completion, found.completion),
-            status=found.status or f"the goal image is at {self._goal:.0%} of the taught task",
+        past = found.completion > self._goal + PAST_BY
+        state = self._states.update(frame.time, completion, 0.0 if past else found.completion)
+        where = f"the goal image is at {self._goal:.0%} of the taught task"
+        status = (
+            f"{where}, and the scene is past it" if past else f"{where}, where DONE rests on completion alone"
         )
+        return replace(found, completion=completion, state=state, status=found.status or status)

@@ -49,20 +49,24 @@ class LadderTracker:
         self._judge = judge
         self._task = task
         self._ladder = ladder
-        self._subtasks = subtasks or task.subtasks
+        self.subtasks = subtasks or task.subtasks
         self._time = math.inf
         self._completion = 0.0
         self._restart()
 
-    def update(self, frame: Frame) -> Progress:
-        """Return the estimate for `frame`. Each camera's view is a witness, unless it is strange."""
+    def update(self, frame: Frame, near: float | None = None) -> Progress:
+        """Return the estimate for `frame`, which a scout may have placed `near` some completion.
+
+        Each camera's view is a witness, unless it is strange. `DONE` needs the first, which was calibrated.
+        """
         elapsed = frame.time - self._time
         if elapsed < 0:
             self._restart()
             elapsed = 0.0
         ladder = self._ladder
         wide = self._wide or elapsed > GAP_SECONDS
-        rungs = ladder.nearest(self._completion, len(ladder.frames) if wide else NEAR_RUNGS)
+        near = self._completion if near is None else near
+        rungs = ladder.nearest(near, len(ladder.frames) if wide else NEAR_RUNGS)
         views = [self._ask(live, rungs) for live in self._judge.encode([frame.image, *frame.others])]
         familiar = [view for view in views if all(value <= 1 for value in view.strangeness)]
         self._time = frame.time
@@ -78,9 +82,10 @@ class LadderTracker:
         self._wide = expected < SURPRISE or certainty < WIDEN_BELOW
         if certainty < UNSURE_BELOW:
             return self._unsure(confidence, "the judge's answers do not agree")
-        state = self._states.update(frame.time, self._completion, fmean(v.finished[0] for v in familiar))
-        self._index = current_subtask(self._completion, len(self._subtasks), self._index)
-        subtask = self._subtasks[self._index] if self._subtasks else ""
+        finished = fmean(view.finished[0] for view in familiar) if familiar[0] is views[0] else -math.inf
+        state = self._states.update(frame.time, self._completion, finished)
+        self._index = current_subtask(self._completion, len(self.subtasks), self._index)
+        subtask = self.subtasks[self._index] if self.subtasks else ""
         ignored = "a camera's view is unlike any that was taught" if len(familiar) < len(views) else ""
         status = "; ".join(filter(None, (ladder.caveat, ignored)))
         return Progress(frame.time, self._completion, confidence, state, self._index, subtask, status)

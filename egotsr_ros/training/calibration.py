@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise, zip_longest
+from itertools import pairwise, takewhile, zip_longest
 from statistics import fmean, median
 from typing import Any, cast
 
@@ -27,6 +27,9 @@ SLOWEST = 2.0
 LINGER = (0.5, 1.0)
 """A recording stops at the task's end, where a camera would show it for these further seconds."""
 KNOTS = 6
+UNCALIBRATED = (0.0, 0.5)
+DOUBTS = 3
+"""This many `UNSURE` frames, a second's worth, count as an alarm."""
 PRIOR_FRAMES = 5
 """With few frames near a certainty, confidence stays near that certainty."""
 
@@ -39,10 +42,15 @@ class Rehearsal:
     estimates: Sequence[Progress]
 
     @property
-    def states(self) -> set[State]:
-        """The states up to the first `DONE`."""
-        states = [estimate.state for estimate in self.estimates]
-        return set(states[: states.index(State.DONE) + 1] if State.DONE in states else states)
+    def done(self) -> bool:
+        """Whether `DONE` came at all."""
+        return any(estimate.state is State.DONE for estimate in self.estimates)
+
+    @property
+    def alarmed(self) -> bool:
+        """Whether an alarm came before any `DONE`."""
+        states = list(takewhile(lambda state: state is not State.DONE, (e.state for e in self.estimates)))
+        return State.STALLED in states or State.REGRESSING in states or states.count(State.UNSURE) >= DOUBTS
 
     @property
     def errors(self) -> list[float]:
@@ -126,7 +134,9 @@ def hits(rehearsals: Sequence[Rehearsal]) -> tuple[float, ...]:
         for one in rehearsals
         for e, error in zip(one.estimates, one.errors, strict=False)
     ]
-    certainty, right = np.reshape(found, (-1, 2)).T
+    if not found:
+        return UNCALIBRATED
+    certainty, right = np.transpose(found)
     knots = np.linspace(0, 1, KNOTS)
     weights = np.clip(1 - np.abs(knots[:, None] - certainty) * (KNOTS - 1), 0, None)
     shares = (weights @ right + PRIOR_FRAMES * knots) / (weights.sum(1) + PRIOR_FRAMES)
@@ -138,18 +148,17 @@ def tally(rehearsals: Sequence[Rehearsal]) -> dict[str, Any]:
     successes = [one for one in rehearsals if not one.demo.failed]
     failures = [one for one in rehearsals if one.demo.failed]
     errors = [error for one in successes for error in one.errors]
-    alarms = {State.STALLED, State.REGRESSING}
     return {
         "completion_error": round(fmean(errors), 3) if errors else None,
         "unsure": round(fmean(e.state is State.UNSURE for one in successes for e in one.estimates), 3)
         if errors
         else None,
         "successes": len(successes),
-        "ends_recognised": sum(State.DONE in one.states for one in successes),
-        "false_alarms": sum(bool(one.states & alarms) for one in successes),
+        "ends_recognised": sum(one.done for one in successes),
+        "false_alarms": sum(one.alarmed for one in successes),
         "failures": len(failures),
-        "failures_called_done": sum(State.DONE in one.states for one in failures),
-        "failures_noticed": sum(bool(one.states & {*alarms, State.UNSURE}) for one in failures),
+        "failures_called_done": sum(one.done for one in failures),
+        "failures_noticed": sum(one.alarmed for one in failures),
     }
 
 

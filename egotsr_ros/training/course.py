@@ -1,4 +1,4 @@
-"""From shards to a checkpoint: look, align, spot, train, calibrate and validate."""
+"""From shards to a checkpoint: look, align, spot, scout, train, calibrate and validate."""
 
 import time
 from collections import Counter
@@ -12,14 +12,16 @@ import torch
 from egotsr_ros.core import Task
 from egotsr_ros.data.shards import ShardSet
 from egotsr_ros.models.base import Base
-from egotsr_ros.models.card import Architecture, Card, Lesson
+from egotsr_ros.models.card import Architecture, Card, Lesson, ScoutShape
 from egotsr_ros.models.checkpoint import save_checkpoint
 from egotsr_ros.models.connector import CENTRES, SpottingConnector, spotted_code
+from egotsr_ros.models.devices import choose_dtype
 from egotsr_ros.models.judge import TaughtJudge
 from egotsr_ros.models.language import Language
 from egotsr_ros.models.prompt import STYLES
+from egotsr_ros.models.scout import Scout
 from egotsr_ros.models.spotter import Spotter
-from egotsr_ros.models.vision import Tower
+from egotsr_ros.models.vision import Tower, judge_tower
 from egotsr_ros.tracking import Ladder
 from egotsr_ros.training import calibration, trust
 from egotsr_ros.training.alignment import reconcile
@@ -27,10 +29,11 @@ from egotsr_ros.training.batches import Questions
 from egotsr_ros.training.demonstrations import Demonstration, Take, encode_takes, sample_patches
 from egotsr_ros.training.fitting import RUNGS, familiar, first_tokens
 from egotsr_ros.training.loop import Student, train
+from egotsr_ros.training.scouting import fit_scout
 from egotsr_ros.training.spotting import fit_spotter, new_spotter, spot
 from egotsr_ros.training.syllabus import plan_lessons, uneven
 
-LOOKING, SPOTTING, TRAINING, EXAMINING = 0.3, 0.55, 0.88, 0.96
+LOOKING, SPOTTING, SCOUTING, TRAINING, EXAMINING = 0.3, 0.5, 0.62, 0.9, 0.96
 """The share of the time by which each part has to be over."""
 QUESTIONS_A_SECOND = 0.3
 """Of the whole time, for each of the examiner's two lists of questions."""
@@ -44,10 +47,12 @@ def run_course(
     started: float,
     deadline: float,
     seed: int,
+    scouting: Tower | None = None,
 ) -> dict[str, Any]:
     """Write a checkpoint into `folder` before `deadline`, and return what was done and measured.
 
     `cameras` hold the same episodes. The first gives the labels and the split, and is the one examined.
+    With the tower `scouting`, of the default `ScoutShape`, a scout is trained too.
     """
     torch.manual_seed(seed)
     seconds = max(deadline - time.monotonic(), 1.0)
@@ -58,9 +63,11 @@ def run_course(
     tasks, records, left_out = plan_lessons(cameras[0].episodes("all"))
     left_out |= {skip.name: skip.reason for skip in cameras[0].skipped}
     takes = _with_further([Take(cameras[0], *entry) for entry in records], cameras[1:])
-    tower = Tower(base, shape)
+    tower = judge_tower(base, shape, choose_dtype("auto", base.model.device))
     spotter = new_spotter(sample_patches(takes, tower), len(tasks))
-    encoded = encode_takes(takes, tower, spotter.reduce, by(LOOKING), seed)
+    recruit = (scouting, new_spotter(sample_patches(takes, scouting), len(tasks))) if scouting else None
+    eyes = (recruit[0], recruit[1].reduce) if recruit else None
+    encoded = encode_takes(takes, tower, spotter.reduce, by(LOOKING), seed, scout=eyes)
     unseen = {record.name for record, _ in records} - {
         demo.record.name for demo in encoded if not demo.camera
     }
@@ -72,6 +79,7 @@ def run_course(
     led = [demo for demo in taught if not demo.camera]
 
     spotting_steps = fit_spotter(spotter, taught, len(tasks), by(SPOTTING))
+    scout = _train_scout(*recruit, spotter, taught, by(SCOUTING)) if recruit else None
     table = base.language.get_input_embeddings().weight
     connector = SpottingConnector(spotter, *familiar([demo.cells for demo in taught]), first_tokens(table))
     student = Student(Language(base, STYLES[shape.prompt]), connector.to(table.device), shape)
@@ -95,6 +103,7 @@ def run_course(
     rehearsals = examiner.rehearse(ladders, by(EXAMINING))
     hits = calibration.hits(rehearsals)
     validation = {"pairs": pairs, **calibration.tally(rehearsals)}
+    tuned = any(lesson.calibration.finished_above > 0 for lesson in lessons)
     summary = {
         "minutes": round((time.monotonic() - started) / 60, 2),
         "seed": seed,
@@ -108,16 +117,24 @@ def run_course(
         },
         "validation": validation,
         "warnings": trust.warnings(validation, sum(steps.values()), led, len(held)) + uneven(tasks, records),
-        "trust": trust.trust(validation),
+        "trust": trust.trust(validation, tuned),
         "advice": trust.advice(validation, tasks, led + held),
     }
     camera, *further = (
         Counter(one.camera for one in shards.episodes("all")).most_common(1)[0][0] for shards in cameras
     )
     calibrated = tuple(replace(one, calibration=replace(one.calibration, hits=hits)) for one in lessons)
-    card = Card(shape, camera, calibrated, summary, tuple(further))
-    save_checkpoint(folder, card, connector, student.adapters(), [RUNGS.clone() for _ in tasks])
+    card = Card(shape, camera, calibrated, summary, tuple(further), ScoutShape() if scout else None)
+    save_checkpoint(folder, card, judge, [RUNGS.clone() for _ in tasks], scout)
     return summary
+
+
+def _train_scout(
+    tower: Tower, recruit: Spotter, teacher: Spotter, demos: Sequence[Demonstration], deadline: float
+) -> Scout:
+    seen = [replace(demo, cells=demo.scouted[0], patches=demo.scouted[1]) for demo in demos if demo.scouted]
+    fit_scout(recruit, seen, [spot(teacher, demo) for demo in demos], deadline)
+    return Scout(tower, recruit, *familiar([demo.cells for demo in seen]))
 
 
 def _with_further(leading: Sequence[Take], further: Sequence[ShardSet]) -> list[Take]:

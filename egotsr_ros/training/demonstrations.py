@@ -55,6 +55,8 @@ class Demonstration:
     pairs: tuple[Pair, ...] = ()
     """The record's pairs among those frames, renumbered to match them."""
     camera: int = 0
+    scouted: tuple[Tensor, Tensor] | None = None
+    """The cells and patches that a scout sees."""
 
     @property
     def failed(self) -> bool:
@@ -97,6 +99,7 @@ def encode_takes(
     deadline: float,
     seed: int,
     budget: int = LOOKS_PER_TASK,
+    scout: tuple[Tower, Callable[[Tensor], Tensor]] | None = None,
 ) -> list[Demonstration]:
     """Encode each take, thinning its frames evenly if all would not fit before `deadline`.
 
@@ -125,8 +128,11 @@ def encode_takes(
             cells, patches = _see(images, tower, reduce)
             completion = torch.tensor([record.completion[frame] for frame in frames])
             pairs = _renumber(take.shards.pairs(record), frames)
+            scouted = _see(images, *scout) if scout and record.split == "train" else None
             demonstrations.append(
-                Demonstration(record, take.lesson, frames, cells, patches, completion, pairs, take.camera)
+                Demonstration(
+                    record, take.lesson, frames, cells, patches, completion, pairs, take.camera, scouted
+                )
             )
             done, spent, left = done + len(frames), spent + time.monotonic() - started, left - len(looks)
             bar.update(len(looks))

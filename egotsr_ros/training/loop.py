@@ -6,16 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from accelerate import Accelerator
-from peft import LoraConfig, inject_adapter_in_model
-from peft.tuners.lora import LoraLayer
 from torch import Tensor, nn
 from torch.nn import functional
 from tqdm import tqdm
 
 from egotsr_ros.core import ModelError
+from egotsr_ros.models.adapters import add_adapters
 from egotsr_ros.models.card import Architecture
 from egotsr_ros.models.connector import Connector
+from egotsr_ros.models.devices import autocast, cast_frozen, training_dtype
 from egotsr_ros.models.language import Asked, Language
 from egotsr_ros.training.batches import Batch, Questions
 
@@ -44,10 +43,7 @@ class Student(nn.Module):
 
     def __init__(self, language: Language, connector: Connector, shape: Architecture) -> None:
         super().__init__()
-        lora = LoraConfig(
-            r=shape.lora_rank, lora_alpha=shape.lora_alpha, target_modules=list(shape.lora_modules)
-        )
-        inject_adapter_in_model(lora, language.model)
+        add_adapters(language.model, shape.lora_rank, shape.lora_alpha, shape.lora_modules)
         self.language = language
         self.connector = connector.requires_grad_(False)
         connector.tokens.requires_grad_(True)
@@ -61,14 +57,6 @@ class Student(nn.Module):
         odds = self.language(batch.task, questions)
         return functional.binary_cross_entropy_with_logits(odds, batch.answers.to(device))
 
-    def adapters(self) -> dict[str, tuple[Tensor, Tensor]]:
-        """Return each adapted layer's LoRA factors."""
-        return {
-            name: (layer.get_parameter("lora_A.default.weight"), layer.get_parameter("lora_B.default.weight"))
-            for name, layer in self.language.model.named_modules()
-            if isinstance(layer, nn.Module) and isinstance(layer, LoraLayer)
-        }
-
 
 def train(student: Student, lessons: Sequence[Questions], deadline: float, seed: int) -> dict[str, int]:
     """Train for `MAX_STEPS` or until `deadline`, and return the steps taken in each stage.
@@ -78,11 +66,12 @@ def train(student: Student, lessons: Sequence[Questions], deadline: float, seed:
     rng = np.random.default_rng(seed)
     adapters = [parameter for parameter in student.language.parameters() if parameter.requires_grad]
     rates = (LORA_RATE, TOKEN_RATE)
-    accelerator = Accelerator(device_placement=False)
-    model, optimizer = accelerator.prepare(
-        student,
-        torch.optim.AdamW([{"params": adapters}, {"params": [student.connector.tokens]}], betas=(0.9, 0.98)),
+    optimizer = torch.optim.AdamW(
+        [{"params": adapters}, {"params": [student.connector.tokens]}], betas=(0.9, 0.98), foreach=True
     )
+    device = student.connector.tokens.device
+    dtype = training_dtype(device)
+    cast_frozen(student.language.model, dtype)
     steps = dict.fromkeys((stage.name for stage in CURRICULUM), 0)
     started, share, average = time.monotonic(), 0.0, 0.7
     with tqdm(total=100, disable=None, bar_format="{l_bar}{bar}| [{elapsed}<{remaining}{postfix}]") as bar:
@@ -91,11 +80,12 @@ def train(student: Student, lessons: Sequence[Questions], deadline: float, seed:
             step = sum(steps.values()) + 1
             for group, rate in zip(optimizer.param_groups, rates, strict=True):
                 group["lr"] = rate * min(1.0, step / WARM_UP_STEPS) * min(1.0, 1.5 * (1 - share))
-            loss = model(lessons[step % len(lessons)].draw(rng.random() < stage.long_share, rng))
+            with autocast(device, dtype):
+                loss = student(lessons[step % len(lessons)].draw(rng.random() < stage.long_share, rng))
             if not loss.isfinite():
                 raise ModelError("training diverged: try another --seed")
-            accelerator.backward(loss)
-            accelerator.clip_grad_norm_(model.parameters(), 1.0)
+            loss.backward()
+            nn.utils.clip_grad_norm_(student.parameters(), 1.0)
             optimizer.step()
             optimizer.zero_grad()
             steps[stage.name] += 1
@@ -104,4 +94,5 @@ def train(student: Student, lessons: Sequence[Questions], deadline: float, seed:
             bar.set_description(stage.name, refresh=False)
             bar.set_postfix(loss=f"{average:.3f}", refresh=False)
             bar.update(min(100, int(100 * share)) - bar.n)
+    cast_frozen(student.language.model, torch.float32)
     return steps

@@ -1,7 +1,7 @@
 """Trains the spotter: on successes, on where each failure stopped, and on other tasks' episodes."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -34,37 +34,57 @@ def new_spotter(patches: Tensor, lessons: int) -> Spotter:
     return Spotter(basis.float(), lessons).to(patches.device)
 
 
+def steps_for(lessons: int) -> int:
+    """Return how long a spotter of this many tasks trains."""
+    return min(STEPS + STEPS_PER_TASK * lessons, MAX_STEPS)
+
+
 def fit_spotter(
     spotter: Spotter, demos: Sequence[Demonstration], lessons: int, deadline: float, steps: int = 0
 ) -> int:
     """Train for `steps`, or as many as the tasks need, or until `deadline`, and return the steps taken."""
-    patches, device = torch.cat([demo.patches for demo in demos]), spotter.basis.device
-    endings = torch.cat([demo.finished for demo in demos]).nonzero()[:, 0]
-    targets, weights = _labels(demos, lessons, [None] * len(demos))
+    patches, draw, reviews = torch.cat([demo.patches for demo in demos]), drawer(demos), list(REVIEWS)
+    targets, weights = labels(demos, lessons, [None] * len(demos))
+
+    def loss(share: float) -> Tensor:
+        nonlocal targets, weights
+        if reviews and share >= reviews[0]:
+            del reviews[0]
+            targets, weights = labels(demos, lessons, [spot(spotter, d) if d.failed else None for d in demos])
+        drawn = draw()
+        odds = spotter(thinned(patches[drawn]).to(spotter.basis.device)).cpu()
+        return functional.binary_cross_entropy_with_logits(odds, targets[drawn], weights[drawn])
+
+    return descend("spotting", spotter, loss, steps or steps_for(lessons), deadline)
+
+
+def drawer(demos: Sequence[Demonstration]) -> Callable[[], Tensor]:
+    """Return a function that draws the indices of a batch among all the episodes' frames."""
+    finished = torch.cat([demo.finished for demo in demos])
+    endings = finished.nonzero()[:, 0]
+    return lambda: torch.cat(
+        [torch.randint(len(finished), (BATCH,)), endings[torch.randint(len(endings), (ENDINGS,))]]
+    )
+
+
+def thinned(patches: Tensor) -> Tensor:
+    """Drop some channels of each frame."""
+    return patches * functional.dropout(torch.ones(len(patches), 1, 1, patches.shape[3]), DROPOUT)
+
+
+def descend(name: str, spotter: Spotter, loss: Callable[[float], Tensor], limit: int, deadline: float) -> int:
+    """Minimise `loss`, which is told what share of training is over, and return the steps taken."""
     optimizer = torch.optim.AdamW(spotter.parameters(), weight_decay=DECAY)
-    limit, reviews = steps or min(STEPS + STEPS_PER_TASK * lessons, MAX_STEPS), list(REVIEWS)
     started, step, share = time.monotonic(), 0, 0.0
-    with tqdm(desc="spotting", total=100, disable=None, bar_format="{l_bar}{bar}| [{elapsed}]") as bar:
+    with tqdm(desc=name, total=100, disable=None, bar_format="{l_bar}{bar}| [{elapsed}]") as bar:
         while share < 1:
-            if reviews and share >= reviews[0]:
-                del reviews[0]
-                odds = [spot(spotter, demo) if demo.failed else None for demo in demos]
-                targets, weights = _labels(demos, lessons, odds)
             step += 1
             optimizer.param_groups[0]["lr"] = RATE * min(step / 100, 1, 1.3 * (1 - share))
-            drawn = torch.cat(
-                [torch.randint(len(patches), (BATCH,)), endings[torch.randint(len(endings), (ENDINGS,))]]
-            )
-            kept = functional.dropout(torch.ones(len(drawn), 1, 1, patches.shape[3]), DROPOUT)
-            loss = functional.binary_cross_entropy_with_logits(
-                spotter((patches[drawn] * kept).to(device)),
-                targets[drawn].to(device),
-                weights[drawn].to(device),
-            )
-            if not loss.isfinite():
+            value = loss(share)
+            if not value.isfinite():
                 raise ModelError("training diverged: try another --seed")
             optimizer.zero_grad()
-            torch.autograd.backward(loss)
+            torch.autograd.backward(value)
             optimizer.step()
             share = max(step / limit, (time.monotonic() - started) / max(deadline - started, 1e-3))
             bar.update(min(100, int(100 * share)) - bar.n)
@@ -93,10 +113,10 @@ def ceilings(times: Sequence[float], curve: Tensor) -> Tensor:
     return most
 
 
-def _labels(
+def labels(
     demos: Sequence[Demonstration], lessons: int, odds: Sequence[Tensor | None]
 ) -> tuple[Tensor, Tensor]:
-    """Return targets and weights, frames x tasks x levels. `odds` are the spotter's on failed episodes."""
+    """Return targets and weights, frames x tasks x levels. `odds` are read of failed episodes."""
     targets, weights = [], []
     for demo, found in zip(demos, odds, strict=True):
         target = torch.zeros(len(demo.frames), lessons, len(LEVELS) + 1)

@@ -44,8 +44,11 @@ def warnings(
     return found
 
 
-def trust(validation: dict[str, Any]) -> list[str]:
-    """Return what the kept-back episodes show of the number, of `DONE` and of alarms."""
+def trust(validation: dict[str, Any], tuned: bool = False) -> list[str]:
+    """Return what the kept-back episodes show of the number, of `DONE` and of alarms.
+
+    If the bar for `DONE` was `tuned` on them, they cannot bound its mistakes.
+    """
     good, bad, error = validation["successes"], validation["failures"], validation["completion_error"]
     if not good:
         return ["Nothing was tested. Replay a new recording before you rely on this judge."]
@@ -53,7 +56,7 @@ def trust(validation: dict[str, Any]) -> list[str]:
     said = [
         f"Completion is {quality}: it was off by {100 * error:.0f} points in 100, on average.",
         f"DONE came in {validation['ends_recognised']} of {good} successes, "
-        f"and a needless STALLED or REGRESSING in {validation['false_alarms']}.",
+        f"and a needless alarm in {validation['false_alarms']}.",
     ]
     if not bad:
         return [*said, "No failure was tested, so it is not known whether a failed attempt can pass as DONE."]
@@ -61,7 +64,9 @@ def trust(validation: dict[str, Any]) -> list[str]:
     said.append(
         f"Of {bad} failures, {validation['failures_noticed']} raised an alarm and {wrong} passed as DONE."
     )
-    if not wrong:
+    if tuned:
+        said.append("The bar for DONE was set on these same episodes, so expect more mistakes on new ones.")
+    elif not wrong:
         # The largest rate that would still give no such case one time in twenty.
         said.append(f"So few show only that under {1 - 0.05 ** (1 / bad):.0%} of failures pass as DONE.")
     return said
@@ -73,7 +78,7 @@ def advice(validation: dict[str, Any], tasks: Sequence[Task], demos: Sequence[De
     wanted = []
     for lesson, task in enumerate(tasks):
         if (more := ENOUGH_EPISODES + 2 - counts[lesson, False]) > 0:
-            wanted.append(f"{more} more successes of {task.instruction!r}.")
+            wanted.append(f"{more} more successes of {task.instruction.rstrip('.')!r}.")
         if (more := ENOUGH_FAILURES - counts[lesson, True]) > 0:
             wanted.append(
                 f"{more} failed attempts at {task.instruction!r}, such as a missed grasp or a drop, "

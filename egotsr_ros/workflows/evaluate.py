@@ -1,113 +1,158 @@
-"""Scores a judge on the pairs of a shard folder, or of the EgoTSR authors' CSV."""
+"""Scores judges, and a planner, on held-out pairs."""
 
 import json
 import logging
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from egotsr_ros.core import Image, Judge, SourceError, Task
+from egotsr_ros.core import EgotsrError, Image, Judge, SourceError, Task
 from egotsr_ros.core.output import require_free, staged
-from egotsr_ros.data.images import decode_image
-from egotsr_ros.data.pairs import Pair
-from egotsr_ros.data.shards import PairRow, ShardSet, read_pair_csv
-from egotsr_ros.evaluation.page import page, table, tag
-from egotsr_ros.evaluation.pairs import judge_pairs, summarise
+from egotsr_ros.data.clouds import Intrinsics
+from egotsr_ros.data.images import encode_jpeg
+from egotsr_ros.evaluation.pair_report import Mistake, pair_report
+from egotsr_ros.evaluation.pairs import Scored, judge_pairs, summarise
+from egotsr_ros.evaluation.plans import score_plans
 from egotsr_ros.models.card import Card, find_card
+from egotsr_ros.models.loading import load_judge
+from egotsr_ros.models.outside import OutsideJudge, is_import_path
+from egotsr_ros.models.planner import ModelPlanner
+from egotsr_ros.models.runtime import Runtime
+from egotsr_ros.workflows.exams import Exam, open_exams
 
 __all__ = ["evaluate"]
 
 FORMAT_VERSION = 1
-FIGURES = ("count", "accuracy", "forward", "inverse", "gap", "both_orders")
+MAX_JUDGES = 10
+WORST, THUMBNAIL = 6, 220
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Exam:
-    """Pairs among the pictures of one episode, or of one task in a CSV."""
-
-    instruction: str
-    subtasks: tuple[str, ...]
-    pairs: Sequence[Pair]
-    images: Callable[[], Iterable[Image]]
-
-
 def evaluate(
-    shards: str | Path, judge: str | Path, out: str | Path, *, split: str = "test", device: str = "auto"
+    shards: str | Path,
+    judge: str | Path | Sequence[str | Path],
+    out: str | Path,
+    *,
+    split: str = "test",
+    device: str = "auto",
+    precision: str = "auto",
+    model: str = "",
+    planner: str | Path | None = None,
+    max_pairs: int | None = None,
+    depth: str | None = None,
+    intrinsics: str | None = None,
 ) -> dict[str, Any]:
-    """Write metrics.json and report.html to `out`, and return the metrics."""
-    shards, out = Path(shards), Path(out)
+    """Write metrics.json, report.html and plots to `out`, and return the metrics."""
+    shards, out, runtime = Path(shards), Path(out), Runtime(device, precision, model, scout=False)
+    names = [judge] if isinstance(judge, str | Path) else list(judge)
+    if not 1 <= len(names) <= MAX_JUDGES:
+        raise EgotsrError(f"eval takes 1 to {MAX_JUDGES} judges, not {len(names)}")
+    if max_pairs is not None and max_pairs < 1:
+        raise EgotsrError(f"--max-pairs must be 1 or more, not {max_pairs}")
+    if planner and shards.is_file():
+        raise EgotsrError("--planner needs shards, since a CSV does not say which frame is the first")
     require_free(out)
-    exams = (
-        csv_exams(read_pair_csv(shards)) if shards.is_file() else shard_exams(ShardSet.open(shards), split)
-    )
-    if not exams:
-        raise SourceError(f"{shards} has no pairs in the split {split!r}: try --split all")
-    folder = Path(judge).expanduser()
-    card = find_card(judge)
-    tasks = [_task(exam, card) for exam in exams]
-    for instruction in sorted({task.instruction for task in tasks if card and task not in card.tasks}):
-        log.warning("the judge was not taught %r: it is scored, but live it would say UNSURE", instruction)
-    from egotsr_ros.models.checkpoint import load_checkpoint, load_untaught  # torch, once the input is good
-
-    model = load_checkpoint(folder, device)[0] if card else load_untaught(str(folder), device)
-    metrics = {
-        "version": FORMAT_VERSION,
-        "judge": str(judge),
-        "split": None if shards.is_file() else split,
-        "pairs": sit(model, exams, tasks),
-    }
-    with staged(out) as staging:
-        (staging / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")
-        (staging / "report.html").write_text(_page(metrics), encoding="utf-8")
+    exams = open_exams(shards, split, max_pairs)
+    cards = [None if is_import_path(name) else find_card(name) for name in names]
+    asked = [_tasks(exams, card) for card in cards]
+    cloud = _depth_camera(depth, intrinsics, names, device)
+    metrics: dict[str, Any] = {"version": FORMAT_VERSION, "split": None if shards.is_file() else split}
+    if planner:
+        plans, metrics["planner"] = _plan(planner, runtime, exams, asked[0])
+        asked = [
+            [Task(task.instruction, plan) for task, plan in zip(tasks, plans, strict=True)] for tasks in asked
+        ]
+    results, mistakes = [], []
+    for name, tasks in zip(names, asked, strict=True):
+        examinee, training = _load(name, runtime, cloud)
+        scored = sit(examinee, exams, tasks)
+        del examinee  # Two large models may not fit at once.
+        results.append({"judge": str(name), "pairs": summarise(scored), "training": training})
+        mistakes.append(_worst(scored, exams))
+    metrics |= {"judge": results[0]["judge"], "pairs": results[0]["pairs"], "judges": results}
+    with staged(out) as folder:
+        write_report(folder, metrics, mistakes)
     return metrics
 
 
-def sit(judge: Judge, exams: Sequence[Exam], tasks: Sequence[Task]) -> dict[str, Any]:
-    """Return the judge's accuracy over all `exams`. Each picture that a pair uses is encoded once."""
+def write_report(folder: Path, metrics: dict[str, Any], mistakes: Sequence[Sequence[Mistake]] = ()) -> None:
+    """Write the metrics, their plots and their page."""
+    from egotsr_ros.evaluation.plots import draw_plots  # matplotlib is slow to import.
+
+    (folder / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")
+    plots = draw_plots(metrics["judges"])
+    for name, png in plots.items():
+        (folder / name).write_bytes(png)
+    (folder / "report.html").write_text(pair_report(metrics, plots, mistakes), encoding="utf-8")
+
+
+def sit(judge: Judge, exams: Sequence[Exam], tasks: Sequence[Task]) -> list[Scored]:
+    """Return the judge's verdicts on all `exams`. Each picture that a pair uses is encoded once."""
     scored = []
     for exam, task in zip(tqdm(exams, "scoring", disable=None), tasks, strict=True):
         used = {index for pair in exam.pairs for index in (pair.img1, pair.img2)}
-        frames = {
-            index: judge.encode([image])[0] for index, image in enumerate(exam.images()) if index in used
-        }
-        scored += judge_pairs(judge, task, frames, exam.pairs)
-    return summarise(scored)
+        images = enumerate(exam.images() if used else ())
+        frames = {index: judge.encode([image])[0] for index, image in images if index in used}
+        scored += judge_pairs(judge, task, frames, exam.pairs, exam.name)
+    return scored
 
 
-def shard_exams(shards: ShardSet, split: str) -> list[Exam]:
-    """Return an exam for each episode of the split that has pairs."""
-    return [
-        Exam(record.task, record.subtasks, pairs, partial(shards.images, record))
-        for record in shards.episodes(split)
-        if (pairs := shards.pairs(record))
+def _load(
+    name: str | Path, runtime: Runtime, cloud: Callable[[Image], Any] | None
+) -> tuple[Judge, dict[str, Any] | None]:
+    if is_import_path(name):
+        return OutsideJudge(str(name), cloud), None
+    loaded = load_judge(name, runtime)
+    curve = (
+        {key: loaded.training[key] for key in ("stages", "checks")} if loaded.training.get("checks") else None
+    )
+    return loaded.judge, curve
+
+
+def _depth_camera(
+    depth: str | None, intrinsics: str | None, judges: Sequence[str | Path], device: str
+) -> Callable[[Image], Any] | None:
+    if not (depth or intrinsics):
+        return None
+    if not (depth and intrinsics and any(map(is_import_path, judges))):
+        raise EgotsrError("point clouds need --depth, --intrinsics and a --judge given as module:name")
+    camera = Intrinsics.parse(intrinsics)
+    from egotsr_ros.models.depth import DepthCamera
+
+    return DepthCamera(depth, camera, device)
+
+
+def _plan(
+    name: str | Path, runtime: Runtime, exams: Sequence[Exam], tasks: Sequence[Task]
+) -> tuple[list[tuple[str, ...]], dict[str, Any]]:
+    planner = ModelPlanner(load_judge(name, runtime))
+    plans = [
+        planner.plan(task.instruction, next(iter(exam.images())))
+        for exam, task in zip(tqdm(exams, "planning", disable=None), tasks, strict=True)
     ]
+    known = [(plan, exam.subtasks) for plan, exam in zip(plans, exams, strict=True) if exam.subtasks]
+    return plans, {"name": str(name), **(score_plans(known) if known else {})}
 
 
-def csv_exams(rows: Sequence[PairRow]) -> list[Exam]:
-    """Return an exam for each task. The file does not say how far apart its pairs are: they count as long."""
-    by_task = defaultdict(list)
-    for row in rows:
-        by_task[row.task].append(row)
-    exams = []
-    for task, group in by_task.items():
-        paths = sorted({path for row in group for path in (row.image1, row.image2)})
-        place = {path: index for index, path in enumerate(paths)}
-        pairs = [Pair(place[row.image1], place[row.image2], row.label, "long", "listed") for row in group]
-        exams.append(Exam(task, (), pairs, partial(map, _read_image, paths)))
-    return exams
+def _worst(scored: Sequence[Scored], exams: Sequence[Exam]) -> list[Mistake]:
+    wrong = {(one.episode, one.frames): one for one in scored if one.verdict.log_odds < 0}
+    named, found = {exam.name: exam for exam in exams}, []
+    for one in sorted(wrong.values(), key=lambda one: one.verdict.log_odds)[:WORST]:
+        images = {at: image for at, image in enumerate(named[one.episode].images()) if at in one.frames}
+        caption = (
+            f"{one.episode}, frames {one.frames[0]} and {one.frames[1]}: log-odds {one.verdict.log_odds:.1f}"
+        )
+        found.append(Mistake(caption, [encode_jpeg(images[at], THUMBNAIL) for at in one.frames]))
+    return found
 
 
-def _read_image(path: Path) -> Image:
-    try:
-        return decode_image(path.read_bytes())
-    except SourceError as error:
-        raise SourceError(f"{path}: {error}") from error
+def _tasks(exams: Sequence[Exam], card: Card | None) -> list[Task]:
+    tasks = [_task(exam, card) for exam in exams]
+    for instruction in sorted({task.instruction for task in tasks if card and task not in card.tasks}):
+        log.warning("the judge was not taught %r: it is scored, but live it would say UNSURE", instruction)
+    return tasks
 
 
 def _task(exam: Exam, card: Card | None) -> Task:
@@ -119,24 +164,3 @@ def _task(exam: Exam, card: Card | None) -> Task:
     if not exam.instruction:
         raise SourceError("the shards name no task: shard them again with --task")
     return Task(exam.instruction, exam.subtasks)
-
-
-def _page(metrics: dict[str, Any]) -> str:
-    parts = [
-        tag("p", f"Judge: {metrics['judge']}"),
-        tag(
-            "p",
-            "Forward shows the frame that is closer to completion as img2, and inverse as img1. Accuracy is "
-            "the mean of the two, in percent; a coin scores 50. Both orders averages their log-odds first.",
-        ),
-    ]
-    for kind, figures in metrics["pairs"].items():
-        rows = {"all": figures, **figures["buckets"]}
-        parts.append(tag("h2", f"{kind.capitalize()} pairs"))
-        parts.append(
-            table(
-                ["Bucket", "Pairs", "Accuracy", "Forward", "Inverse", "Gap", "Both orders"],
-                ([name, *(row[figure] for figure in FIGURES)] for name, row in rows.items()),
-            )
-        )
-    return page("Pair accuracy", parts)

@@ -1,49 +1,55 @@
 """A judge and what it can compare frames with: what both `replay` and the judge node run."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+import logging
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from egotsr_ros.core import EgotsrError, Episode, Frame, Image, Judge, Outcome, SourceError, State, Task
+from egotsr_ros.core import EgotsrError, Episode, Frame, Image, Outcome, SourceError, State, Task
 from egotsr_ros.core.task import list_tasks
-from egotsr_ros.data.images import decode_image
+from egotsr_ros.data.images import read_image
 from egotsr_ros.data.sources import open_episodes
-from egotsr_ros.models.card import Card, find_card
-from egotsr_ros.tracking import KeyframeTracker, Ladder, LadderTracker, Tracker, UnsureTracker
+from egotsr_ros.models.loading import Loaded, load_judge
+from egotsr_ros.models.runtime import Runtime
+from egotsr_ros.tracking import KeyframeTracker, LadderTracker, Tracker, UnsureTracker
 from egotsr_ros.tracking.goal import GoalTracker
+from egotsr_ros.tracking.scouting import ScoutedTracker
 
 if TYPE_CHECKING:
     from egotsr_ros.workflows.reference import Followed
 
 __all__ = ["Monitor"]
 
+log = logging.getLogger(__name__)
+
 MAX_REFERENCES = 5
 MAX_REFERENCE_MINUTES = 10
-MAX_PICTURE_BYTES = 100_000_000
-NEAREST_GOAL, FURTHEST_GOAL = 0.15, 0.95
-"""A goal image before the first is the task's start. One past the second has to be the finished task."""
+NEAREST_GOAL = 0.15
+LAST_STRETCH = 0.5
+"""In subtasks."""
 
 
 class Monitor:
     """Hands out one tracker for each attempt at a task. Make one with `load`."""
 
-    def __init__(self, name: str, card: Card | None, judge: Judge, ladders: Sequence[Ladder]) -> None:
+    def __init__(self, name: str, loaded: Loaded) -> None:
         self.name = name
-        self._card = card
-        self._judge = judge
-        self._ladders = ladders
+        self._card, self._judge, self._ladders = loaded.card, loaded.judge, loaded.ladders
+        self._scout = loaded.scout
         self._followed = lru_cache(maxsize=8)(self._learn)
 
     @classmethod
-    def load(cls, judge: str | Path, device: str = "auto") -> "Monitor":
-        """Load a checkpoint folder, or an untaught model's folder or name. Download what is not cached."""
-        folder, card = Path(judge).expanduser(), find_card(judge)
-        from egotsr_ros.models.checkpoint import load_checkpoint, load_untaught  # torch, after the card
-
-        if card is None:
-            return cls(str(judge), None, load_untaught(str(folder), device), ())
-        return cls(str(judge), card, *load_checkpoint(folder, device))
+    def load(
+        cls,
+        judge: str | Path,
+        device: str = "auto",
+        *,
+        precision: str = "auto",
+        model: str = "",
+        scout: bool = True,
+    ) -> "Monitor":
+        """Load a checkpoint, a model or an endpoint's `model`. Download what is not cached."""
+        return cls(str(judge), load_judge(judge, Runtime(device, precision, model, scout)))
 
     @property
     def tasks(self) -> tuple[Task, ...]:
@@ -60,6 +66,8 @@ class Monitor:
         if reference and goal_image:
             raise EgotsrError("give a reference or a goal image, not both")
         if reference:
+            if self._card and self._card.find(task.instruction) is not None:
+                log.warning("%r was taught, and is followed far better without a reference", task.instruction)
             path = Path(reference).expanduser().resolve()
             found = self._followed(path, _version(path))
             return LadderTracker(found.judge, task, found.ladder, task.subtasks or found.subtasks)
@@ -77,7 +85,8 @@ class Monitor:
         return UnsureTracker(f"unknown task: {taught}")
 
     def _taught(self, index: int, task: Task) -> Tracker:
-        return LadderTracker(self._judge, self.tasks[index], self._ladders[index], task.subtasks)
+        judged = LadderTracker(self._judge, self.tasks[index], self._ladders[index], task.subtasks)
+        return ScoutedTracker(judged, partial(self._scout.glimpse, index)) if self._scout else judged
 
     def _as_far_as(self, index: int, task: Task, goal: Image) -> Tracker:
         reader = self._taught(index, task)
@@ -85,8 +94,10 @@ class Monitor:
         if found.state is State.UNSURE:
             raise EgotsrError(f"the goal image cannot be used: {found.status}")
         if found.completion < NEAREST_GOAL:
-            raise EgotsrError("the goal image shows the task's start")
-        if found.state is State.DONE or found.completion > FURTHEST_GOAL:
+            raise EgotsrError("the goal image shows the task's start, or another task")
+        # Near the end, a goal is taken for the whole task, so that DONE keeps its own evidence.
+        furthest = 1 - LAST_STRETCH / max(len(self.tasks[index].subtasks), 3)
+        if found.state is State.DONE or found.completion > furthest:
             return self._taught(index, task)
         return GoalTracker(self._taught(index, task), self._ladders[index].calibration, found.completion)
 
@@ -114,13 +125,7 @@ def open_reference(path: str | Path) -> list[Episode]:
 
 def read_goal(path: str | Path) -> Image:
     """Read a goal image."""
-    try:
-        with Path(path).expanduser().open("rb") as file:
-            return decode_image(file.read(MAX_PICTURE_BYTES))
-    except (OSError, SourceError) as error:
-        raise SourceError(
-            f"cannot read the goal image {path}: {getattr(error, 'strerror', error)}"
-        ) from error
+    return read_image(path, "goal image")
 
 
 def _version(path: Path) -> float:

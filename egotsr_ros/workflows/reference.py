@@ -18,14 +18,13 @@ from egotsr_ros.models.judge import BorrowedJudge, TaughtJudge
 from egotsr_ros.tracking import Calibration, Ladder
 from egotsr_ros.tracking.milestones import YES
 from egotsr_ros.training.alignment import reconcile
-from egotsr_ros.training.calibration import pace
+from egotsr_ros.training.calibration import UNCALIBRATED, pace
 from egotsr_ros.training.demonstrations import Take, encode_takes, sample_patches
 from egotsr_ros.training.fitting import RUNGS, familiar
 from egotsr_ros.training.spotting import fit_spotter, new_spotter
 
 LOOKS = 300
 STEPS = 400
-UNCALIBRATED = (0.0, 0.5)
 CAVEAT = "from a reference recording, and not calibrated"
 
 

@@ -36,6 +36,9 @@ def replay(
     reference: str | Path | None = None,
     goal_image: str | Path | None = None,
     extra_cameras: Sequence[str] | None = None,
+    precision: str = "auto",
+    model: str = "",
+    scout: bool = True,
 ) -> dict[str, Any]:
     """Judge `rate` frames a second of each episode, write the report to `out`, and return its metrics.
 
@@ -59,7 +62,7 @@ def replay(
         open_reference(reference)
     if goal_image:
         read_goal(goal_image)
-    monitor = Monitor.load(judge, device)
+    monitor = Monitor.load(judge, device, precision=precision, model=model, scout=scout)
     runs, skipped = [], []
     for episode, views, task in zip(episodes, further, tasks, strict=True):
         tracker = monitor.start(task, reference=reference, goal_image=goal_image)

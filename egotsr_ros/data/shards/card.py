@@ -36,6 +36,7 @@ def data_card(manifest: Mapping[str, Any]) -> str:
         "Each WebDataset sample is one episode: `KEY.json` holds its labels and pairs, and `KEY.000000.jpg` "
         "onward its frames.",
         "Labels come from the order of frames in successful episodes. Pairs are counted in both orders.",
+        *label_lines(manifest.get("labels", {})),
         "The recordings' licence applies to these frames too.",
         "",
         *(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)),
@@ -46,6 +47,26 @@ def data_card(manifest: Mapping[str, Any]) -> str:
         ),
     ]
     return "\n".join(lines) + "\n"
+
+
+def label_lines(labels: Mapping[str, Any]) -> list[str]:
+    """Say where the reasoning text and any generated subtasks came from."""
+    lines = []
+    if reasoning := labels.get("reasoning"):
+        name = _literal(reasoning.get("name", ""))
+        origins = {
+            "states": "comes from the dataset's gripper and joint states",
+            "table": f"comes from the table {name}",
+            "simulator": "comes from the simulator's state",
+            "teacher": f"is model-labelled, by the teacher {name}",
+        }
+        lines.append(f"The reasoning text {origins[reasoning['source']]}.")
+    if subtasks := labels.get("subtasks"):
+        count, name = len(subtasks["episodes"]), _literal(subtasks["name"])
+        lines.append(
+            f"The subtasks of {count} episodes, and their boundaries, are model-labelled, by {name}."
+        )
+    return lines
 
 
 def _section(title: str, items: list[str]) -> list[str]:

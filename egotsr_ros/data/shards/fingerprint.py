@@ -3,6 +3,7 @@
 import hashlib
 import pickle
 import uuid
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -32,7 +33,7 @@ class Fingerprinter:
         hasher = Hasher(SimpleNamespace(write=digest.update), protocol=4)
         hasher.fast = True  # Equal values must hash alike whether or not they are one object.
         try:
-            hasher.dump((self._settings, episode))
+            hasher.dump((self._settings, replace(episode, joints=None)))
         except (pickle.PicklingError, AttributeError, TypeError, ValueError, RecursionError):
             return uuid.uuid4().hex  # Nothing shows that it is unchanged, so it is never reused.
         return digest.hexdigest()[:32]

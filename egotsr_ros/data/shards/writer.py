@@ -35,12 +35,13 @@ def write_shards(
     *,
     ray: str | None = None,
     finish: Callable[[ShardSet], None] | None = None,
+    labels: Mapping[str, Any] | None = None,
 ) -> ShardSet:
     """Write the episodes' frames and pairs to the new folder `out`, and open it.
 
     An episode that cannot be used is logged and listed in `skipped`. After an interruption the same call
     resumes. `ray` is the address of a cluster to decode on. `finish` may add files to the folder before it
-    appears at `out`.
+    appears at `out`. `labels` tells the manifest and the data card where added labels came from.
     """
     config = config or ShardConfig()
     if not episodes:
@@ -65,7 +66,7 @@ def write_shards(
                 file.write(json.dumps(plan(usable, parts, skipped, config), indent=1).encode())
         manifest = json.loads(saved.read_bytes())
         work.keep_only(reusable | {saved.name} | {shard["file"] for shard in manifest["shards"]})
-        _publish(manifest, parts, work)
+        _publish(manifest | ({"labels": labels} if labels else {}), parts, work)
         if finish:
             finish(ShardSet.open(work.folder))
     return ShardSet.open(out)

@@ -8,6 +8,7 @@ from typing import Any
 from egotsr_ros.core import Segment
 from egotsr_ros.data.sources.cameras import names_depth
 from egotsr_ros.data.sources.files import metadata, natural, note_absent, read_json
+from egotsr_ros.data.sources.joints import Joints
 from egotsr_ros.data.sources.recording import Entry, Recording, attempt
 from egotsr_ros.data.sources.selection import Selection
 from egotsr_ros.data.sources.video import open_video
@@ -68,4 +69,5 @@ def _load(folder: Path, file: Path, info: dict[str, Any]) -> Recording:
         actions = (info.get("label_info") or info.get("lable_info") or {}).get("action_config") or []
         subtasks = read_actions(actions, FPS)
     tracks = {video.stem: attempt(partial(open_video, video)) for video in _cameras(folder)}
-    return Recording(tracks, str(info.get("task_name") or ""), subtasks)
+    states = file.parent.parent / "proprio_stats" / folder.parent.name / folder.name / "proprio_stats.h5"
+    return Recording(tracks, str(info.get("task_name") or ""), subtasks, joints=Joints(states, FPS))

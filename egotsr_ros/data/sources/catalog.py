@@ -207,5 +207,6 @@ def _list(entry: Entry, recording: Recording, camera: str, selection: Selection)
             if step.start < track.end
         ),
         outcome=recording.outcome,
+        joints=recording.joints,
     )
     return Listed(episode, entry.number or 0, track.problem if isinstance(track, Broken) else "")

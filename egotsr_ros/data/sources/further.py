@@ -1,10 +1,13 @@
 """An episode's further cameras."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from egotsr_ros.core import Episode, Frame, SourceError
 from egotsr_ros.data.sources.cameras import match_camera
+
+log = logging.getLogger(__name__)
 
 MAX_CAMERAS = 4
 MAX_SKEW = 0.5
@@ -29,10 +32,13 @@ def through(episode: Episode, names: Sequence[str]) -> list[Episode]:
 
 
 def open_further(episodes: Sequence[Episode], names: Sequence[str]) -> list[list[Episode]]:
-    """Return a list of the readable episodes for each of the named cameras."""
-    return [
-        list(views) for views in zip(*(through(one, names) for one in episodes if one.seconds), strict=True)
-    ]
+    """Return, for each of the named cameras, the readable episodes that have it."""
+    readable = [one for one in episodes if one.seconds]
+    whole = [one for one in readable if all(match_camera(name, one.cameras) for name in names)]
+    views = [through(one, names) for one in whole or readable]
+    for name in sorted({one.name for one in readable} - {one.name for one in whole}):
+        log.warning("%s lacks a further camera, so only its first is used", name)
+    return [list(camera) for camera in zip(*views, strict=True)]
 
 
 def fused(episode: Episode, further: Sequence[Episode], rate: float) -> Iterator[Frame]:

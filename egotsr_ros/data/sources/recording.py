@@ -3,9 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from egotsr_ros.core import Camera, Frame, Outcome, Segment, SourceError
+
+if TYPE_CHECKING:
+    from egotsr_ros.data.sources.joints import Joints
 
 
 class UsageError(SourceError):
@@ -63,6 +66,7 @@ class Recording:
     announced: Mapping[str, Sequence[Segment]] | None = None
     """The tasks on the task topic, on each camera's clock. Empty, with a `problem`, if it had none."""
     problem: str = ""
+    joints: "Joints | None" = None
 
     def cut(self, start: float, end: float) -> "Recording":
         """Return a part, with every time counted from `start`."""
@@ -72,7 +76,8 @@ class Recording:
             if step.end > start and step.start < end
         )
         tracks = {name: track.cut(start, end) for name, track in self.tracks.items()}
-        return replace(self, tracks=tracks, subtasks=subtasks, announced=None)
+        joints = self.joints and replace(self.joints, offset=self.joints.offset + start)
+        return replace(self, tracks=tracks, subtasks=subtasks, announced=None, joints=joints)
 
 
 @dataclass(frozen=True)

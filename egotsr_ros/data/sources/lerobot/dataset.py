@@ -9,11 +9,12 @@ from egotsr_ros.core import Segment, SourceError
 from egotsr_ros.data.sources.agibot import read_actions
 from egotsr_ros.data.sources.cameras import names_depth
 from egotsr_ros.data.sources.files import inside, metadata, note_absent, read_json, read_json_lines
+from egotsr_ros.data.sources.joints import STATE_COLUMN, Joints, joint_names
 from egotsr_ros.data.sources.lerobot import subtasks
 from egotsr_ros.data.sources.lerobot.pictures import open_pictures
-from egotsr_ros.data.sources.lerobot.tables import Row, read_rows, read_texts
 from egotsr_ros.data.sources.recording import Entry, Recording, Track, attempt
 from egotsr_ros.data.sources.selection import Selection
+from egotsr_ros.data.sources.tables import Row, read_rows, read_texts
 from egotsr_ros.data.sources.video import open_video
 
 log = logging.getLogger(__name__)
@@ -93,7 +94,11 @@ class _Dataset:
         with metadata(self.meta):
             tracks = {key: attempt(partial(self._track, episode, key, path)) for key, path in files.items()}
             task, steps = self._labels(episode)
-        return Recording(tracks, task, steps)
+            state, joints = self.info["features"].get(STATE_COLUMN), None
+            if state and "data_path" in self.info:
+                names = joint_names(state.get("names"))
+                joints = Joints(self._file(episode), self.fps, int(episode["episode_index"]), names)
+        return Recording(tracks, task, steps, joints=joints)
 
     def _track(self, episode: Row, key: str, path: Path) -> Track:
         if self.cameras[key] == "image":

@@ -9,8 +9,8 @@ import numpy as np
 from egotsr_ros.core import Camera, Frame, SourceError
 from egotsr_ros.data.images import decode_image
 from egotsr_ros.data.sources.files import inside, metadata
-from egotsr_ros.data.sources.lerobot.tables import read_rows
 from egotsr_ros.data.sources.sampling import TOLERANCE, sample
+from egotsr_ros.data.sources.tables import read_rows
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 from egotsr_ros.core import Segment
-from egotsr_ros.data.sources.lerobot.tables import Row
+from egotsr_ros.data.sources.tables import Row
 
 
 def from_episode_columns(episode: Row, fps: float) -> tuple[Segment, ...]:

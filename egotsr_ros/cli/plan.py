@@ -1,0 +1,27 @@
+"""`egotsr plan`"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from egotsr_ros.cli import options
+from egotsr_ros.core import Task
+from egotsr_ros.data.images import read_image
+from egotsr_ros.models.loading import load_judge
+from egotsr_ros.models.planner import ModelPlanner
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments."""
+    parser.add_argument("image", type=Path, metavar="IMAGE", help="the scene before the robot starts")
+    parser.add_argument("--task", required=True, metavar="TEXT", help="the instruction")
+    parser.add_argument("--planner", required=True, metavar="JUDGE", help=options.JUDGE)
+    options.add_runtime(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    """Print a subtask on each line."""
+    image, task = read_image(args.image), Task(args.task.strip())
+    planner = ModelPlanner(load_judge(args.planner, replace(options.runtime(args), scout=False)))
+    for number, step in enumerate(planner.plan(task.instruction, image), 1):
+        print(f"{number}. {step}")

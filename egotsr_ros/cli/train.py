@@ -1,0 +1,48 @@
+"""`egotsr train`"""
+
+import argparse
+import shlex
+from pathlib import Path
+
+from egotsr_ros.cli import options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments."""
+    parser.add_argument("shards", type=Path, metavar="SHARDS", help="a folder made by `egotsr shard`")
+    parser.add_argument("--out", type=Path, required=True, metavar="CKPT", help="a new folder for the judge")
+    parser.add_argument(
+        "--config", default="small", metavar="NAME|FILE", help="small, gpu, paper or a YAML file (small)"
+    )
+    parser.add_argument(
+        "--minutes", type=float, metavar="N", help="shorten all stages to train for at most this long"
+    )
+    parser.add_argument("--resume", action="store_true", help="go on with the same command's unfinished run")
+    options.add_device(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    """Train, and print the validation accuracy after each stage."""
+    from egotsr_ros.workflows.train import run_folder, train
+
+    training = train(
+        args.shards,
+        args.out,
+        config=args.config,
+        minutes=args.minutes,
+        resume=args.resume,
+        device=args.device,
+    )
+    if training is None:
+        return
+    print(f"Trained on {training['samples']} samples in {training['minutes']:.1f} minutes.")
+    checks = {check["step"]: check for check in training["checks"]}
+    for stage in training["stages"]:
+        check = checks.get(stage["until"], {})
+        found = {kind: check.get(kind, {}).get("accuracy") for kind in ("short", "long")}
+        said = ", ".join(f"{kind} pairs {value:.1f}%" for kind, value in found.items() if value is not None)
+        print(f"After {stage['name']}, at step {stage['until']}: {said or 'not checked'}")
+    print(f"Logs: tensorboard --logdir {shlex.quote(str(run_folder(args.out)))}")
+    print(
+        f"Next: egotsr eval {shlex.quote(str(args.shards))} --judge {shlex.quote(str(args.out))} --out scores"
+    )

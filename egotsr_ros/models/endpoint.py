@@ -1,0 +1,134 @@
+"""Talks to a chat model behind an OpenAI-compatible server."""
+
+import base64
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import openai
+
+from egotsr_ros.core import Image, ModelError
+from egotsr_ros.data.images import encode_jpeg
+
+KEY_VARIABLE = "OPENAI_API_KEY"
+TIMEOUT_SECONDS = 60.0
+RETRIES = 3
+"""After a time-out, a broken connection, a 429 or a 5xx, with a growing pause or the one asked for."""
+AT_ONCE = 4
+MAX_SIDE = 512
+ALTERNATIVES = 5
+OPTIONAL = ("logprobs", "temperature", "max_tokens")
+"""A server that refuses one of these by name is asked without it from then on."""
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A model's answer."""
+
+    text: str
+    tokens: Sequence[tuple[str, dict[str, float]]] = ()
+    """Each token, with the log-probabilities of the likeliest in its place, if the server gives them."""
+
+
+def picture(image: Image) -> str:
+    """Return the URL that carries an image in a request."""
+    return "data:image/jpeg;base64," + base64.b64encode(encode_jpeg(image, MAX_SIDE)).decode()
+
+
+class Endpoint:
+    """One model of one server. Threads may share it."""
+
+    def __init__(self, url: str, model: str = "") -> None:
+        """Without a `model`, the server has to list exactly one."""
+        self.url = _base_url(url)
+        self._key = os.environ.get(KEY_VARIABLE, "").strip()
+        if not re.fullmatch(r"[!-~]*", self._key):
+            raise ModelError(f"{KEY_VARIABLE} holds a space or a character that no key has")
+        self._refused: set[str] = set()
+        with self._explained():
+            self._client = openai.OpenAI(
+                base_url=self.url, api_key=self._key or "none", timeout=TIMEOUT_SECONDS, max_retries=RETRIES
+            )
+            names = [model] if model else [entry.id for entry in self._client.models.list()]
+        if len(names) != 1:
+            listed = self._scrubbed(", ".join(names[:10])) or "none"
+            raise ModelError(f"choose a model of {self.url} with --model or model:=. It lists {listed}")
+        self.model = names[0]
+
+    def chat(self, pictures: Sequence[str], text: str, limit: int, odds: bool = False) -> Reply:
+        """Send the `pictures` and then the `text`, and take up to `limit` tokens back."""
+        content = [
+            *({"type": "image_url", "image_url": {"url": url}} for url in pictures),
+            {"type": "text", "text": text},
+        ]
+        wanted = {"temperature": 0, "max_tokens": limit}
+        wanted |= {"logprobs": True, "top_logprobs": ALTERNATIVES} if odds else {}
+        with self._explained(len(pictures)):
+            choice = self._create([{"role": "user", "content": content}], wanted).choices[0]
+            places = choice.logprobs.content if choice.logprobs else None
+            tokens = [
+                (one.token, {other.token: float(other.logprob) for other in (*(one.top_logprobs or ()), one)})
+                for one in places or ()
+            ]
+            return Reply(self._scrubbed(choice.message.content or ""), tokens)
+
+    def each(self, ask: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Map `ask` over the items, several at once. After an error no more requests start."""
+        pool = ThreadPoolExecutor(AT_ONCE)
+        try:
+            return list(pool.map(ask, items))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _create(self, messages: Any, wanted: dict[str, Any]) -> Any:
+        options = {
+            key: value for key, value in wanted.items() if key.removeprefix("top_") not in self._refused
+        }
+        try:
+            return self._client.chat.completions.create(model=self.model, messages=messages, **options)
+        except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+            if not (named := {name for name in OPTIONAL if name in options and name in error.message}):
+                raise
+            self._refused |= named
+            return self._create(messages, wanted)
+
+    @contextmanager
+    def _explained(self, pictures: int = 0) -> Iterator[None]:
+        """Turn any failure into one message. The cause is dropped, since a server may echo the key."""
+        try:
+            yield
+        except openai.APIStatusError as error:
+            hint = ""
+            if error.status_code in (401, 403):
+                hint = f". Check the key in {KEY_VARIABLE}"
+            elif error.status_code == 404:
+                hint = ". Check the model's name, and the URL, which usually ends in /v1"
+            elif error.status_code == 400 and pictures > 1:
+                hint = ". A request holds two images: raise the server's image limit (vLLM: --limit-mm-per-prompt)"
+            said = " ".join(self._scrubbed(error.response.text).split())[:300]
+            raise ModelError(f"{self.url} answered {error.status_code}: {said}{hint}") from None
+        except openai.APITimeoutError:
+            raise ModelError(
+                f"{self.url} did not answer in {TIMEOUT_SECONDS:g} s, {1 + RETRIES} times"
+            ) from None
+        except openai.APIConnectionError:
+            raise ModelError(f"cannot reach {self.url}: check the URL, and that the server runs") from None
+        except (openai.OpenAIError, AttributeError, LookupError, TypeError, ValueError):
+            raise ModelError(f"{self.url} does not answer as an OpenAI-compatible server does") from None
+
+    def _scrubbed(self, text: str) -> str:
+        return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
+
+
+def _base_url(url: str) -> str:
+    parts = urlsplit(url)
+    path = parts.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
+    return f"{parts.scheme}://{parts.netloc}{path}"

@@ -1,0 +1,94 @@
+"""A judge and planner behind an endpoint."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from egotsr_ros.core import Answers, Image, Task, Verdict
+from egotsr_ros.models.endpoint import Endpoint, Reply, picture
+from egotsr_ros.models.prompt import DETAILS, finished_prompt, paper_prompt, plan_prompt
+from egotsr_ros.tracking.keyframes import is_blank
+
+ANSWER_TOKENS, PLAN_TOKENS = 96, 256
+SPOKEN = 3.0
+"""The log-odds of an answer that comes without probabilities."""
+SUREST = 12.0
+PAIR_LABEL = re.compile(r"(?:\b(?:img|image)[ _]?|^\W*)([12])\b", re.IGNORECASE)
+FINISHED_LABEL = re.compile(r"\b(yes|no)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Sent:
+    """A frame, ready for a request."""
+
+    url: str
+    blank: bool
+
+
+class RemoteJudge:
+    """Each question, in each order, is one request."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+
+    def encode(self, images: Sequence[Image]) -> list[Sent]:
+        """Compress each image."""
+        return [Sent(picture(image), is_blank(image)) for image in images]
+
+    def ask(
+        self, task: Task, pairs: Sequence[tuple[Sent, Sent]] = (), finished: Sequence[Sent] = ()
+    ) -> Answers:
+        """An answer that names neither label has log-odds of 0."""
+
+        def answer(shown: Sequence[Sent]) -> float:
+            text = paper_prompt(task, long=True) if len(shown) == 2 else finished_prompt(task)
+            reply = self.endpoint.chat([frame.url for frame in shown], text, ANSWER_TOKENS, odds=True)
+            return log_odds(reply, len(shown) == 2)
+
+        ordered = [shown for pair in pairs for shown in (pair, pair[::-1])]
+        odds = self.endpoint.each(answer, [*ordered, *((frame,) for frame in finished)])
+        return Answers(
+            tuple(Verdict(odds[index], -odds[index + 1]) for index in range(0, len(ordered), 2)),
+            tuple(odds[len(ordered) :]),
+            tuple(math.inf for frame in finished if frame.blank),
+        )
+
+    def explain(self, task: Task, first: Sent, second: Sent) -> str:
+        """Return the model's own words on where things are in the two frames."""
+        request = f" First write one line that starts '{DETAILS}' and says where the gripper and objects are."
+        reply = self.endpoint.chat([first.url, second.url], paper_prompt(task, True) + request, PLAN_TOKENS)
+        return reply.text.strip().removeprefix(DETAILS).strip()
+
+    def write_plan(self, instruction: str, image: Image) -> str:
+        """Return the model's subtasks for a first frame, unchecked."""
+        return self.endpoint.chat([picture(image)], plan_prompt(instruction), PLAN_TOKENS).text
+
+
+def log_odds(reply: Reply, pair: bool) -> float:
+    """Find the answer's label, and read the odds at its token if there are any."""
+    text = "".join(token for token, _ in reply.tokens) or reply.text
+    labels, pattern = (("1", "2"), PAIR_LABEL) if pair else (("yes", "no"), FINISHED_LABEL)
+    stated = re.search(r"(?s).*completion\W*:", text, re.IGNORECASE)
+    match = pattern.search(text, stated.end() if pair and stated else 0)
+    if not match:
+        return 0.0
+    start = 0
+    for token, chances in reply.tokens:
+        if start + len(token) > match.start(1) and len(chances) > 1:
+            before = token[: match.start(1) - start]
+            first, second = (_chance(before + label, chances) for label in labels)
+            return max(-SUREST, min(first - second, SUREST)) if math.isfinite(first - second) else 0.0
+        if (start := start + len(token)) > match.start(1):
+            break
+    return SPOKEN if match[1].lower() == labels[0] else -SPOKEN
+
+
+def _chance(label: str, chances: Mapping[str, float]) -> float:
+    """A label that is not listed is less likely than the last that is."""
+    found = [value for token, value in chances.items() if _word(token) == _word(label)]
+    return max(found, default=min(chances.values()))
+
+
+def _word(token: str) -> str:
+    return re.sub(r"\W", "", token).lower()

@@ -1,0 +1,148 @@
+"""Runs a recipe's stages, each from where the last ended."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from tensorboardX import SummaryWriter
+from torch import nn
+from tqdm import tqdm
+
+from egotsr_ros.core import ModelError
+from egotsr_ros.models.devices import autocast, training_dtype
+from egotsr_ros.training.checking import Check
+from egotsr_ros.training.exercises import Exercises
+from egotsr_ros.training.pupil import Pupil
+from egotsr_ros.training.recipe import Recipe
+from egotsr_ros.training.resuming import load_state, save_state
+from egotsr_ros.training.team import Team
+
+READER_RATE = 2.0
+"""The patch reader starts from nothing, so it learns this many times faster than the adapters."""
+log = logging.getLogger(__name__)
+
+
+class Curriculum:
+    """A run is as far along as the nearest of its limits: samples, tokens or time."""
+
+    def __init__(
+        self, pupil: Pupil, recipe: Recipe, team: Team, run: Path, seconds: float = math.inf
+    ) -> None:
+        """`run` is the folder for its logs and its state, from which it resumes."""
+        self._pupil, self._recipe, self._team, self._run, self._seconds = pupil, recipe, team, run, seconds
+        self._model = team.spread(pupil, recipe.sharding)
+        self._exercises = Exercises(pupil.frames.shards, recipe, team.rank, team.size)
+        self._check = Check(pupil.frames, recipe.check_pairs)
+        self._optimizer = _optimizer(pupil, recipe)
+        shares = np.cumsum([0, *(share for _, share in recipe.stages)])
+        self._bounds: list[float] = (shares / shares[-1]).tolist()
+        self.position = load_state(run, team, self._optimizer)
+
+    def complete(self) -> None:
+        """Train to the end."""
+        at, recipe, leads = self.position, self._recipe, not self._team.rank
+        if at.step and leads:
+            log.info("resuming after step %d", at.step)
+        saved = at.seconds
+        with (
+            SummaryWriter(str(self._run / "logs"), purge_step=at.step + 1, write_to_disk=leads) as board,
+            tqdm(
+                total=100, disable=None if leads else True, bar_format="{l_bar}{bar}| [{elapsed}{postfix}]"
+            ) as bar,
+        ):
+            while at.stage < len(recipe.stages):
+                name, before, started = recipe.stages[at.stage][0], self._stage_share(), time.monotonic()
+                kind, loss, rate = self._step(name)
+                board.add_scalar(f"loss/{kind}", loss, at.step)
+                board.add_scalar("rate", rate, at.step)
+                after = self._stage_share()
+                if int(after * recipe.checks) > int(before * recipe.checks) or (after == 1 and recipe.checks):
+                    self._record(name, board.add_scalar)
+                at.seconds += self._team.total([time.monotonic() - started])[0] / self._team.size
+                if after == 1:
+                    at.stage, at.spent, at.ends = at.stage + 1, {}, [*at.ends, at.step]
+                if at.seconds - saved >= 60 * recipe.save_minutes:
+                    board.flush()
+                    save_state(self._run, self._team, self._optimizer, at)
+                    saved = at.seconds
+                bar.set_description(name, refresh=False)
+                bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
+                bar.update(min(100, int(100 * self._share())) - bar.n)
+
+    def _share(self) -> float:
+        at, recipe = self.position, self._recipe
+        return max(
+            at.samples / recipe.samples, at.tokens / (recipe.tokens or math.inf), at.seconds / self._seconds
+        )
+
+    def _stage_share(self) -> float:
+        start, end = self._bounds[self.position.stage : self.position.stage + 2]
+        return min(max((self._share() - start) / (end - start), 0.0), 1.0)
+
+    def _kind(self, stage: str) -> str:
+        """Mixed kinds get equal shares. The last stage also teaches the planner."""
+        at, planning = self.position, self._recipe.planning
+        last = at.stage == len(self._recipe.stages) - 1
+        if last and at.spent.get("plan", 0) < planning * sum(at.spent.values()):
+            return "plan"
+        return min(stage.split("+"), key=lambda kind: at.spent.get(kind, 0))
+
+    def _step(self, stage: str) -> tuple[str, float, float]:
+        at, recipe, device = self.position, self._recipe, self._team.device
+        kind, warmed = self._kind(stage), (at.step + 1 - max(at.ends, default=0)) / max(recipe.warm_up, 1)
+        rate = recipe.rate * min(1.0, warmed) * (1 + math.cos(math.pi * self._stage_share())) / 2
+        for group in self._optimizer.param_groups:
+            group["lr"] = rate * group["pace"]
+        rng = np.random.default_rng([recipe.seed, at.step, self._team.rank])
+        totals = np.zeros(3)
+        self._model.train()
+        for left in reversed(range(recipe.accumulation)):
+            exercises = self._exercises.draw(kind, rng)
+            with getattr(self._model, "no_sync", nullcontext)() if left else nullcontext():
+                with autocast(device, training_dtype(device)):
+                    loss, tokens = self._model(exercises)
+                (loss / recipe.accumulation).backward()
+            counted = sum(exercise.question != "finished" for exercise in exercises)
+            totals += (loss.item() / recipe.accumulation / self._team.size, counted, tokens)
+        mean, samples, tokens = self._team.total(totals.tolist())
+        if not math.isfinite(mean):
+            raise ModelError("training diverged: lower the recipe's rate")
+        nn.utils.clip_grad_norm_(self._pupil.parameters(), recipe.clip)
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        at.step, at.samples, at.tokens = at.step + 1, at.samples + int(samples), at.tokens + int(tokens)
+        at.spent[kind] = at.spent.get(kind, 0) + int(tokens if recipe.tokens else samples)
+        return kind, mean, rate
+
+    def _record(self, stage: str, plot: Callable[[str, float, int], Any]) -> None:
+        if stage == "plan":
+            return
+        pupil: Any = self._pupil
+        sharded = hasattr(pupil, "unshard")
+        if sharded:  # Every process asks the same questions, so their shards are gathered in step.
+            pupil.unshard()
+        pupil.eval()
+        with autocast(self._team.device, training_dtype(self._team.device)):
+            figures = self._check.figures(
+                pupil.vlm, self._recipe.skeletons and "longtag" in stage, stage == "cot"
+            )
+        if sharded:
+            pupil.reshard()
+        self.position.checks.append({"step": self.position.step, "stage": stage, **figures})
+        for kind, orders in figures.items():
+            for order, value in orders.items():
+                if value is not None:
+                    plot(f"{kind}/{order}", value, self.position.step)
+
+
+def _optimizer(pupil: Pupil, recipe: Recipe) -> torch.optim.Optimizer:
+    groups = [{"params": [one for one in pupil.vlm.model.parameters() if one.requires_grad], "pace": 1.0}]
+    if pupil.vlm.reader:
+        groups.append({"params": list(pupil.vlm.reader.parameters()), "pace": READER_RATE})
+    return torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, foreach=bool(recipe.lora_rank))

@@ -1,0 +1,61 @@
+"""The processes that `accelerate launch` started, or a single one."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from accelerate import PartialState
+from torch import Tensor, distributed, nn
+
+from egotsr_ros.core import EgotsrError
+from egotsr_ros.models.devices import choose_device
+from egotsr_ros.training.pupil import Pupil
+
+
+class Team:
+    """Every process must make the same calls in the same order."""
+
+    def __init__(self, device: str) -> None:
+        self.device = choose_device(device)
+        self.rank, self.size = 0, 1
+        if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+            state = PartialState(cpu=self.device.type == "cpu")
+            self.device, self.rank, self.size = state.device, state.process_index, state.num_processes
+
+    def spread(self, pupil: Pupil, sharding: str) -> nn.Module:
+        """Return the module to call, which averages gradients over the processes."""
+        if self.size == 1:
+            return pupil.to(self.device)
+        if sharding == "ddp":
+            return nn.parallel.DistributedDataParallel(pupil)
+        try:
+            from torch.distributed.fsdp import fully_shard
+        except ImportError as error:
+            raise EgotsrError("sharding: fsdp needs torch 2.6 or later") from error
+        mesh = distributed.device_mesh.init_device_mesh(self.device.type, (self.size,))
+        for module in (*pupil.vlm.base.language.layers, pupil):
+            fully_shard(module, mesh=mesh)
+        return pupil
+
+    def total(self, values: Sequence[float]) -> list[float]:
+        """Sum each value over the processes. It also makes them wait for one another."""
+        summed = torch.tensor(values, dtype=torch.float64, device=self.device)
+        if self.size > 1:
+            distributed.all_reduce(summed)
+        return summed.tolist()
+
+    def whole_state(self, model: Any) -> dict[str, Tensor]:
+        """Return a model's weights in the first process, gathered from their shards."""
+        state = {}
+        for name, value in model.named_parameters():
+            whole = value.full_tensor() if hasattr(value, "full_tensor") else value
+            if not self.rank:
+                state[name] = whole.detach().cpu()
+        return state
+
+    def part(self) -> None:
+        """Wait for the others, and leave the group."""
+        if self.size > 1:
+            self.total([0])
+            distributed.destroy_process_group()

@@ -1,0 +1,121 @@
+"""Labels for `shard` to add: reasoning text, and subtasks for episodes that have none."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from egotsr_ros.core import Episode, Outcome, Segment, SourceError, Task
+from egotsr_ros.data import descriptions
+from egotsr_ros.data.shards import EpisodeRecord, ShardSet
+from egotsr_ros.data.shards.reasoning import Describe
+from egotsr_ros.models.loading import Loaded, load_judge
+from egotsr_ros.models.planner import ModelPlanner
+from egotsr_ros.models.prompt import describe_prompt
+from egotsr_ros.models.runtime import Runtime, is_endpoint
+from egotsr_ros.tracking import LadderTracker
+
+SIMULATOR_TABLE = "simulator-state.csv"
+DESCRIPTION_TOKENS = 48
+RATE, MAX_FRAMES = 3.0, 48
+EVEN = 1.0
+"""How strongly a boundary is drawn toward equal shares, beside evidence of at most 1."""
+log = logging.getLogger(__name__)
+
+
+def describer(source: str, episodes: Sequence[Episode], model: str) -> tuple[Describe, dict[str, Any]]:
+    """Return what `--reasoning` asks for, and the data card's entry on it."""
+    if is_endpoint(source):
+        return _teacher(source, model)
+    named = {episode.name: episode for episode in episodes}
+    if source == "states":
+        if not any(episode.joints for episode in episodes):
+            raise SourceError("--reasoning states needs a LeRobot or AgiBot dataset with joint states")
+        return lambda _, record: descriptions.from_joints(named[record.name], record.times), {
+            "source": "states"
+        }
+    path = Path(source).expanduser()
+    if not path.is_file():
+        raise SourceError(f"--reasoning is states, a CSV file or an endpoint's URL, and there is no {source}")
+    table = descriptions.read_table(path, list(named))
+    label = {"source": "simulator" if path.name == SIMULATOR_TABLE else "table", "name": path.name}
+    return lambda _, record: descriptions.from_table(table.get(record.name, ()), record.times), label
+
+
+def _teacher(url: str, model: str) -> tuple[Describe, dict[str, Any]]:
+    from egotsr_ros.models.endpoint import Endpoint, picture
+
+    endpoint = Endpoint(url, model)
+
+    def describe(shards: ShardSet, record: EpisodeRecord) -> list[str]:
+        images, prompt = shards.images(record), describe_prompt(Task(record.task))
+        used = {pair.img1 for pair in shards.pairs(record) if pair.kind == "short"}
+
+        def one(frame: int) -> str:
+            return (
+                endpoint.chat([picture(images[frame])], prompt, DESCRIPTION_TOKENS).text
+                if frame in used
+                else ""
+            )
+
+        return endpoint.each(one, range(len(images)))
+
+    return describe, {"source": "teacher", "name": endpoint.model}
+
+
+def with_subtasks(
+    episodes: Sequence[Episode], planner: str, runtime: Runtime
+) -> tuple[list[Episode], dict[str, Any]]:
+    """Return the episodes, with subtasks where successes had none, and the data card's entry on them."""
+    loaded, found, labelled = load_judge(planner, replace(runtime, scout=False)), [], []
+    for episode in tqdm(episodes, "planning", unit="episode", disable=None):
+        steps: tuple[Segment, ...] = ()
+        if episode.seconds and not episode.subtasks and episode.outcome is Outcome.SUCCESS:
+            try:
+                steps = segments(loaded, episode)
+            except SourceError as error:
+                log.warning("%s is not labelled: %s", episode.name, error)
+        labelled += [episode.name] if steps else []
+        found.append(replace(episode, subtasks=steps) if steps else episode)
+    name = runtime.model or "an endpoint's model" if is_endpoint(planner) else Path(planner).name
+    return found, {"name": name, "episodes": labelled}
+
+
+def segments(loaded: Loaded, episode: Episode) -> tuple[Segment, ...]:
+    """Plan from the first frame, and end each subtask where the model comes to see it finished."""
+    frames = list(episode.frames(min(RATE, MAX_FRAMES / episode.seconds)))
+    steps = ModelPlanner(loaded).plan(episode.task, frames[0].image) if frames else ()
+    if not 1 < len(steps) < len(frames):
+        return ()
+    if loaded.card and (index := loaded.card.find(episode.task)) is not None:
+        tracker = LadderTracker(loaded.judge, loaded.card.tasks[index], loaded.ladders[index])
+        reached = len(steps) * np.array([tracker.update(frame).completion for frame in frames])
+        evidence = np.sign(reached - np.arange(1, len(steps))[:, None])
+    else:
+        looks = loaded.judge.encode([frame.image for frame in frames])
+        evidence = np.array([loaded.judge.ask(Task(step), finished=looks).finished for step in steps[:-1]])
+    times = [0.0, *(frames[place].time for place in boundaries(evidence)), episode.seconds]
+    return tuple(Segment(*span) for span in zip(steps, times, times[1:], strict=False))
+
+
+def boundaries(odds: NDArray[np.float64]) -> list[int]:
+    """Return rising frame indices, one for each row of `odds`, at which that row best steps up."""
+    count, frames = odds.shape
+    middle = (odds.max(1, keepdims=True) + odds.min(1, keepdims=True)) / 2
+    votes = np.tanh(odds - middle) / frames
+    even = np.arange(1, count + 1)[:, None] / (count + 1)
+    scores = votes[:, ::-1].cumsum(1)[:, ::-1] - EVEN * (np.arange(frames) / frames - even) ** 2
+    best = np.where(np.arange(frames) == 0, 0.0, -np.inf)
+    totals = []
+    for row in scores:
+        best = row + np.append(-np.inf, np.maximum.accumulate(best)[:-1])
+        totals.append(best)
+    places = [frames]
+    for total in reversed(totals):
+        places.append(int(total[: places[-1]].argmax()))
+    return places[:0:-1]

@@ -1,0 +1,157 @@
+"""Shards in, a judge and planner out, by the paper's curriculum."""
+
+import fcntl
+import hashlib
+import json
+import logging
+import math
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from egotsr_ros.core import EgotsrError, Outcome, OutputError, SourceError, Task
+from egotsr_ros.core.output import require_free, staged
+from egotsr_ros.data.shards import ShardSet
+from egotsr_ros.training.model_card import model_card
+from egotsr_ros.training.recipe import Recipe, read_recipe
+
+if TYPE_CHECKING:
+    from egotsr_ros.training.pupil import Frames
+
+__all__ = ["train"]
+
+SMALLER_RUN = "lower the recipe's batch, cot_batch or side, or set recompute: true"
+log = logging.getLogger(__name__)
+
+
+def train(
+    shards: str | Path,
+    out: str | Path,
+    *,
+    config: str | Path = "small",
+    minutes: float | None = None,
+    resume: bool = False,
+    device: str = "auto",
+) -> dict[str, Any] | None:
+    """Write a checkpoint to `out`, and return its card's `training`: in the first process, if there are several."""
+    if minutes is not None and not 0 < minutes < math.inf:
+        raise EgotsrError(f"--minutes must be a positive number, not {minutes:g}")
+    return follow(read_recipe(config), ShardSet.open(shards), Path(out), minutes, resume, device)
+
+
+def run_folder(out: Path) -> Path:
+    """Return where the logs and the unfinished state of a checkpoint are."""
+    return out.resolve().with_name(f"{out.resolve().name}.run")
+
+
+def follow(
+    recipe: Recipe,
+    shards: ShardSet,
+    out: Path,
+    minutes: float | None = None,
+    resume: bool = False,
+    device: str = "auto",
+    frames: "Frames | None" = None,
+) -> dict[str, Any] | None:
+    """Do what `train` does. Runs of one design on the same shards may share their `frames`."""
+    require_free(out)
+    rank, size = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+    recipe, run = _fitted(recipe, shards, size, quiet=bool(rank)), run_folder(out)
+    data = hashlib.sha256(json.dumps(shards.manifest).encode()).hexdigest()
+    terms = {**asdict(recipe), "shards": data, "minutes": minutes, "number of processes": size}
+    _check_run(run, json.loads(json.dumps(terms)), resume)
+    # torch takes seconds to import, so bad input is refused before it.
+    from egotsr_ros.models.devices import memory_advice
+    from egotsr_ros.models.trained import save_trained
+    from egotsr_ros.training.curriculum import Curriculum
+    from egotsr_ros.training.pupil import Frames, Pupil
+    from egotsr_ros.training.team import Team
+
+    team = Team(device)
+    with memory_advice(SMALLER_RUN):
+        pupil = Pupil(recipe, frames or Frames(shards), team.device)
+        with _claimed(run, rank, terms):
+            course = Curriculum(pupil, recipe, team, run, 60 * (minutes or math.inf))
+            course.complete()
+    whole = None if recipe.lora_rank else team.whole_state(pupil.vlm.model)
+    team.part()
+    if rank:
+        return None
+    at = course.position
+    training = {
+        "recipe": asdict(recipe),
+        "labels": shards.manifest.get("labels", {}),
+        "episodes": len(shards.episodes("train")),
+        "processes": size,
+        "minutes": round(at.seconds / 60, 2),
+        "samples": at.samples,
+        "tokens": at.tokens,
+        "stages": [
+            {"name": name, "until": end} for (name, _), end in zip(recipe.stages, at.ends, strict=True)
+        ],
+        "checks": at.checks,
+    }
+    with staged(out) as folder:
+        save_trained(folder, pupil.vlm, training, whole)
+        (folder / "README.md").write_text(model_card(training), encoding="utf-8")
+    for state in run.glob("state*"):
+        shutil.rmtree(state)
+    return training
+
+
+def _fitted(recipe: Recipe, shards: ShardSet, processes: int, quiet: bool) -> Recipe:
+    """Drop what the shards cannot teach, and refuse shards that teach nothing."""
+    good = [record for record in shards.episodes("train") if record.outcome is Outcome.SUCCESS]
+    if len(good) < processes:
+        raise SourceError(
+            f"{shards.path} has {len(good)} successful training episodes, and needs {processes}"
+        )
+    for record in (record for record in shards.episodes("all") if record.outcome is Outcome.SUCCESS):
+        if not record.task.strip():
+            raise SourceError(f"{record.name} names no task: shard it again with --task")
+        Task(record.task, record.subtasks)
+    lacking = {}
+    if "reasoning" not in shards.manifest.get("labels", {}):
+        lacking["cot"] = "the shards hold no reasoning text, which `egotsr shard --reasoning` adds"
+    if not any(record.subtasks for record in good):
+        lacking["plan"] = "the shards hold no subtasks, which --annotations adds"
+        recipe = replace(recipe, planning=0.0)
+    for kind, reason in lacking.items():
+        if set(recipe.kinds) == {kind}:
+            raise SourceError(f"the stage {kind} cannot run: {reason}")
+        if kind in recipe.kinds and not quiet:
+            log.warning("the stage %s is left out: %s", kind, reason)
+        recipe = recipe.without(kind)
+    base = Path(recipe.base).expanduser()
+    return replace(recipe, base=str(base.resolve())) if base.is_dir() else recipe
+
+
+def _check_run(run: Path, terms: dict[str, Any], resume: bool) -> None:
+    if not any(run.glob("state-*")):
+        return
+    if not resume:
+        raise OutputError(f"{run} holds an unfinished run: add --resume, or remove it to start again")
+    try:
+        before = dict(json.loads((run / "run.json").read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise OutputError(f"{run / 'run.json'} is damaged: remove {run} to start again") from error
+    if changed := [name for name, value in before.items() if terms.get(name) != value]:
+        raise OutputError(f"--resume needs the same run, and this differs in: {', '.join(changed)}")
+
+
+@contextmanager
+def _claimed(run: Path, rank: int, terms: dict[str, Any]) -> Iterator[None]:
+    run.mkdir(parents=True, exist_ok=True)
+    with (run / "lock").open("a") as lock:
+        if not rank:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise OutputError(f"another `egotsr train` is using {run}") from None
+            if not any(run.glob("state-*")):
+                (run / "run.json").write_text(json.dumps(terms, indent=1))
+        yield
