@@ -1,9 +1,10 @@
 """The ways to follow a trial with a taught checkpoint: its judge, its scout, or both."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from egotsr_ros.core import Answers, Image, Progress, Task, Verdict
 from egotsr_ros.models.loading import Loaded, load_judge
@@ -15,6 +16,8 @@ from egotsr_ros.workflows.monitor import Monitor
 
 from .trials import Trial
 
+KEPT = 300
+
 
 class Followers:
     def __init__(self, checkpoint: Path, device: str) -> None:
@@ -22,7 +25,9 @@ class Followers:
 
     @cached_property
     def _loaded(self) -> Loaded:
-        return load_judge(self._checkpoint, Runtime(self._device))
+        loaded = load_judge(self._checkpoint, Runtime(self._device))
+        scout = loaded.scout and _Once(loaded.scout)
+        return replace(loaded, judge=_Once(loaded.judge), scout=scout)
 
     def judge(self, trial: Trial) -> list[Progress]:
         return list(
@@ -43,6 +48,27 @@ class Followers:
         )
         tracker = LadderTracker(_ScoutAsJudge(self._loaded, lesson), self._loaded.card.tasks[lesson], ladder)
         return list(map(tracker.update, trial.frames))
+
+
+class _Once:
+    """A judge or scout that looks only once at each of a trial's pictures, however many methods ask."""
+
+    def __init__(self, model: Any) -> None:
+        self._model, self._seen = model, {}
+
+    def _once(self, image: Image, look: Callable[[], Any]) -> Any:
+        if id(image) not in self._seen:
+            self._seen = dict(list(self._seen.items())[-KEPT:]) | {id(image): (image, look())}
+        return self._seen[id(image)][1]
+
+    def encode(self, images: Sequence[Image]) -> list[Any]:
+        return [self._once(image, lambda one=image: self._model.encode([one])[0]) for image in images]
+
+    def glimpse(self, lesson: int, image: Image) -> Glimpse:
+        return self._once(image, lambda: self._model.glimpse(lesson, image))
+
+    def ask(self, *question: Any) -> Answers:
+        return self._model.ask(*question)
 
 
 class _ScoutAsJudge:

@@ -33,15 +33,11 @@ def run(args: argparse.Namespace) -> None:
         raise ModelError("the judge answered with something that is not a number")
     if args.explain:
         said = "" if loaded.card else loaded.judge.explain(task, first, second)
-        print(
-            f"spatial details: {said or '(none: only a judge trained with the cot stage is sure to write them)'}"
-        )
+        print(f"spatial details: {said or '(none: a judge learns to write them in the cot stage)'}")
     chance = (1 + math.tanh(abs(verdict.log_odds) / 2)) / 2
     name = "neither" if verdict.log_odds == 0 else "img1" if verdict.log_odds > 0 else "img2"
     print(f"closer to completion: {name}")
-    print(
-        f"{chance:.0%} sure; log-odds for img1: {verdict.forward:+.1f} as given, {verdict.inverse:+.1f} swapped"
-    )
+    print(f"{chance:.0%} sure; log-odds for img1: {verdict.forward:+.1f}, and {verdict.inverse:+.1f} swapped")
     if verdict.forward * verdict.inverse < 0:
         print("Warning: the two orders disagree.")
     if any(value > 1 for value in answers.strangeness):

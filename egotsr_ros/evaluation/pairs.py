@@ -79,7 +79,7 @@ def _figures(scored: Sequence[Scored]) -> dict[str, Any]:
 
 def _interval(scored: Sequence[Scored]) -> list[float] | None:
     """Return the accuracy's 95% interval. Episodes are resampled, since one episode's pairs go together."""
-    episodes = defaultdict(list)
+    episodes: dict[str, list[float]] = defaultdict(list)
     for entry in scored:
         episodes[entry.episode] += [entry.verdict.forward, entry.verdict.inverse]
     if len(episodes) < 2:

@@ -36,13 +36,21 @@ def describe_device(name: str) -> str:
     return f"{device}, {torch.get_num_threads()} threads{reason}"
 
 
+def gpu_peak_bytes() -> int | None:
+    """Return the most GPU memory that this process has held, if it has used a GPU."""
+    if not torch.cuda.is_initialized():
+        return None
+    return sum(torch.cuda.max_memory_reserved(index) for index in range(torch.cuda.device_count()))
+
+
 def choose_dtype(precision: str, device: torch.device) -> torch.dtype:
     """Return the format to compute in. Left open, it has 16 bits only where the hardware has."""
     if precision in DTYPES:
         return DTYPES[precision]
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else torch.float16
-    native = device.type == "cpu" and getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16")
+    able = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
+    native = device.type == "cpu" and able.get("avx512_bf16")
     return torch.bfloat16 if native else torch.float32
 
 

@@ -112,7 +112,7 @@ class Endpoint:
             elif error.status_code == 404:
                 hint = ". Check the model's name, and the URL, which usually ends in /v1"
             elif error.status_code == 400 and pictures > 1:
-                hint = ". A request holds two images: raise the server's image limit (vLLM: --limit-mm-per-prompt)"
+                hint = ". A request holds two images: raise the limit (vLLM: --limit-mm-per-prompt)"
             said = " ".join(self._scrubbed(error.response.text).split())[:300]
             raise ModelError(f"{self.url} answered {error.status_code}: {said}{hint}") from None
         except openai.APITimeoutError:

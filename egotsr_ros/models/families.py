@@ -41,7 +41,8 @@ def pixels(
         PIL.Image.fromarray(image).resize((width, height), PIL.Image.Resampling.BILINEAR) for image in images
     ]
     mean, deviation = 255 * torch.tensor(colours)[..., None, None]
-    return (torch.from_numpy(np.stack(resized)).permute(0, 3, 1, 2) - mean) / deviation
+    stacked = torch.from_numpy(np.stack([np.asarray(one) for one in resized]))
+    return stacked.permute(0, 3, 1, 2).sub(mean).div(deviation)
 
 
 def _whole(side: int, step: int) -> int:
@@ -67,7 +68,7 @@ def _see_qwen(model: Any, images: Sequence[Image], side: int) -> Tensor:
     grid = torch.tensor([[1, side // patch, side // patch]] * len(images), device=tower.device)
     found = tower(flat.to(tower.device, tower.dtype), grid_thw=grid, return_dict=True)
     tokens = torch.cat([found.pooler_output, *getattr(found, "deepstack_features", ())], dim=1)
-    return tokens.unflatten(0, (len(images), -1))
+    return torch.unflatten(tokens, 0, (len(images), -1))
 
 
 SMOLVLM = Family(

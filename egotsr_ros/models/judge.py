@@ -22,9 +22,14 @@ class VlmJudge:
     """A `Judge` made of a way to see frames and a language model to ask."""
 
     def __init__(
-        self, see: Callable[[Sequence[Image]], list[Look]], language: Language, reasons: bool = False
+        self,
+        see: Callable[[Sequence[Image]], list[Look]],
+        language: Language,
+        side: int,
+        reasons: bool = False,
     ) -> None:
-        """A judge that `reasons` was trained to write its reasoning before it names a frame."""
+        """It sees `side` pixels across. One that `reasons` was trained to write before it names a frame."""
+        self.side = side
         self._see = see
         self.language = language
         self._reasons = reasons
@@ -90,12 +95,16 @@ class TaughtJudge(VlmJudge):
         plain: bool = False,
     ) -> None:
         """A `plain` judge neither rounds nor remembers: it is what the quick one is tested against."""
-        super().__init__(self._look, language)
+        super().__init__(self._look, language, tower.size[0])
         self.tower = tower
         self.connector = connector
         self.tasks = tasks
         self._plain = plain
         self._answers: OrderedDict[Hashable, float] = OrderedDict()
+
+    def forget(self) -> None:
+        """Drop the remembered answers."""
+        self._answers.clear()
 
     def _look(self, images: Sequence[Image]) -> list[Look]:
         sight = self.tower(images)

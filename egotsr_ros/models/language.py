@@ -103,7 +103,7 @@ class Language(nn.Module):
         """Only the labels' two rows of the output layer are computed."""
         labels = torch.tensor([[int(self.spell(label)) for label in one.labels] for one, _ in questions])
         first, second = self.base.output.weight[labels].float().unbind(1)
-        return (torch.stack([states[-1] for states in hidden]).float() * (first - second)).sum(1)
+        return torch.sum(torch.stack([states[-1] for states in hidden]).float() * (first - second), 1)
 
     def _run_prompt(self, task: Task) -> Pack:
         pack = Pack(self.base)

@@ -56,11 +56,11 @@ def load_judge(name: str | Path, runtime: Runtime) -> Loaded:
 
         return load_checkpoint(folder, runtime)
     training = read_trained(folder)[1] if (folder / TRAINED_FILE).exists() else None
-    from egotsr_ros.models.trained import load_trained, load_untaught
+    from egotsr_ros.models.trained import load_untaught, load_vlm
 
     if training is None:
         return Loaded(load_untaught(str(folder), runtime))
-    return Loaded(load_trained(folder, runtime), training=training)
+    return Loaded(load_vlm(folder, runtime).judge(), training=training)
 
 
 def _from_hub(name: str) -> Path | None:

@@ -24,7 +24,7 @@ class Runtime:
 
 
 def is_endpoint(name: object) -> bool:
-    """Tell a server's URL from a folder or a model's name. One that may hold a secret is refused, unprinted."""
+    """Tell a server's URL from a folder or a model's name. One that may hold a secret is refused."""
     if not str(name).lower().startswith(("http://", "https://")):
         return False
     if not re.fullmatch(r"\w+://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[^@?#\s]*)?", str(name)):

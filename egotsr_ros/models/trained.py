@@ -58,7 +58,7 @@ class Vlm(nn.Module):
         def see(images: Sequence[Image]) -> list[Look]:
             return plain_looks(self.tokens(self.prepare(images)), images)
 
-        return VlmJudge(see, self.language, self.design.reasons)
+        return VlmJudge(see, self.language, self.design.side, self.design.reasons)
 
 
 def save_trained(
@@ -76,8 +76,8 @@ def save_trained(
     (folder / TRAINED_FILE).write_text(json.dumps(card, indent=1) + "\n")
 
 
-def load_trained(folder: Path, runtime: Runtime) -> VlmJudge:
-    """Return a trained judge, with its adapters merged."""
+def load_vlm(folder: Path, runtime: Runtime) -> Vlm:
+    """Return a trained model, with its adapters merged."""
     (design, _), device = read_trained(folder), choose_device(runtime.device)
     name = design.base if design.lora_rank else str(folder / WHOLE_MODEL)
     with read_tensors(folder / WEIGHTS_FILE, name, device) as tensors:
@@ -87,7 +87,7 @@ def load_trained(folder: Path, runtime: Runtime) -> VlmJudge:
         if design.vision == "patches":
             reader = PatchReader(tensors["reader.basis"], base.language.get_input_embeddings().weight)
             reader.to(device).load_state_dict(group(tensors, "reader."))
-        return Vlm(base, design, reader, choose_dtype(runtime.precision, device)).judge()
+        return Vlm(base, design, reader, choose_dtype(runtime.precision, device))
 
 
 def load_untaught(name: str, runtime: Runtime) -> VlmJudge:

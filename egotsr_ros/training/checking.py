@@ -2,12 +2,14 @@
 
 import random
 from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
 
-from egotsr_ros.core import Task
+from egotsr_ros.core import Judge, Task
 from egotsr_ros.data.pairs import Pair
+from egotsr_ros.data.shards import EpisodeRecord
 from egotsr_ros.evaluation.pairs import KINDS, Scored, judge_pairs, summarise
 from egotsr_ros.models.judge import VlmJudge
 from egotsr_ros.models.trained import Vlm
@@ -33,21 +35,32 @@ class Check:
                 self._pairs[name].append(pair)
 
     @torch.no_grad()
-    def score(self, vlm: Vlm, skeletons: bool, reasons: bool) -> list[Scored]:
-        """Return each pair's verdict. After `cot` alone, a model `reasons` first."""
+    def score(
+        self, vlm: Vlm, skeletons: bool, reasons: bool, plans: Mapping[str, tuple[str, ...]] | None = None
+    ) -> list[Scored]:
+        """Return each pair's verdict. After `cot` alone, a model `reasons` first. `plans` are by episode."""
         vlm.language.forget()
-        judge, scored = VlmJudge(lambda _: [], vlm.language, reasons), []
-        for name, pairs in self._pairs.items():
-            record, used = (
-                self._frames.records[name],
-                sorted({at for one in pairs for at in (one.img1, one.img2)}),
-            )
-            tokens = self._frames.tokens(vlm, [Shot(name, frame) for frame in used])
-            looks = {frame: Look(own[None]) for frame, own in zip(used, tokens, strict=True)}
-            scored += judge_pairs(
-                judge, Task(record.task, record.subtasks if skeletons else ()), looks, pairs, name
-            )
+        judge, scored = VlmJudge(lambda _: [], vlm.language, vlm.design.side, reasons), []
+        for record, shots, pairs in self._episodes():
+            tokens = self._frames.tokens(vlm, shots)
+            looks = {shot.frame: Look(own[None]) for shot, own in zip(shots, tokens, strict=True)}
+            steps = plans[record.name] if plans else record.subtasks if skeletons else ()
+            scored += judge_pairs(judge, Task(record.task, steps), looks, pairs, record.name)
         return scored
+
+    def score_judges(self, judges: Callable[[Task], Judge]) -> list[Scored]:
+        """Return the verdicts of each task's judge on the same pairs."""
+        scored = []
+        for record, shots, pairs in self._episodes():
+            judge = judges(task := Task(record.task, record.subtasks))
+            looks = {shot.frame: judge.encode([self._frames.image(shot)])[0] for shot in shots}
+            scored += judge_pairs(judge, task, looks, pairs, record.name)
+        return scored
+
+    def _episodes(self) -> Iterator[tuple[EpisodeRecord, list[Shot], list[Pair]]]:
+        for name, pairs in self._pairs.items():
+            used = sorted({at for pair in pairs for at in (pair.img1, pair.img2)})
+            yield self._frames.records[name], [Shot(name, frame) for frame in used], pairs
 
     def figures(self, vlm: Vlm, skeletons: bool, reasons: bool) -> dict[str, Any]:
         """Return the accuracy in each order, for short and long pairs."""

@@ -128,4 +128,4 @@ class Exercises:
 
 
 def _pick(records: Sequence[EpisodeRecord], rng: np.random.Generator) -> EpisodeRecord:
-    return records[rng.integers(len(records))]
+    return records[int(rng.integers(len(records)))]

@@ -173,7 +173,7 @@ def _text(name: str, node: yaml.Node) -> str:
 
 def _value(name: str, node: yaml.Node) -> Any:
     """The name decides the type: YAML alone would read 2e-7 as text."""
-    known = {field.name: type(field.default) for field in fields(Recipe)}
+    known: dict[str, Any] = {field.name: type(field.default) for field in fields(Recipe)}
     if name not in known:
         meant = difflib.get_close_matches(name, known, 1)
         raise EgotsrError(

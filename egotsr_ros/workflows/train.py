@@ -37,7 +37,7 @@ def train(
     resume: bool = False,
     device: str = "auto",
 ) -> dict[str, Any] | None:
-    """Write a checkpoint to `out`, and return its card's `training`: in the first process, if there are several."""
+    """Write a checkpoint to `out`, and return its card's `training`. Of several processes, the first does."""
     if minutes is not None and not 0 < minutes < math.inf:
         raise EgotsrError(f"--minutes must be a positive number, not {minutes:g}")
     return follow(read_recipe(config), ShardSet.open(shards), Path(out), minutes, resume, device)

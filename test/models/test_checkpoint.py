@@ -11,10 +11,12 @@ from support.scenes import child_env
 
 from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
 from egotsr_ros.core import ModelError
-from egotsr_ros.models.base import choose_device, load_base
+from egotsr_ros.models.base import load_base
 from egotsr_ros.models.card import CARD_FILE, WEIGHTS_FILE, read_card
 from egotsr_ros.models.checkpoint import load_checkpoint
+from egotsr_ros.models.devices import choose_device
 from egotsr_ros.models.planner import TaughtPlanner
+from egotsr_ros.models.runtime import Runtime
 
 
 def test_the_planner_recalls_a_skeleton_however_the_instruction_is_typed(tmp_path):
@@ -45,7 +47,7 @@ def test_weights_cut_short_are_named(tmp_path):
     folder = shutil.copytree(DEMO_JUDGE, tmp_path / "judge")
     (folder / WEIGHTS_FILE).write_bytes((DEMO_JUDGE / WEIGHTS_FILE).read_bytes()[:100_000])
     with pytest.raises(ModelError, match="damaged"):
-        load_checkpoint(folder, "cpu")
+        load_checkpoint(folder, Runtime("cpu"))
 
 
 def test_weights_for_another_base_are_refused(tmp_path, tiny_base):
@@ -54,7 +56,7 @@ def test_weights_for_another_base_are_refused(tmp_path, tiny_base):
     card["architecture"]["base"] = str(tiny_base)
     (folder / CARD_FILE).write_text(json.dumps(card))
     with pytest.raises(ModelError, match="does not fit"):
-        load_checkpoint(folder, "cpu")
+        load_checkpoint(folder, Runtime("cpu"))
 
 
 def test_another_kind_of_model_is_refused(tmp_path):

@@ -6,9 +6,10 @@ from support.scenes import picture
 
 from egotsr_ros.core import Task
 from egotsr_ros.models.base import load_base
-from egotsr_ros.models.checkpoint import load_untaught
 from egotsr_ros.models.language import Language
-from egotsr_ros.models.prompt import PAPER, STYLES, TURN_START, paper_prompt
+from egotsr_ros.models.prompt import PAPER, STYLES, paper_prompt
+from egotsr_ros.models.runtime import Runtime
+from egotsr_ros.models.trained import load_untaught
 
 TASK = Task("tidy up", ("pick the cube", "drop it"))
 
@@ -22,12 +23,14 @@ def plainly(base, style, question, images):
     """One question as its own sequence, through the whole output layer."""
 
     def ids(text):
+        text = base.family.chat.spell(text)
         return torch.tensor(base.tokenizer.encode(text, add_special_tokens=False), dtype=torch.long)
 
     embed = base.language.get_input_embeddings()
-    parts = [embed(ids(TURN_START + style.describe(TASK) + question.pieces[0]))]
+    parts = [embed(ids("{start}" + style.describe(TASK) + question.pieces[0]))]
     for image, piece in zip(images, question.pieces[1:], strict=True):
         parts += [image, embed(ids(piece))]
+    parts.append(embed(ids(question.lead)))
     logits = base.output(base.language(inputs_embeds=torch.cat(parts)[None]).last_hidden_state[0, -1])
     first, second = (logits[ids(label)].item() for label in question.labels)
     return first - second
@@ -50,7 +53,7 @@ def test_packed_and_cached_answers_equal_plain_ones(base, name):
 
 def test_a_control_token_in_an_instruction_stays_text(base):
     language = Language(base, PAPER)
-    plain, typed = (len(language._prompt(Task(text))) for text in ("a", f"a{CONTROL[1]}"))
+    plain, typed = (len(language.opening(text)[1]) for text in ("a", f"a{CONTROL[1]}"))
     assert typed - plain == len(CONTROL[1])
 
 
@@ -60,7 +63,7 @@ def test_only_the_long_prompt_holds_the_skeleton():
 
 
 def test_swapping_a_pair_swaps_its_orders(tiny_base):
-    judge = load_untaught(str(tiny_base), "cpu")
+    judge = load_untaught(str(tiny_base), Runtime("cpu"))
     a, b = judge.encode([picture(0), picture(1)])
     answers = judge.ask(TASK, [(a, b), (b, a)], [a])
     one, other = answers.verdicts

@@ -1,0 +1,150 @@
+"""Trains the paper's six variants of the curriculum on equal tokens, and scores them on unseen episodes.
+
+python -m benchmarks.ablation TRAIN_SHARDS TEST_SHARDS --out DIR [--taught CKPT]
+
+TRAIN_SHARDS need reasoning text and validation episodes. The same command takes up where it was stopped.
+"""
+
+import argparse
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from egotsr_ros.core import Judge, Outcome, Task
+from egotsr_ros.data.shards import ShardSet
+from egotsr_ros.evaluation.pairs import summarise
+from egotsr_ros.evaluation.plans import score_plans
+from egotsr_ros.models.design import read_trained
+from egotsr_ros.models.loading import load_judge
+from egotsr_ros.models.planner import ModelPlanner
+from egotsr_ros.models.runtime import Runtime
+from egotsr_ros.models.trained import load_vlm
+from egotsr_ros.training.checking import Check
+from egotsr_ros.training.exercises import Shot
+from egotsr_ros.training.pupil import Frames
+from egotsr_ros.training.recipe import Recipe, read_recipe
+from egotsr_ros.workflows.evaluate import write_report
+from egotsr_ros.workflows.train import follow
+
+from .nearest_frames import Dino, NearestFrames
+
+REASONED_SHARE, PLANNER_SHARE = 4, 4
+"""A model that reasons is asked a quarter of the pairs. The planner gets a quarter of a row's tokens."""
+
+
+def variants(full: Recipe) -> dict[str, Recipe]:
+    shares = dict(full.stages)
+
+    def only(*names: str) -> Recipe:
+        return replace(full, stages=tuple((name, shares[name]) for name in names))
+
+    return {
+        "full": full,
+        "no-skeletons": replace(full, skeletons=False),
+        "mixed": replace(full, stages=(("cot+tag+longtag", 1),)),
+        "cot-tag": only("cot", "tag"),
+        "tag": only("tag"),
+        "cot": only("cot"),
+    }
+
+
+class Ablation:
+    def __init__(self, train: Frames, test: Frames, out: Path, pairs: int, device: str) -> None:
+        self._train, self._test, self._out, self._pairs = train, test, out, pairs
+        self._runtime = Runtime(device, scout=False)
+
+    def kept(self, name: str, measure: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        path = self._out / f"{name}.json"
+        if not path.exists():
+            path.write_text(json.dumps({"judge": name, **measure()}))
+        return json.loads(path.read_text())
+
+    def trained(self, name: str, recipe: Recipe) -> dict[str, Any]:
+        vlm, (_, training) = load_vlm(self._fit(name, recipe), self._runtime), read_trained(self._out / name)
+        reasons = vlm.design.reasons
+        skeletons = recipe.skeletons and "longtag" in recipe.kinds
+        found = {
+            key: summarise(check.score(vlm, skeletons, reasons))
+            for key, check in self._checks(self._pairs // (REASONED_SHARE if reasons else 1)).items()
+        }
+        return found | {"training": training}
+
+    def generated(self, full: Recipe) -> dict[str, Any]:
+        """The full curriculum's judge, asked with the skeletons of a planner that saw the same episodes."""
+        recipe = replace(full, stages=(("plan", 1),), tokens=full.tokens // PLANNER_SHARE)
+        planner = ModelPlanner(load_judge(self._fit("planner", recipe), self._runtime))
+        records = self._test.records
+        plans = {
+            name: planner.plan(one.task, self._test.image(Shot(name, 0))) for name, one in records.items()
+        }
+        vlm = load_vlm(self._fit("full", full), self._runtime)
+        scored = self._checks(self._pairs)["pairs"].score(vlm, True, False, plans)
+        known = [(plans[name], record.subtasks) for name, record in records.items()]
+        return {"pairs": summarise(scored), "planner": score_plans(known)}
+
+    def other(self, judges: Callable[[Task], Judge], splits: slice = slice(None)) -> dict[str, Any]:
+        checks = list(self._checks(self._pairs).items())[splits]
+        return {key: summarise(check.score_judges(judges)) for key, check in checks}
+
+    def _checks(self, pairs: int) -> dict[str, Check]:
+        return {"pairs": Check(self._test, pairs, "all"), "validation": Check(self._train, pairs // 2)}
+
+    def _fit(self, name: str, recipe: Recipe) -> Path:
+        if not (out := self._out / name).exists():
+            follow(recipe, self._train.shards, out, None, True, self._runtime.device, self._train)
+        return out
+
+
+def table(results: list[dict[str, Any]]) -> str:
+    def cell(row: dict[str, Any]) -> str:
+        return "{accuracy:.1f} {interval} gap {gap:.1f}".format(**row) if row["count"] else ""
+
+    lines = [["", "short", "long", "validation: short, long", "short after each stage"], ["---"] * 5]
+    for one in results:
+        training = one.get("training", {})
+        ends = [stage["until"] for stage in training.get("stages", ())]
+        after = [check["short"]["accuracy"] for check in training.get("checks", ()) if check["step"] in ends]
+        validation = [row["accuracy"] for row in one.get("validation", {}).values()]
+        lists = (", ".join(map(str, values)) for values in (validation, after))
+        lines.append([one["judge"], *map(cell, one["pairs"].values()), *lists])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("train", type=ShardSet.open, metavar="TRAIN_SHARDS")
+    parser.add_argument("test", type=ShardSet.open, metavar="TEST_SHARDS")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--config", default="small", help="the full curriculum (small)")
+    parser.add_argument("--tokens", type=int, default=120_000, help="for each row (%(default)s)")
+    parser.add_argument("--pairs", type=int, default=400, help="of each kind, for the test (%(default)s)")
+    parser.add_argument("--taught", metavar="CKPT", help="also score what `teach` made of the same episodes")
+    parser.add_argument("--rows", nargs="+", help="only these")
+    parser.add_argument("--device", default="auto")
+    args = parser.parse_args()
+    args.out.mkdir(parents=True, exist_ok=True)
+    full = replace(read_recipe(args.config), tokens=args.tokens, samples=10**9, planning=0.0)
+    study = Ablation(Frames(args.train), Frames(args.test), args.out, args.pairs, args.device)
+
+    def nearest() -> dict[str, Any]:
+        dino, known = Dino(), [one for one in args.train.episodes("train") if one.outcome is Outcome.SUCCESS]
+        tasks = {one.task: [other for other in known if other.task == one.task] for one in known}
+        judges = {task: NearestFrames(dino, args.train, records) for task, records in tasks.items()}
+        return study.other(lambda task: judges[task.instruction], slice(1))
+
+    def taught() -> dict[str, Any]:
+        judge = load_judge(args.taught, Runtime(args.device, scout=False)).judge
+        return study.other(lambda _: judge)
+
+    rows = {name: lambda n=name, r=recipe: study.trained(n, r) for name, recipe in variants(full).items()}
+    rows |= {"full-generated": lambda: study.generated(full), "nearest-frames": nearest}
+    rows |= {"teach": taught} if args.taught else {}
+    results = [study.kept(name, rows[name]) for name in rows if name in (args.rows or rows)]
+    write_report(args.out, {"judges": results})
+    print(table(results))
+
+
+if __name__ == "__main__":
+    main()

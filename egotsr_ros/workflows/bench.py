@@ -1,0 +1,172 @@
+"""Measures a judge's speed on this computer, beside stock transformers and the vision tower alone."""
+
+import itertools
+import logging
+import math
+import resource
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
+from egotsr_ros.core import EgotsrError, Frame, Image, SourceError, Task
+from egotsr_ros.core.task import list_tasks
+from egotsr_ros.data.images import decode_image, encode_jpeg
+from egotsr_ros.data.sources import Selection, open_episodes
+from egotsr_ros.models.card import Card, find_card, read_card
+from egotsr_ros.models.loading import Loaded, load_judge
+from egotsr_ros.models.runtime import Runtime
+from egotsr_ros.workflows.monitor import Monitor
+
+if TYPE_CHECKING:
+    from egotsr_ros.workflows.stopwatch import Stopwatch
+
+__all__ = ["bench"]
+
+CAMERA_HZ = 30
+MAX_SECONDS = 120
+STAGES = ("decode", "vision", "language", "scout")
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Film:
+    """An episode as a camera's compressed stream."""
+
+    task: Task
+    times: Sequence[float]
+    jpegs: Sequence[bytes]
+
+    def at(self, seconds: float) -> bytes:
+        """Return what the camera shows. After the episode's end, that is its last frame."""
+        return self.jpegs[max(0, int(np.searchsorted(self.times, seconds, "right")) - 1)]
+
+
+def bench(
+    judge: str | Path | None = None,
+    *,
+    source: str | Path | None = None,
+    selection: Selection | None = None,
+    seconds: float = 15.0,
+    device: str = "auto",
+    precision: str = "auto",
+    model: str = "",
+) -> dict[str, Any]:
+    """Play the start of `source` to `judge`, and return the figures. Both default to the demo's."""
+    if not 0 < seconds <= MAX_SECONDS:
+        raise EgotsrError(f"--seconds must be above 0 and at most {MAX_SECONDS}, not {seconds:g}")
+    runtime, judge = Runtime(device, precision, model), judge or DEMO_JUDGE
+    film = _film(source, selection or Selection(), find_card(judge), seconds)
+    loaded = load_judge(judge, runtime)
+    from egotsr_ros.models.devices import choose_device, choose_dtype, describe_device, gpu_peak_bytes
+    from egotsr_ros.workflows.stopwatch import Stopwatch
+
+    seconds = min(seconds, film.times[-1] + 1 / CAMERA_HZ)
+    images = [decode_image(film.at(seconds * share)) for share in (0, 0.5, 1)]
+    runs, watches = {}, {}
+    for name, scout in {"judge": False, "with_scout": True}.items():
+        if loaded.scout or not scout:
+            _warm_up(loaded, film.task, images)
+            watches[name] = Stopwatch(loaded)
+            runs[name] = _live(watches[name], scout, film, seconds)
+    peaks = {
+        "peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024,
+        "gpu_peak_gb": gpu_peak_bytes(),
+    }
+    rates = {name: runs[name].pop("rate") if name in runs else None for name in ("judge", "with_scout")}
+    rates |= _yardsticks(loaded, watches["judge"], film.task, images, precision, seconds / 5)
+    dtype = str(choose_dtype(precision, choose_device(device))).removeprefix("torch.")
+    return {
+        "judge": str(judge),
+        "device": describe_device(device),
+        "precision": dtype if precision == "auto" else precision,
+        "estimates_per_second": {name: value and float(f"{value:.3g}") for name, value in rates.items()},
+        "runs": runs,
+        **{name: value and round(value / 1e9, 2) for name, value in peaks.items()},
+    }
+
+
+def _film(source: str | Path | None, selection: Selection, card: Card | None, seconds: float) -> Film:
+    demo = read_card(DEMO_JUDGE)
+    if card and not source and card.tasks != demo.tasks:
+        log.warning("the demo's scene is strange to this judge, which changes its work: give it a --source")
+    episode = open_episodes([Path(source or DEMO_EPISODE).expanduser()], selection)[0]
+    frames = itertools.takewhile(lambda frame: frame.time <= seconds, episode.frames(CAMERA_HZ))
+    shots = [(frame.time, encode_jpeg(frame.image)) for frame in frames]
+    if not shots:
+        raise SourceError(f"{episode.name} has no frames in its first {seconds:g} s")
+    task = Task(episode.task) if episode.task else demo.tasks[0]
+    if card:
+        if (index := card.find(episode.task)) is None and selection.task:
+            raise EgotsrError(f"--task must be one that this judge was taught: {list_tasks(card.tasks)}")
+        task = card.tasks[index or 0]
+    return Film(task, [at for at, _ in shots], [jpeg for _, jpeg in shots])
+
+
+def _warm_up(loaded: Loaded, task: Task, images: Sequence[Image]) -> None:
+    """Let the libraries choose their kernels. Remembered answers go, so a run is a first attempt."""
+    from egotsr_ros.models.judge import TaughtJudge
+
+    tracker = Monitor("", loaded).start(task)
+    for second, image in enumerate(images):
+        tracker.update(Frame(second, image))
+    if isinstance(loaded.judge, TaughtJudge):
+        loaded.judge.forget()
+
+
+def _live(watch: "Stopwatch", scout: bool, film: Film, seconds: float) -> dict[str, Any]:
+    """Take the newest frame again and again, as the judge node does. Waiting for one is not work."""
+    tracker = Monitor("", watch.watched(scout)).start(film.task)
+    ages: list[float] = []
+    started, number = time.perf_counter(), -1
+    while (now := time.perf_counter() - started) < seconds or not ages:
+        number = max(number + 1, math.floor(now * CAMERA_HZ))
+        stamp = number / CAMERA_HZ
+        time.sleep(max(0.0, stamp - now))
+        with watch.timing("all"):
+            with watch.timing("decode"):
+                image = decode_image(film.at(stamp))
+            tracker.update(Frame(stamp, image))
+        ages.append(time.perf_counter() - started - stamp)
+    spent = {stage: watch.seconds[stage] for stage in STAGES}
+    spent["tracker"] = watch.seconds["all"] - sum(spent.values())
+    return {
+        "rate": len(ages) / watch.seconds["all"],
+        "estimates": len(ages),
+        "verdicts": watch.frames,
+        "age_p50": round(float(np.percentile(ages, 50)), 3),
+        "age_p99": round(float(np.percentile(ages, 99)), 3),
+        "milliseconds": {stage: round(1000 * value / len(ages), 1) for stage, value in spent.items()},
+    }
+
+
+def _yardsticks(
+    loaded: Loaded, asked: "Stopwatch", task: Task, images: Sequence[Image], precision: str, seconds: float
+) -> dict[str, float | None]:
+    """The baseline is asked as many pairs, in both orders, and finished questions as the judge was."""
+    from egotsr_ros.models.judge import TaughtJudge, VlmJudge
+    from egotsr_ros.models.stock import Stock
+    from egotsr_ros.workflows.stopwatch import Stopwatch
+
+    def lap(work: Callable[[], object]) -> float:
+        work()
+        watch, count = Stopwatch(loaded), 0
+        while watch.seconds["all"] < seconds:
+            with watch.timing("all"):
+                work()
+            count += 1
+        return watch.seconds["all"] / count
+
+    judge, scout = loaded.judge, loaded.scout
+    if not isinstance(judge, VlmJudge):
+        return dict.fromkeys(("scout", "floor", "baseline"))
+    see = judge.tower if isinstance(judge, TaughtJudge) else judge.encode
+    rates = {"scout": 1 / lap(lambda: scout.glimpse(0, images[1])) if scout else None}
+    rates["floor"] = 1 / lap(lambda: see(images[1:2]))
+    stock = Stock(judge, loaded.card, judge.side, precision)
+    pair, single = lap(lambda: stock.answer(task, images[:2])), lap(lambda: stock.answer(task, images[:1]))
+    return rates | {"baseline": asked.frames / ((2 * asked.pairs * pair + asked.singles * single) or pair)}
