@@ -1,4 +1,5 @@
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,30 @@ def test_data():
 
 
 @pytest.fixture(scope="session")
-def tiny_base(tmp_path_factory):
-    from support.judges import write_tiny_base
+def tiny(tmp_path_factory):
+    """Returns the folder of a family's tiny model."""
+    from support.tiny import write_tiny
 
-    return write_tiny_base(tmp_path_factory.mktemp("tiny-base"))
+    return cache(lambda family: write_tiny(tmp_path_factory.mktemp(family), family))
+
+
+@pytest.fixture(scope="session")
+def tiny_base(tiny):
+    return tiny("smolvlm")
+
+
+@pytest.fixture
+def server(monkeypatch):
+    from support.server import Server
+
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    with Server() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def course(tmp_path_factory):
+    """Shards of a block that crosses a table in two subtasks, with reasoning text."""
+    from support.scenes import write_course
+
+    return write_course(tmp_path_factory.mktemp("course") / "shards")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from egotsr_ros.core import EgotsrError, Image
 
 POINT = np.dtype([("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("rgb", "<f4")])
-"""What `sensor_msgs_py.point_cloud2` reads and writes for these four fields. `rgb` holds 0x00RRGGBB's bits."""
+"""What `sensor_msgs_py.point_cloud2` uses for these four fields. `rgb` holds 0x00RRGGBB's bits."""
 
 
 @dataclass(frozen=True)

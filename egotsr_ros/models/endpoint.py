@@ -95,7 +95,7 @@ class Endpoint:
         try:
             return self._client.chat.completions.create(model=self.model, messages=messages, **options)
         except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-            if not (named := {name for name in OPTIONAL if name in options and name in error.message}):
+            if not (named := {name for name in OPTIONAL if name in options and name in error.response.text}):
                 raise
             self._refused |= named
             return self._create(messages, wanted)

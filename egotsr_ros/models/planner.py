@@ -53,7 +53,8 @@ class ModelPlanner:
 
 def read_plan(text: str) -> tuple[str, ...]:
     """Return the subtasks in a list on one line or several, or say what is wrong with it."""
-    items = re.split(r"[;\n]|(?:^|\s)\d{1,2}[.)]\s", text)
+    listed = re.search(r"[;\n]", text.strip())
+    items = re.split(r"(?:^|[;\n])(?:\s*\d{1,2}[.)] )?" if listed else r"(?:^|\s)\d{1,2}[.)]\s", text)
     tidy = (re.sub(r"(?i)^(subtasks?|step|plan)( \d+)?:", "", item.strip(' \t\r-*•#`"[],')) for item in items)
     steps = tuple(" ".join(item.split()).strip("* .") for item in tidy if re.search(r"[^\W\d]", item))
     steps = tuple(step for step in steps if not step.endswith(":"))

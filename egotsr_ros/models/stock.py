@@ -12,7 +12,7 @@ from egotsr_ros.models.base import Base, fetching, load_base
 from egotsr_ros.models.card import Card
 from egotsr_ros.models.devices import choose_dtype, memory_advice
 from egotsr_ros.models.judge import VlmJudge
-from egotsr_ros.models.prompt import PAPER
+from egotsr_ros.models.prompt import PAPER, Question
 
 
 class Stock:
@@ -29,32 +29,45 @@ class Stock:
             base.model.to(choose_dtype(precision, device))
         self._base: Base = base
         self._side = side
+        tile = {"do_image_splitting": False, "max_image_size": {"longest_edge": side}}
         with fetching(base.model.name_or_path):
             self._processor = AutoImageProcessor.from_pretrained(
-                base.model.name_or_path, do_resize=False, do_image_splitting=False, trust_remote_code=False
+                base.model.name_or_path,
+                do_resize=False,
+                trust_remote_code=False,
+                **({} if base.family.spatial else tile),
             )
 
     @torch.no_grad()
     @memory_advice()
     def answer(self, task: Task, images: Sequence[Image]) -> str:
         """Answer for a pair, or for one frame that may be finished, at the length of a right answer."""
-        base, model = self._base, self._base.model
-        question, spell = PAPER.pair if len(images) == 2 else PAPER.finished, base.family.chat.spell
-        pictures = [PIL.Image.fromarray(image).resize((self._side, self._side)) for image in images]
-        inputs: dict[str, Any] = dict(self._processor(images=pictures, return_tensors="pt").to(model.device))
-        placeholder = torch.full((self._picture_tokens(),), model.config.image_token_id)
-        first, *rest = (base.ids(spell(piece)) for piece in question.pieces)
-        opening = [base.ids(spell("{start}")), base.ids(PAPER.describe(task), literal=True), first]
-        ids = torch.cat([*opening, *(part for piece in rest for part in (placeholder, piece))])[None]
-        if base.family.spatial:
-            inputs["mm_token_type_ids"] = (ids == model.config.image_token_id).int().to(model.device)
-        length = len(base.ids(spell(question.lead + question.labels[0] + "{end}")))
-        written = model.generate(
-            ids.to(model.device), **inputs, do_sample=False, min_new_tokens=length, max_new_tokens=length
+        base, question = self._base, _question(images)
+        length = len(base.ids(base.family.chat.spell(question.lead + question.labels[0] + "{end}")))
+        written = base.model.generate(
+            **self.inputs(task, images), do_sample=False, min_new_tokens=length, max_new_tokens=length
         )
-        return str(base.tokenizer.decode(written[0, ids.shape[1] :]))
+        return str(base.tokenizer.decode(written[0, -length:]))
+
+    def inputs(self, task: Task, images: Sequence[Image], lead: str = "") -> dict[str, Any]:
+        """Return the model's arguments, with the answer begun by the template `lead`."""
+        base, token = self._base, self._base.model.config.image_token_id
+        pictures = [PIL.Image.fromarray(image).resize((self._side, self._side)) for image in images]
+        inputs = dict(self._processor(images=pictures, return_tensors="pt"))
+        texts = ("{start}", *_question(images).pieces, lead)
+        start, first, *rest, last = (base.ids(base.family.chat.spell(text)) for text in texts)
+        shown = (part for piece in rest for part in (torch.full((self._picture_tokens(),), token), piece))
+        ids = torch.cat([start, base.ids(PAPER.describe(task), literal=True), first, *shown, last])[None]
+        inputs |= {"input_ids": ids} | (
+            {"mm_token_type_ids": (ids == token).int()} if base.family.spatial else {}
+        )
+        return {name: value.to(base.model.device) for name, value in inputs.items()}
 
     def _picture_tokens(self) -> int:
         config = self._base.model.config
         merged = getattr(config.vision_config, "spatial_merge_size", None) or config.scale_factor
         return int(self._side // (config.vision_config.patch_size * merged)) ** 2
+
+
+def _question(images: Sequence[Image]) -> Question:
+    return PAPER.pair if len(images) == 2 else PAPER.finished

@@ -45,11 +45,11 @@ class Frames:
         """Return the frames' tokens, with gradients for whatever learns."""
         if not vlm.design.lora_rank:
             return vlm.base.see([self.image(shot) for shot in shots], vlm.design.side)
-        for shot in shots:
-            if shot not in self._prepared:  # One at a time, so that a resumed run gets the same numbers.
-                with torch.autocast(vlm.model.device.type, enabled=False):
+        with torch.autocast(vlm.model.device.type, enabled=False):
+            for shot in shots:
+                if shot not in self._prepared:  # One at a time, so that a resumed run gets the same numbers.
                     self._prepared[shot] = vlm.prepare([self.image(shot)])[0].cpu()
-        prepared = torch.stack([self._prepared[shot] for shot in shots])
+            prepared = torch.stack([self._prepared[shot] for shot in shots])
         while len(self._prepared) * prepared[0].nbytes > CACHE_BYTES:
             self._prepared.popitem(last=False)
         return vlm.tokens(prepared.to(vlm.model.device))

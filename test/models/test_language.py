@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 import torch
-from support.judges import CONTROL
 from support.scenes import picture
+from support.tiny import CONTROL
 
 from egotsr_ros.core import Task
 from egotsr_ros.models.base import load_base

@@ -4,12 +4,14 @@ import os
 import signal
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from egotsr_ros.core import Camera, Episode, Frame, Outcome, SourceError
+from egotsr_ros.core import Camera, Episode, Frame, Outcome, Segment, SourceError
+from egotsr_ros.data.shards import ShardConfig, write_shards
+from egotsr_ros.data.shards.reasoning import write_reasoning
 
 WIDTH, HEIGHT = 160, 120
 
@@ -65,6 +67,23 @@ def scene(name, positions=None, task="push the block", subtasks=(), outcome=Outc
 
 def scenes(count):
     return [scene(f"episode {number}", crossing(moving=16 + number)) for number in range(count)]
+
+
+def write_course(folder):
+    def halved(episode):
+        middle = (len(episode.reader.positions) - 1) / 6
+        return replace(episode, subtasks=(Segment("go", 0, middle), Segment("park", middle, episode.seconds)))
+
+    def describe(_, record):
+        return ["near" if done > 0.5 else "far" for done in record.completion]
+
+    return write_shards(
+        [halved(scene(f"episode {number}", crossing(moving=24 + number))) for number in range(8)],
+        folder,
+        ShardConfig(validation=0.25, test=0.25, workers=1),
+        finish=lambda made: write_reasoning(made, describe),
+        labels={"reasoning": {"source": "table", "name": "words.csv"}},
+    ).path
 
 
 def contents(folder):

@@ -8,10 +8,10 @@ import numpy as np
 import PIL.Image
 import pytest
 import torch
+from support.commands import egotsr
 from support.recordings import write_video
 from support.scenes import crossing, picture
 
-from egotsr_ros.cli.main import main
 from egotsr_ros.core import EgotsrError, Frame, State, Task
 from egotsr_ros.evaluation.curves import spearman
 from egotsr_ros.models.card import read_card
@@ -28,10 +28,6 @@ def film(path, positions, seed=0):
     rng = np.random.default_rng(seed)
     light = rng.uniform(0.9, 1.0)
     return write_video(path, [(picture(position) * light).astype(np.uint8) for position in positions], 3)
-
-
-def egotsr(*words):
-    return main([str(word) for word in words])
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,108 @@
+import socket
+import threading
+
+import pytest
+from support.scenes import picture
+from support.server import expert, reply
+
+from egotsr_ros.core import EgotsrError, ModelError, Task
+from egotsr_ros.models import endpoint
+from egotsr_ros.models.endpoint import Reply
+from egotsr_ros.models.loading import load_judge
+from egotsr_ros.models.remote import SPOKEN, log_odds
+from egotsr_ros.models.runtime import Runtime
+
+KEY = "sk-not-a-real-key"
+
+
+def verdict(url, model=""):
+    judge = load_judge(url, Runtime(model=model)).judge
+    return judge.ask(Task("push"), [tuple(judge.encode([picture(0.5), picture(0.3)]))]).verdicts[0]
+
+
+@pytest.mark.parametrize("ending", ["", "/v1", "/v1/", "/v1/chat/completions"])
+def test_log_probabilities_are_read_in_both_orders(server, ending):
+    found = verdict(server.url.removesuffix("/v1") + ending)
+    assert (found.forward, found.inverse) == pytest.approx((5, 5), abs=0.2)
+    assert [request["model"] for request in server.requests] == ["expert"] * 2
+
+
+def test_a_server_that_refuses_log_probabilities_is_asked_without(server):
+    server.answer = lambda asked: (400, {"error": "no logprobs"}) if "logprobs" in asked else expert(asked)
+    assert verdict(server.url).log_odds == SPOKEN
+
+
+@pytest.mark.parametrize(
+    ("text", "pair", "sign"),
+    [
+        ("closer to completion: img2", True, -1),
+        ("In img1 the arm is far, in img2 near. **Closer to completion:** Image 1", True, 1),
+        ("2", True, -1),
+        ("I cannot tell.", True, 0),
+        ("", True, 0),
+        ("No, not yet.", False, -1),
+        ("Nobody knows", False, 0),
+    ],
+)
+def test_answers_in_words(text, pair, sign):
+    assert log_odds(Reply(text), pair) == sign * SPOKEN
+
+
+def test_both_orders_are_asked_at_once(server):
+    together = threading.Barrier(2, timeout=30)
+    server.answer = lambda request: (together.wait(), expert(request))[1]
+    assert verdict(server.url).log_odds > 0 and len(server.requests) == 2
+
+
+def test_a_busy_server_is_asked_again(server):
+    troubles = [429, 503, 500]
+    server.answer = lambda request: (troubles.pop(), {}) if troubles else expert(request)
+    assert verdict(server.url).log_odds > 0 and len(server.requests) == 5
+
+
+def test_a_silent_server_times_out(server, monkeypatch):
+    monkeypatch.setattr(endpoint, "TIMEOUT_SECONDS", 0.05)
+    monkeypatch.setattr(endpoint, "RETRIES", 0)
+    over = threading.Event()
+    server.answer = lambda _: over.wait()
+    with pytest.raises(ModelError, match="did not answer"):
+        verdict(server.url, "expert")
+    over.set()
+
+
+def test_the_key_comes_from_the_environment_and_is_never_shown(server, monkeypatch, caplog):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY + "\n")
+    server.answer = lambda _: (401, {"error": f"{KEY} is wrong"})
+    with caplog.at_level("INFO"), pytest.raises(ModelError, match="OPENAI_API_KEY") as caught:
+        verdict(server.url)
+    assert server.keys[0] == f"Bearer {KEY}"
+    assert KEY not in str(caught.value) + caplog.text and caught.value.__suppress_context__
+
+
+@pytest.mark.parametrize("url", [f"http://me:{KEY}@127.0.0.1/v1", f"http://127.0.0.1/v1?key={KEY}"])
+def test_a_url_with_a_secret_is_refused_unprinted(url):
+    with pytest.raises(EgotsrError, match="OPENAI_API_KEY") as caught:
+        load_judge(url, Runtime())
+    assert KEY not in str(caught.value)
+
+
+def test_several_models_need_a_choice(server):
+    server.models = ["small", "large"]
+    with pytest.raises(ModelError, match=r"--model .* small, large"):
+        verdict(server.url)
+    server.answer = lambda _: reply("img1")
+    assert verdict(server.url, "large").log_odds == 0 and server.requests[0]["model"] == "large"
+
+
+def test_something_else_at_the_url_is_named(server):
+    server.answer = lambda _: (200, {"hello": "world"})
+    with pytest.raises(ModelError, match="OpenAI-compatible"):
+        verdict(server.url)
+
+
+def test_no_server_is_named(monkeypatch):
+    monkeypatch.setattr(endpoint, "RETRIES", 0)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        with pytest.raises(ModelError, match="cannot reach"):
+            verdict(f"http://127.0.0.1:{deaf.getsockname()[1]}")

@@ -1,0 +1,41 @@
+from types import SimpleNamespace
+
+import pytest
+from support.scenes import picture
+
+from egotsr_ros.evaluation.plans import score_plans
+from egotsr_ros.models.loading import Loaded
+from egotsr_ros.models.planner import ModelPlanner
+
+
+def planned(text):
+    return ModelPlanner(Loaded(SimpleNamespace(write_plan=lambda *_: text))).plan("tidy up", picture(0))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "pick cup 2; drop it",
+        " pick  cup 2;drop it;\n",
+        "1. pick cup 2.\n2. drop it.",
+        "1) pick cup 2 2) drop it",
+        "Here is the plan:\r\n\r\n- **pick cup 2**\r\n* drop it",
+        "Subtasks: pick cup 2; drop it",
+        "Step 1: pick cup 2\nStep 2: drop it",
+        '[\n"pick cup 2",\n"drop it"\n]',
+    ],
+)
+def test_lists_as_models_write_them(text):
+    assert planned(text) == ("pick cup 2", "drop it")
+
+
+@pytest.mark.parametrize(
+    "text", ["", " ;; ...", "pick; drop; Pick", "x" * 201, "; ".join(f"move {n} left" for n in range(17))]
+)
+def test_a_bad_plan_falls_back_to_the_instruction(text, caplog):
+    assert planned(text) == ("tidy up",) and "one subtask" in caplog.text
+
+
+def test_subtask_f1():
+    plans = [(["A", "b"], ["a", "b"]), (["b", "a"], ["a", "b"]), (["a"], ["a", "b", "c"]), (["x"], ["a"])]
+    assert score_plans(plans) == {"count": 4, "f1": 0.625, "exact": 0.25}

@@ -1,0 +1,66 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional
+
+from egotsr_ros.data.shards import ShardSet
+from egotsr_ros.models.packing import Pack, Row
+from egotsr_ros.training.exercises import Exercises
+from egotsr_ros.training.pupil import Frames, Pupil
+from egotsr_ros.training.recipe import Recipe
+
+KINDS = ("cot", "tag", "longtag", "plan")
+
+
+def drawn(course, kind, recipe=None, **share):
+    exercises, rng = Exercises(ShardSet.open(course), recipe or Recipe(), **share), np.random.default_rng(0)
+    return [one for _ in range(20) for one in exercises.draw(kind, rng)]
+
+
+@pytest.mark.parametrize("kind", KINDS[:3])
+def test_pairs_are_labelled_rightly_and_carry_what_their_stage_adds(course, kind):
+    done = {record.name: record.completion for record in ShardSet.open(course).episodes("train")}
+    pairs = [one for one in drawn(course, kind) if one.question == "pair"]
+    assert [one.label for one in pairs] == [np.argmax([done[n][at] for n, at in one.shots]) for one in pairs]
+    assert np.mean([one.label for one in pairs]) == 0.5
+    assert {bool(one.text) for one in pairs} == {kind == "cot"}
+    assert {one.task.subtasks for one in pairs} == {("go", "park") if kind == "longtag" else ()}
+
+
+def test_skeletons_can_be_left_out(course):
+    assert not any(one.task.subtasks for one in drawn(course, "longtag", replace(Recipe(), skeletons=False)))
+
+
+def test_two_processes_share_out_the_training_episodes(course):
+    first, second = (
+        {shot.episode for kind in KINDS for one in drawn(course, kind, rank=r, world=2) for shot in one.shots}
+        for r in (0, 1)
+    )
+    assert first.isdisjoint(second)
+    assert first | second == {record.name for record in ShardSet.open(course).episodes("train")}
+
+
+@torch.no_grad()
+def test_the_loss_is_on_the_answers_alone_with_their_end_of_turn(course, tiny_base):
+    recipe = Recipe(str(tiny_base), prompt="paper", vision="stock", side=64, lora_rank=0)
+    pupil = Pupil(recipe, Frames(ShardSet.open(course)), torch.device("cpu"))
+    language, base = pupil.vlm.language, pupil.vlm.base
+    exercises = [drawn(course, kind)[at] for kind, at in zip(KINDS, (0, -1, 1, 0), strict=True)]
+    answers = [pupil.answer(one) for one in exercises]
+    said = [base.tokenizer.decode(answer).removesuffix("<end_of_utterance>") for answer in answers]
+    assert said[0].startswith(" spatial details: img1: ") and said[0].endswith(
+        "\n closer to completion: img1"
+    )
+    assert said[1] in (" Yes", " No") and said[2:] == [" closer to completion: img2", " go; park"]
+    assert all(answer[-1] == language.spell("{end}") for answer in answers)
+    losses = []
+    for one, answer in zip(exercises, answers, strict=True):
+        asked = getattr(language.style, one.question), list(pupil.frames.tokens(pupil.vlm, one.shots))
+        (hidden,) = Pack(base).feed(
+            [Row(0, [*language.opening(pupil.prompt(one)), *language.parts(asked), answer])]
+        )
+        logits = base.output(hidden[-len(answer) - 1 : -1])
+        losses.append(functional.cross_entropy(logits, answer, reduction="none"))
+    assert pupil(exercises)[0].item() == pytest.approx(torch.cat(losses).mean().item(), abs=1e-4)
