@@ -85,7 +85,8 @@ class Pupil(nn.Module):
         else:
             base.model.requires_grad_(True)
         if recipe.recompute:
-            base.model.gradient_checkpointing_enable({"use_reentrant": False})
+            renamed = getattr(base.model, "activation_checkpointing_enable", None)  # Within transformers 5.
+            (renamed or base.model.gradient_checkpointing_enable)({"use_reentrant": False})
 
     def forward(self, exercises: Sequence[Exercise]) -> tuple[Tensor, int]:
         """Return the mean loss over the answers' tokens, and how many tokens the pass held."""

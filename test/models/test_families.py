@@ -8,6 +8,7 @@ from support.scenes import picture
 from support.tiny import FAMILIES
 
 from egotsr_ros.core import Task
+from egotsr_ros.models.packing import Pack, Row
 from egotsr_ros.models.prompt import PAPER
 from egotsr_ros.models.runtime import Runtime
 from egotsr_ros.models.stock import Stock
@@ -42,8 +43,6 @@ def test_verdicts_equal_those_of_stock_transformers(tiny, family):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_rows_that_are_written_together_equal_generate(tiny, family):
-    from egotsr_ros.models.packing import Pack, Row
-
     base = load_untaught(str(tiny(family)), Runtime("cpu")).language.base
     prompts = [base.ids("one"), base.ids("another one")]
     alone = [base.model.generate(ids[None], do_sample=False, max_new_tokens=6)[0, -6:] for ids in prompts]

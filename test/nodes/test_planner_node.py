@@ -1,8 +1,13 @@
+import threading
+
 import pytest
 from support.cards import TIDY, write_weightless
-from support.graph import Skeleton, String
+from support.graph import Progress, Skeleton, String
+from support.recordings import number_of
+from support.rig import Camera, shows
 
 from egotsr_ros.core import EgotsrError, Task
+from egotsr_ros.nodes.judge import JudgeNode
 from egotsr_ros.nodes.planner import PlannerNode
 
 
@@ -34,3 +39,45 @@ def test_given_subtasks_belong_to_the_given_task_alone(graph, checkpoint):
 def test_text_that_ros_read_as_something_else_is_refused(graph, checkpoint):
     with pytest.raises(EgotsrError, match=r"task .* quotes"):
         graph.add(PlannerNode, judge=checkpoint, task=True)
+
+
+class Writer:
+    """A planner model that answers when it is let."""
+
+    def __init__(self, error=None):
+        self.go, self.loads, self.error = threading.Event(), 0, error
+
+    def load(self, settings):
+        self.loads += 1
+        return self
+
+    def plan(self, instruction, image):
+        self.go.wait(60)
+        if self.error:
+            raise self.error
+        return (f"see {number_of(image)}", instruction)
+
+
+@pytest.mark.parametrize(("error", "steps"), [(None, ["see 40", "wave"]), (RuntimeError("broken"), ["wave"])])
+def test_the_judge_starts_at_once_and_takes_up_a_generated_skeleton(graph, tiny_base, reader, error, steps):
+    writer, shared = Writer(error), {"judge": str(tiny_base), "image_topic": "cam"}
+    graph.add(PlannerNode, writer.load, task="wave", planner=str(tiny_base), **shared)
+    graph.add(JudgeNode, reader.load, **shared)
+    skeletons, progress = graph.collect(Skeleton, "skeleton"), graph.collect(Progress, "progress")
+    Camera(graph)
+    early = graph.next(progress, shows(40))
+    writer.go.set()
+    late = graph.next(progress, lambda message: message.valid and message.subtask_count)
+    assert (early.subtask_count, late.subtask_count, late.task_id) == (0, len(steps), early.task_id)
+    assert (skeletons[-1].subtasks, skeletons[-1].source) == (steps, Skeleton.GENERATED)
+
+
+def test_no_model_is_loaded_for_a_taught_skeleton(graph, checkpoint, tiny_base):
+    writer = Writer()
+    graph.add(PlannerNode, writer.load, judge=checkpoint, planner=str(tiny_base), image_topic="cam")
+    Camera(graph)
+    graph.spin(1.5)
+    assert writer.loads == 0
+    graph.send(String, "task", String(data="wave"))
+    graph.until(lambda: writer.loads)
+    writer.go.set()

@@ -19,7 +19,7 @@ def test_the_paper_preset_has_the_paper_s_numbers():
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_changes_a_preset(tmp_path, encoding):
-    text = "preset: GPU\r\nrate: 2e-7 # as theirs\r\nWarm-up: '5'\r\nskeletons: No\r\nstages: [cot + tag, longtag]\r\n"
+    text = "preset: GPU\r\nrate: 2e-7 #\r\nWarm-up: '5'\r\nskeletons: No\r\nstages: [cot + tag, longtag]\r\n"
     stages = (("cot+tag", 1), ("longtag", 1))
     assert read(tmp_path, text, encoding) == replace(
         PRESETS["gpu"], rate=2e-7, warm_up=5, skeletons=False, stages=stages

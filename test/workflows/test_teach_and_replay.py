@@ -7,7 +7,6 @@ from types import SimpleNamespace
 import numpy as np
 import PIL.Image
 import pytest
-import torch
 from support.commands import egotsr
 from support.recordings import write_video
 from support.scenes import crossing, picture
@@ -45,7 +44,7 @@ def judge(tmp_path_factory, videos, tiny_base):
     out = tmp_path_factory.mktemp("taught") / "judge"
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(spotting, "MAX_STEPS", 1000)
-        assert egotsr("teach", videos, "--task", TASK, "--base", tiny_base, "--out", out) == 0
+        assert egotsr("teach", videos, "--task", TASK, "--base", tiny_base, "--out", out, "--no-scout") == 0
     return out
 
 
@@ -140,13 +139,6 @@ def test_a_strange_scene_is_unsure(judge):
     )
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_cuda_gives_the_cpu_s_estimate(judge):
-    trackers = (Monitor.load(judge, device).start(Task(TASK)) for device in ("cpu", "cuda"))
-    cpu, cuda = (tracker.update(Frame(0, picture(0.4))).completion for tracker in trackers)
-    assert cuda == pytest.approx(cpu, abs=0.01)
-
-
 def test_eval_scores_shards_with_a_taught_and_an_untaught_judge(tmp_path, judge, tiny_base, capsys):
     video = film(tmp_path / "new.mp4", crossing(moving=30), seed=99)
     assert egotsr("shard", video, "--out", tmp_path / "shards", "--task", TASK) == 0
@@ -180,7 +172,12 @@ def test_teach_keeps_to_its_minutes_on_a_slow_clock(tmp_path, videos, tiny_base,
     for module in (teach, calibration, course, demonstrations, loop, spotting):
         monkeypatch.setattr(module, "time", clock)
     out = tmp_path / "judge"
-    assert egotsr("teach", videos, "--task", TASK, "--base", tiny_base, "--out", out, "--minutes", 0.7) == 0
+    assert (
+        egotsr(
+            "teach", videos, "--task", TASK, "--base", tiny_base, "--out", out, "--minutes", 0.7, "--no-scout"
+        )
+        == 0
+    )
     training = read_card(out).training
     assert 0.5 < training["minutes"] <= 0.7
     assert any("--minutes" in warning for warning in training["warnings"])

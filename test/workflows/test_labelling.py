@@ -1,0 +1,96 @@
+"""`shard --reasoning` and `shard --planner`."""
+
+import json
+
+import h5py
+import numpy as np
+import pytest
+from support.commands import egotsr
+from support.recordings import write_video
+from support.scenes import crossing, picture
+
+from egotsr_ros.core import SourceError
+from egotsr_ros.data.descriptions import read_table
+from egotsr_ros.data.shards import ShardSet
+from egotsr_ros.data.shards.reasoning import Reasoning
+from egotsr_ros.workflows.labelling import boundaries
+
+IMAGES = [picture(position) for position in crossing()]
+
+
+def shard(source, out, *options):
+    assert (
+        egotsr("shard", source, "--out", out, "--validation", 0, "--test", 0, "--workers", 1, *options) == 0
+    )
+    return ShardSet.open(out).episodes("all")[0], (out / "README.md").read_text()
+
+
+@pytest.fixture
+def video(tmp_path):
+    return write_video(tmp_path / "take.mp4", IMAGES, 3)
+
+
+def test_a_teacher_s_text_is_called_model_labelled(tmp_path, video, server):
+    record, card = shard(video, tmp_path / "out", "--task", "push", "--reasoning", server.url)
+    assert Reasoning(tmp_path / "out").of(record.name)[14] == "The block is at 0.5."
+    assert "model-labelled" in card and "expert" in card and server.url not in card
+
+
+def test_a_planner_gives_subtasks_with_boundaries(tmp_path, video, server):
+    record, card = shard(video, tmp_path / "out", "--task", "push", "--planner", server.url)
+    assert record.subtasks == ("go", "park") and record.subtask_index.index(1) in (13, 14)
+    assert "model-labelled" in card
+
+
+def test_boundaries_keep_their_order_against_the_evidence():
+    steps = np.sign(np.arange(30) - np.array([[4.5], [24.5]]))
+    assert boundaries(steps) == [5, 25]
+    first, second = boundaries(steps[::-1])
+    assert 0 < first < second < 30
+
+
+def test_a_table_s_rows_hold_until_the_next(tmp_path, video):
+    (tmp_path / "words.csv").write_text('episode,time,text\ntake,0:02,"near, at last"\ntake,0,far\n')
+    record, card = shard(video, tmp_path / "out", "--task", "push", "--reasoning", tmp_path / "words.csv")
+    assert (
+        Reasoning(tmp_path / "out").of(record.name)[5:7] == ("far", "near, at last") and "words.csv" in card
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("episode;time;text\ntake;0;far", "with commas"),
+        ("episode,time,text\ntake,0,near, at last", "quote text"),
+        ("episode,time,text\ntake,0,far\ntake,0,near", "line 3"),
+        ("episode,time,text\nother,0,far", "such as take"),
+    ],
+)
+def test_a_bad_table_is_explained(tmp_path, text, message):
+    (tmp_path / "words.csv").write_text(text)
+    with pytest.raises(SourceError, match=message):
+        read_table(tmp_path / "words.csv", ["take"])
+
+
+def test_agibot_s_joints_become_text(tmp_path):
+    world = tmp_path / "world"
+    write_video(world / "observations/327/5/videos/head_color.mp4", np.repeat(IMAGES, 10, axis=0), 30)
+    (world / "task_info").mkdir()
+    (world / "task_info/task_327.json").write_text(json.dumps([{"episode_id": 5, "task_name": "Shop"}]))
+    (world / "proprio_stats/327/5").mkdir(parents=True)
+    with h5py.File(world / "proprio_stats/327/5/proprio_stats.h5", "w") as file:
+        file["state/effector/position"] = np.arange(300)[:, None]
+        file["state/joint/position"] = np.arange(300)[:, None] / 100
+    record, _ = shard(world, tmp_path / "out", "--reasoning", "states")
+    assert Reasoning(tmp_path / "out").of(record.name)[3] == "gripper 0 30, joint 0 0.3"
+
+
+def test_lerobot_s_joints_become_text(tmp_path, test_data):
+    record, _ = shard(test_data / "cr5-banana", tmp_path / "out", "--episodes", 0, "--reasoning", "states")
+    texts = Reasoning(tmp_path / "out").of(record.name)
+    assert len(texts) == len(record.times) and len(set(texts)) > 5
+
+
+def test_a_video_has_no_joints(tmp_path, video, capsys):
+    assert egotsr("shard", video, "--task", "push", "--reasoning", "states", "--out", tmp_path / "out") == 2
+    assert "joint states" in capsys.readouterr().err and not (tmp_path / "out").exists()
