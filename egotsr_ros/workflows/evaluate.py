@@ -56,7 +56,7 @@ def evaluate(
     require_free(out)
     exams = open_exams(shards, split, max_pairs)
     cards = [None if is_import_path(name) else find_card(name) for name in names]
-    asked = [_tasks(exams, card) for card in cards]
+    asked = [tasks_for(exams, card) for card in cards]
     cloud = _depth_camera(depth, intrinsics, names, device)
     metrics: dict[str, Any] = {"version": FORMAT_VERSION, "split": None if shards.is_file() else split}
     if planner:
@@ -148,7 +148,7 @@ def _worst(scored: Sequence[Scored], exams: Sequence[Exam]) -> list[Mistake]:
     return found
 
 
-def _tasks(exams: Sequence[Exam], card: Card | None) -> list[Task]:
+def tasks_for(exams: Sequence[Exam], card: Card | None) -> list[Task]:
     tasks = [_task(exam, card) for exam in exams]
     for instruction in sorted({task.instruction for task in tasks if card and task not in card.tasks}):
         log.warning("the judge was not taught %r: it is scored, but live it would say UNSURE", instruction)

@@ -9,6 +9,8 @@ from support.scenes import HEIGHT, WIDTH, crossing, picture
 from egotsr_ros.core import Camera, Episode, Frame, Outcome, State, Task
 from egotsr_ros.data.sources.further import fused, through
 from egotsr_ros.models.card import read_card
+from egotsr_ros.models.loading import load_judge
+from egotsr_ros.models.runtime import Runtime
 from egotsr_ros.training import demonstrations, spotting
 from egotsr_ros.workflows import teach
 from egotsr_ros.workflows.monitor import Monitor
@@ -77,7 +79,13 @@ def test_the_second_camera_carries_on_when_the_first_is_covered(judge):
     frames = [Frame(one.time, np.zeros_like(one.image), one.others) for one in both(positions)]
     estimates = follow(judge, PUSH, frames)
     assert np.abs([e.completion for e in estimates] - np.array(positions)).mean() < 0.08
-    assert estimates[-1].state is State.DONE
+    assert estimates[-1].state is State.ADVANCING
+
+
+def test_the_scout_learns_what_the_judge_sees(judge):
+    loaded, positions = load_judge(judge, Runtime("cpu")), np.linspace(0, 1, 9)
+    seen = [loaded.scout.glimpse(loaded.card.find(PUSH), picture(at)).completion for at in positions]
+    assert np.abs(seen - positions).mean() < 0.1
 
 
 def test_a_camera_that_starts_late_is_not_seen_early():

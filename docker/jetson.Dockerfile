@@ -1,0 +1,16 @@
+# BASE is an image for your JetPack with ROS 2, colcon and NVIDIA's torch. docs/deployment.md has the commands.
+ARG BASE
+FROM ${BASE}
+SHELL ["/bin/bash", "-c"]
+
+WORKDIR /ws
+COPY . src/egotsr_ros
+# Images that build ROS from source keep its setup file under install/.
+RUN source "$(find /opt/ros -maxdepth 3 -name setup.bash | head -1)" \
+    && python3 -c "import torch; assert torch.version.cuda, 'BASE needs a CUDA build of torch'" \
+    && python3 -m pip list --format=freeze | grep -iE '^(torch|numpy)==' > keep.txt \
+    && python3 -m pip install --no-cache-dir --constraint keep.txt src/egotsr_ros \
+    && colcon build --packages-select egotsr_ros
+
+ENTRYPOINT ["/bin/bash", "-c", "source /ws/install/setup.bash && exec \"$@\"", "--"]
+CMD ["ros2", "launch", "egotsr_ros", "monitor.launch.py", "params_file:=/ws/src/egotsr_ros/config/jetson.yaml"]
