@@ -96,13 +96,12 @@ def load_base(name: str, device: torch.device, precision: str = "fp32") -> Base:
 
 
 def _four_bits(dtype: torch.dtype) -> Any:
-    """Only the language model's layers are quantised: the tower is small, and suffers more."""
+    """SmolVLM's tower is small and stays whole. Qwen's does not, or the 7B model would not fit 8 GB."""
     if not find_spec("bitsandbytes"):
         raise ModelError("precision 4bit needs bitsandbytes: pip install bitsandbytes")
-    towers = ("vision_model", "connector", "visual")
     return BitsAndBytesConfig(
         load_in_4bit=True,
         bnb_4bit_quant_type="nf4",
         bnb_4bit_compute_dtype=dtype,
-        llm_int8_skip_modules=["lm_head", *(f"model.{name}" for name in towers)],
+        llm_int8_skip_modules=["lm_head", "model.vision_model", "model.connector"],
     )

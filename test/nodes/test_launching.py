@@ -200,3 +200,8 @@ def test_a_bad_params_file_names_its_fault(with_file, content, message):
 def test_a_misspelling_under_a_wildcard_is_pointed_out(with_file, caplog):
     with_file(PLAIN.replace("publish_rate", "publish_rat"))
     assert "Did you mean publish_rate" in caplog.text
+
+
+def test_the_jetson_preset_chooses_cuda_and_fp16(checkpoint):
+    judge = plan(f"params_file:={TEMPLATE.with_name('jetson.yaml')}", f"judge:={checkpoint}")["judge"]
+    assert (judge["device"], judge["precision"]) == ("cuda", "fp16")
