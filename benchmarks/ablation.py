@@ -21,7 +21,7 @@ from egotsr_ros.models.loading import load_judge
 from egotsr_ros.models.planner import ModelPlanner
 from egotsr_ros.models.runtime import Runtime
 from egotsr_ros.models.trained import load_vlm
-from egotsr_ros.training.checking import Check
+from egotsr_ros.training.checking import REASONED_SHARE, Check
 from egotsr_ros.training.exercises import Shot
 from egotsr_ros.training.pupil import Frames
 from egotsr_ros.training.recipe import Recipe, read_recipe
@@ -30,8 +30,8 @@ from egotsr_ros.workflows.train import follow
 
 from .nearest_frames import Dino, NearestFrames
 
-REASONED_SHARE, PLANNER_SHARE = 4, 4
-"""A model that reasons is asked a quarter of the pairs. The planner gets a quarter of a row's tokens."""
+PLANNER_SHARE = 4
+"""The planner gets a quarter of a row's tokens."""
 
 
 def variants(full: Recipe) -> dict[str, Recipe]:
@@ -118,7 +118,7 @@ def main() -> None:
     parser.add_argument("test", type=ShardSet.open, metavar="TEST_SHARDS")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     parser.add_argument("--config", default="small", help="the full curriculum (small)")
-    parser.add_argument("--tokens", type=int, default=120_000, help="for each row (%(default)s)")
+    parser.add_argument("--tokens", type=int, default=100_000, help="for each row (%(default)s)")
     parser.add_argument("--pairs", type=int, default=400, help="of each kind, for the test (%(default)s)")
     parser.add_argument("--taught", metavar="CKPT", help="also score what `teach` made of the same episodes")
     parser.add_argument("--rows", nargs="+", help="only these")

@@ -18,6 +18,8 @@ from egotsr_ros.training.exercises import Shot
 from egotsr_ros.training.pupil import Frames
 
 MAX_EPISODES = 200
+REASONED_SHARE = 4
+"""A model that has to write before each answer is asked a quarter of the pairs."""
 
 
 class Check:

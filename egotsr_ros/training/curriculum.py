@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from egotsr_ros.core import ModelError
 from egotsr_ros.models.devices import autocast, training_dtype
-from egotsr_ros.training.checking import Check
+from egotsr_ros.training.checking import REASONED_SHARE, Check
 from egotsr_ros.training.exercises import Exercises
 from egotsr_ros.training.pupil import Pupil
 from egotsr_ros.training.recipe import Recipe
@@ -39,6 +39,7 @@ class Curriculum:
         self._model = team.spread(pupil, recipe.sharding)
         self._exercises = Exercises(pupil.frames.shards, recipe, team.rank, team.size)
         self._check = Check(pupil.frames, recipe.check_pairs)
+        self._slow_check = Check(pupil.frames, math.ceil(recipe.check_pairs / REASONED_SHARE))
         self._optimizer = _optimizer(pupil, recipe)
         shares = np.cumsum([0, *(share for _, share in recipe.stages)])
         self._bounds: list[float] = (shares / shares[-1]).tolist()
@@ -129,7 +130,7 @@ class Curriculum:
             pupil.unshard()
         pupil.eval()
         with autocast(self._team.device, training_dtype(self._team.device)):
-            figures = self._check.figures(
+            figures = (self._slow_check if stage == "cot" else self._check).figures(
                 pupil.vlm, self._recipe.skeletons and "longtag" in stage, stage == "cot"
             )
         if sharded:
