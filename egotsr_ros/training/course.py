@@ -81,7 +81,7 @@ def run_course(
     spotting_steps = fit_spotter(spotter, taught, len(tasks), by(SPOTTING))
     scout = _train_scout(*recruit, spotter, taught, by(SCOUTING)) if recruit else None
     table = base.language.get_input_embeddings().weight
-    connector = SpottingConnector(spotter, *familiar([demo.cells for demo in taught]), first_tokens(table))
+    connector = SpottingConnector(spotter, *_familiar(taught), first_tokens(table))
     student = Student(Language(base, STYLES[shape.prompt]), connector.to(table.device), shape)
     codes = _codes(spotter, taught)
     steps = train(
@@ -134,7 +134,12 @@ def _train_scout(
 ) -> Scout:
     seen = [replace(demo, cells=demo.scouted[0], patches=demo.scouted[1]) for demo in demos if demo.scouted]
     fit_scout(recruit, seen, [spot(teacher, demo) for demo in demos], deadline)
-    return Scout(tower, recruit, *familiar([demo.cells for demo in seen]))
+    return Scout(tower, recruit, *_familiar(seen))
+
+
+def _familiar(demos: Sequence[Demonstration]) -> tuple[torch.Tensor, torch.Tensor]:
+    """Only successes say what the scene looks like: a failed episode may show a covered lens."""
+    return familiar([demo.cells for demo in demos if not demo.failed])
 
 
 def _with_further(leading: Sequence[Take], further: Sequence[ShardSet]) -> list[Take]:

@@ -16,6 +16,7 @@ from egotsr_ros.workflows import teach
 from egotsr_ros.workflows.monitor import Monitor
 
 PUSH, PULL = "push the block", "pull the block"
+COVERED = np.full((HEIGHT, WIDTH, 3), 40, np.uint8)
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,9 @@ class Rig:
 
     def __call__(self, camera, rate):
         for index, position in enumerate(self.positions):
-            if camera == "top":
+            if position is None:
+                yield Frame(index / 3, COVERED)
+            elif camera == "top":
                 yield Frame(index / 3, picture(position))
             elif index >= self.late:
                 yield Frame(index / 3, np.ascontiguousarray(np.rot90(picture(position))[..., ::-1]))
@@ -43,6 +46,9 @@ def judge(tmp_path_factory, tiny_base):
     episodes = [episode(f"push {n}", crossing(moving=18 + n)) for n in range(6)]
     episodes += [episode(f"pull {n}", crossing(moving=18 + n)[::-1], PULL) for n in range(6)]
     episodes += [episode(f"stuck {n}", crossing()[: 12 + n], outcome=Outcome.FAILURE) for n in range(3)]
+    episodes += [
+        episode(f"blind {n}", crossing()[:8] + (None,) * 9, outcome=Outcome.FAILURE) for n in range(2)
+    ]
     out = tmp_path_factory.mktemp("taught") / "judge"
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(teach, "open_episodes", lambda *_: episodes)
@@ -80,6 +86,10 @@ def test_the_second_camera_carries_on_when_the_first_is_covered(judge):
     estimates = follow(judge, PUSH, frames)
     assert np.abs([e.completion for e in estimates] - np.array(positions)).mean() < 0.08
     assert estimates[-1].state is State.ADVANCING
+
+
+def test_a_covered_lens_stays_strange_though_a_failed_episode_showed_it(judge):
+    assert follow(judge, PUSH, [Frame(0, COVERED)])[0].state is State.UNSURE
 
 
 def test_the_scout_learns_what_the_judge_sees(judge):
