@@ -70,7 +70,8 @@ def joint_targets(pose: Vector) -> Vector:
     """Values of JOINTS for a pose (x, y, z, yaw, finger opening), with the hand down and the elbow up."""
     x, y, z = pose[:3] - SHOULDER
     waist, out, up = math.atan2(y, x), math.hypot(x, y), z + HAND
-    elbow = math.acos((out**2 + up**2 - UPPER_ARM**2 - FOREARM**2) / (2 * UPPER_ARM * FOREARM))
+    bend = (out**2 + up**2 - UPPER_ARM**2 - FOREARM**2) / (2 * UPPER_ARM * FOREARM)
+    elbow = math.acos(min(bend, 1))  # A pose just out of reach gets a straight arm.
     bend = math.atan2(FOREARM * math.sin(elbow), UPPER_ARM + FOREARM * math.cos(elbow))
     shoulder = -math.atan2(up, out) - bend
     roll = pose[3] - math.pi / 2 - waist

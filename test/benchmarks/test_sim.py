@@ -118,3 +118,8 @@ def test_the_demo_s_judge_stops_where_the_simulator_does(tmp_path):
         true = [float(row["completion"]) for row in truth if row["episode"] == f"episode_{index:03d}"]
         assert np.abs(np.array([estimate.completion for estimate in found]) - true).mean() < 0.07
         assert State.DONE not in [estimate.state for estimate in found] and found[-1].state is State.STALLED
+
+
+def test_a_pose_out_of_reach_gets_a_straight_arm():
+    episode = Episode(0, 194, "stack", "dropped")
+    assert list(episode.run(1)) and episode.truth.completion < 1
