@@ -121,5 +121,7 @@ def test_the_demo_s_judge_stops_where_the_simulator_does(tmp_path):
 
 
 def test_a_pose_out_of_reach_gets_a_straight_arm():
+    from benchmarks.sim.episode import Episode
+
     episode = Episode(0, 194, "stack", "dropped")
     assert list(episode.run(1)) and episode.truth.completion < 1
