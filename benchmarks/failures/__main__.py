@@ -11,6 +11,7 @@ import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import astuple
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
@@ -31,9 +32,9 @@ METHODS = ("both", "judge", "scout", "clock", "nearest")
 def kept(path: Path, follow: Callable[[Trial], list[Progress]], trial: Trial) -> list[Progress]:
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(".partial")
-        partial.write_text(json.dumps([astuple(estimate) for estimate in follow(trial)]))
-        partial.replace(path)
+        unfinished = path.with_suffix(".partial")
+        unfinished.write_text(json.dumps([astuple(estimate) for estimate in follow(trial)]))
+        unfinished.replace(path)
     return [Progress(*row[:3], State(row[3]), *row[4:]) for row in json.loads(path.read_text())]
 
 
@@ -46,24 +47,27 @@ def main() -> None:
     parser.add_argument("--taught-on", type=Path, required=True, metavar="SHARDS", help="for the baselines")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for estimates and scores")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+    parser.add_argument("--reference", type=Path, help="the recording that SHARDS hold, for an untaught task")
     parser.add_argument("--device", default="auto")
     args = parser.parse_args()
     card, taught = read_card(args.judge), Followers(args.judge, args.device)
     baselines = Baselines(ShardSet.open(args.taught_on), card)
-    ways = (taught.both, taught.judge, taught.scout, baselines.clock, baselines.nearest_frames)
+    judge = partial(taught.referred, args.reference) if args.reference else taught.judge
+    methods = [name for name in args.methods if not args.reference or name not in ("both", "scout")]
+    ways = (taught.both, judge, taught.scout, baselines.clock, baselines.nearest_frames)
     followers = dict(zip(METHODS, ways, strict=True))
     weights = hashlib.sha256((args.judge / WEIGHTS_FILE).read_bytes()).hexdigest()[:8]
     for test in args.tests:
         folder = args.out / test.resolve().name
-        runs = {method: [] for method in args.methods}
-        for trial in tqdm(open_trials(test, card.tasks), test.name, disable=None):
+        runs = {method: [] for method in methods}
+        for trial in tqdm(open_trials(test, () if args.reference else card.tasks), test.name, disable=None):
             for method, found in runs.items():
                 path = folder / f"{method}-{weights}" / f"{quote(trial.name, safe=' ')}.json"
                 found.append(Run(trial.truth, kept(path, followers[method], trial)))
         rows = {method: score(found) for method, found in runs.items()}
         for baseline in rows.keys() & {"clock", "nearest"}:
             rows[baseline]["calibration_error"] = None
-        first = args.methods[0]
+        first = methods[0]
         rows |= {f"{first}: {kind}": row for kind, row in by_kind(runs[first]).items()}
         (folder / "scores.json").write_text(json.dumps(rows, indent=2) + "\n")
         print(f"{test}\n\n{table(rows)}\n", flush=True)

@@ -40,7 +40,7 @@ class Baselines:
         if not (records := self._records(trial.task)):
             return _unsure(trial)
         curve = self._nearest(trial.task).encode([frame.image for frame in trial.frames])
-        calibration = self._card.lessons[self._card.find(trial.task.instruction)].calibration
+        calibration = self._card.lessons[self._card.find(trial.task.instruction) or 0].calibration
         rules = States(replace(calibration, finished_above=FINISHED_FROM))
         states = [rules.update(f.time, value, value) for f, value in zip(trial.frames, curve, strict=True)]
         return _estimates(trial, records, curve, states)

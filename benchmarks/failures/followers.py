@@ -34,6 +34,13 @@ class Followers:
             map(Monitor("", replace(self._loaded, scout=None)).start(trial.task).update, trial.frames)
         )
 
+    @cached_property
+    def _monitor(self) -> Monitor:
+        return Monitor.load(self._checkpoint, self._device, scout=False)
+
+    def referred(self, reference: Path, trial: Trial) -> list[Progress]:
+        return list(map(self._monitor.start(trial.task, reference=reference).update, trial.frames))
+
     def both(self, trial: Trial) -> list[Progress]:
         return list(map(Monitor("", self._loaded).start(trial.task).update, trial.frames))
 
