@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--config", default="small", metavar="NAME|FILE", help="small, gpu, paper or a YAML file (small)"
     )
     parser.add_argument(
-        "--minutes", type=float, metavar="N", help="shorten all stages to train for at most this long"
+        "--minutes", type=float, metavar="N", help="shorten all stages to train for about this long"
     )
     parser.add_argument("--resume", action="store_true", help="go on with the same command's unfinished run")
     options.add_device(parser)

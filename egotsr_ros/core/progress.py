@@ -28,3 +28,5 @@ class Progress:
     subtask_index: int = -1
     subtask: str = ""
     status: str = ""
+    judged: bool = True
+    """False when only the scout saw this frame, and the state is that of the last verdict."""

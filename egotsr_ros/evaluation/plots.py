@@ -1,4 +1,4 @@
-"""The plots of a pair report. Judges are told apart by number, which the report's key explains."""
+"""The plots of a pair report. Marks shrink from judge to judge, so that equal scores all show."""
 
 import io
 from collections.abc import Mapping, Sequence
@@ -16,13 +16,15 @@ Results = Sequence[Mapping[str, Any]]
 def draw_plots(results: Results) -> dict[str, bytes]:
     """Return each plot as a PNG file, by name."""
     plots = {"forward_inverse": _orders(results), "accuracy_gap": _gaps(results)}
-    if trained := [(number, one["training"]) for number, one in enumerate(results, 1) if one.get("training")]:
+    if trained := [
+        (_name(number, one), one["training"]) for number, one in enumerate(results, 1) if one.get("training")
+    ]:
         plots["accuracy_steps"] = _steps(trained)
     return {f"{name}.png": _png(figure) for name, figure in plots.items()}
 
 
 def _orders(results: Results) -> Figure:
-    figure = Figure((8, 4.5), layout="constrained")
+    figure = Figure((8, 5), layout="constrained")
     axes = figure.subplots()
     axes.axline((50, 50), slope=1, color="0.8", zorder=0)
     _scatter(axes, results, "forward", "inverse")
@@ -31,30 +33,44 @@ def _orders(results: Results) -> Figure:
 
 
 def _gaps(results: Results) -> Figure:
-    figure = Figure((10, 4.5), layout="constrained")
+    figure = Figure((12, 5), layout="constrained")
     orders, distances = figure.subplots(1, 2)
     _scatter(orders, results, "gap", "accuracy")
     orders.set(xlabel="gap between the two orders, points", ylabel="accuracy, %")
     buckets = [one["pairs"]["short"]["buckets"] for one in results]
     for index, found in enumerate(buckets):
-        distances.plot(list(found), [row["accuracy"] for row in found.values()], "o-", color=f"C{index}")
+        distances.plot(
+            list(found),
+            [row["accuracy"] for row in found.values()],
+            f"C{index}o-",
+            ms=_size(results, index),
+            mfc="none",
+        )
     distances.set(xlabel="samples between a short pair's frames", ylabel="accuracy, %")
     return figure
+
+
+def _size(results: Results, index: int) -> float:
+    return 6 + 8 * (len(results) - 1 - index) / len(results)
+
+
+def _name(number: int, result: Mapping[str, Any]) -> str:
+    """A dollar sign would start a formula."""
+    return f"{number} {result['judge'][-24:]}".replace("$", r"\$")
 
 
 def _scatter(axes: Any, results: Results, across: str, up: str) -> None:
     for index, one in enumerate(results):
         for kind in KINDS:
             if (row := one["pairs"][kind])["count"]:
-                axes.scatter(
-                    row[across], row[up], c=f"C{index}", marker=MARKERS[kind], label=f"{index + 1}, {kind}"
-                )
-    axes.legend(title="judge", loc="upper left", bbox_to_anchor=(1, 1), fontsize="small")
+                size, label = _size(results, index), f"{_name(index + 1, one)}, {kind}"
+                axes.plot(row[across], row[up], f"C{index}{MARKERS[kind]}", ms=size, mfc="none", label=label)
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize="small")
 
 
-def _steps(trained: Sequence[tuple[int, Mapping[str, Any]]]) -> Figure:
+def _steps(trained: Sequence[tuple[str, Mapping[str, Any]]]) -> Figure:
     figure = Figure((8, 0.8 + 2.2 * len(trained)), layout="constrained")
-    for (number, training), axes in zip(
+    for (name, training), axes in zip(
         trained, figure.subplots(len(trained), squeeze=False)[:, 0], strict=True
     ):
         for kind in KINDS:
@@ -75,7 +91,7 @@ def _steps(trained: Sequence[tuple[int, Mapping[str, Any]]]) -> Figure:
                 transform=axes.get_xaxis_transform(),
             )
             start = stage["until"]
-        axes.set(xlabel="step", ylabel="validation accuracy, %", title=f"Judge {number}", ylim=(30, 102))
+        axes.set(xlabel="step", ylabel="validation accuracy, %", title=name, ylim=(30, 102))
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     return figure
 

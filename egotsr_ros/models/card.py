@@ -88,10 +88,12 @@ def write_card(folder: Path, card: Card) -> None:
 def read_card(folder: Path) -> Card:
     """Read a checkpoint's card, or say why `folder` is no checkpoint."""
     if not folder.is_dir():
-        raise ModelError(f"there is no checkpoint folder {folder}: `egotsr teach` makes one")
+        raise ModelError(f"there is no checkpoint folder {folder}: `egotsr teach` or `train` makes one")
     for name in (CARD_FILE, WEIGHTS_FILE):
         if not (folder / name).is_file():
-            raise ModelError(f"{folder} is not a checkpoint: it has no {name}. `egotsr teach` makes one")
+            raise ModelError(
+                f"{folder} is not a checkpoint: it has no {name}. `egotsr teach` or `train` makes one"
+            )
     try:
         fields = json.loads((folder / CARD_FILE).read_bytes())
         if fields["version"] <= FORMAT_VERSION:

@@ -53,6 +53,10 @@ class ModelPlanner:
 
 def read_plan(text: str) -> tuple[str, ...]:
     """Return the subtasks in a list on one line or several, or say what is wrong with it."""
+    if marked := re.findall(r"(?im)^\W*?(?:\d{1,2}[.)]|[-*•]|step \d+:) .*", text):
+        text = "\n".join(marked)  # What stands around a list is chatter.
+    elif re.match(r"(?i)\W*(i|sorry|as an?)\b", text):
+        raise EgotsrError("is talk, and no list")
     listed = re.search(r"[;\n]", text.strip())
     items = re.split(r"(?:^|[;\n])(?:\s*\d{1,2}[.)] )?" if listed else r"(?:^|\s)\d{1,2}[.)]\s", text)
     tidy = (re.sub(r"(?i)^(subtasks?|step|plan)( \d+)?:", "", item.strip(' \t\r-*•#`"[],')) for item in items)

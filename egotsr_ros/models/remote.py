@@ -1,11 +1,12 @@
 """A judge and planner behind an endpoint."""
 
+import logging
 import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from egotsr_ros.core import Answers, Image, Task, Verdict
+from egotsr_ros.core import Answers, Image, ModelError, Task, Verdict
 from egotsr_ros.models.endpoint import Endpoint, Reply, picture
 from egotsr_ros.models.prompt import DETAILS, finished_prompt, paper_prompt, plan_prompt
 from egotsr_ros.tracking.keyframes import is_blank
@@ -14,8 +15,10 @@ ANSWER_TOKENS, PLAN_TOKENS = 96, 256
 SPOKEN = 3.0
 """The log-odds of an answer that comes without probabilities."""
 SUREST = 12.0
+PATIENCE = 8
 PAIR_LABEL = re.compile(r"(?:\b(?:img|image)[ _]?|^\W*)([12])\b", re.IGNORECASE)
 FINISHED_LABEL = re.compile(r"\b(yes|no)\b", re.IGNORECASE)
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class RemoteJudge:
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
+        self._asked = self._unread = 0
 
     def encode(self, images: Sequence[Image]) -> list[Sent]:
         """Compress each image."""
@@ -39,15 +43,16 @@ class RemoteJudge:
     def ask(
         self, task: Task, pairs: Sequence[tuple[Sent, Sent]] = (), finished: Sequence[Sent] = ()
     ) -> Answers:
-        """An answer that names neither label has log-odds of 0."""
+        """An answer without a label has log-odds of 0. A model that never gives one is an error."""
 
-        def answer(shown: Sequence[Sent]) -> float:
+        def answer(shown: Sequence[Sent]) -> tuple[float | None, str]:
             text = paper_prompt(task, long=True) if len(shown) == 2 else finished_prompt(task)
             reply = self.endpoint.chat([frame.url for frame in shown], text, ANSWER_TOKENS, odds=True)
-            return log_odds(reply, len(shown) == 2)
+            return log_odds(reply, len(shown) == 2), reply.text
 
         ordered = [shown for pair in pairs for shown in (pair, pair[::-1])]
-        odds = self.endpoint.each(answer, [*ordered, *((frame,) for frame in finished)])
+        replies = self.endpoint.each(answer, [*ordered, *((frame,) for frame in finished)])
+        odds = [self._counted(*reply) for reply in replies]
         return Answers(
             tuple(Verdict(odds[index], -odds[index + 1]) for index in range(0, len(ordered), 2)),
             tuple(odds[len(ordered) :]),
@@ -64,15 +69,26 @@ class RemoteJudge:
         """Return the model's subtasks for a first frame, unchecked."""
         return self.endpoint.chat([picture(image)], plan_prompt(instruction), PLAN_TOKENS).text
 
+    def _counted(self, odds: float | None, text: str) -> float:
+        self._asked, self._unread = self._asked + 1, self._unread + (odds is None)
+        if odds is None:
+            problem = f"{self._unread} of {self._asked} answers had no clear label, such as {text[:80]!r}"
+            if self._unread == self._asked >= PATIENCE:
+                raise ModelError(f"{problem}. Choose a model that answers at once, without thinking aloud")
+            if self._unread.bit_count() == 1:
+                log.warning("%s: they count as ties", problem)
+        return odds or 0.0
 
-def log_odds(reply: Reply, pair: bool) -> float:
-    """Find the answer's label, and read the odds at its token if there are any."""
+
+def log_odds(reply: Reply, pair: bool) -> float | None:
+    """Read the odds at the label's token, if there are any. Prose that names both images has no label."""
     text = "".join(token for token, _ in reply.tokens) or reply.text
     labels, pattern = (("1", "2"), PAIR_LABEL) if pair else (("yes", "no"), FINISHED_LABEL)
     stated = re.search(r"(?s).*completion\W*:", text, re.IGNORECASE)
-    match = pattern.search(text, stated.end() if pair and stated else 0)
-    if not match:
-        return 0.0
+    matches = list(pattern.finditer(text, stated.end() if pair and stated else 0))
+    if not matches or (pair and not stated and len({match[1] for match in matches}) > 1):
+        return None
+    match = matches[0]
     start = 0
     for token, chances in reply.tokens:
         if start + len(token) > match.start(1) and len(chances) > 1:

@@ -76,6 +76,5 @@ class CheckTaskServer:
         if reading.fault:
             return reading.fault is not ErrorCode.NOT_READY or not self._lookout.ready
         estimate = reading.estimate
-        return (
-            estimate.state is State.DONE or estimate.completion < DONE_FROM or estimate.time >= HOLD_SECONDS
-        )
+        decided = estimate.completion < DONE_FROM or estimate.time >= HOLD_SECONDS
+        return estimate.state is State.DONE or (decided and estimate.judged)

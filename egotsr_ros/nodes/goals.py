@@ -69,9 +69,11 @@ class Referee:
         reached = 0 < terms.until_subtask < terms.subtasks and (
             completion * terms.subtasks >= terms.until_subtask - BOUNDARY
         )
-        if self._reached.update(estimate.time, reached) or estimate.state is State.DONE:
+        if self._reached.update(estimate.time, reached, estimate.judged) or estimate.state is State.DONE:
             return ErrorCode.NONE, ""
-        regressing = self._regressing.update(estimate.time, estimate.state is State.REGRESSING)
+        regressing = self._regressing.update(
+            estimate.time, estimate.state is State.REGRESSING, estimate.judged
+        )
         if regressing and terms.abort_on_regression:
             return ErrorCode.REGRESSED, f"completion fell to {completion:.0%}"
         if 0 < terms.stall_timeout <= self._level and not reached:

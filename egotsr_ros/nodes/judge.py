@@ -44,7 +44,7 @@ class JudgeNode(BaseNode):
         settings = self.settings
         card = find_card(settings.judge)
         self._repertoire = Repertoire(card, settings)
-        self.get_logger().info(f"loading {settings.judge}; the first use downloads its base model")
+        self.get_logger().info(f"loading {settings.judge}; a model that is not cached is downloaded")
         judged = self.create_guard_condition(self._publish)
         self._worker = Worker(lambda: self._load(load), judged.trigger)
         self.cleanup.callback(self._worker.close)

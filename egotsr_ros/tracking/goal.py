@@ -23,6 +23,7 @@ class GoalTracker:
         self._goal = goal
         self._calibration = Calibration(calibration.seconds * goal, goal - SHORT_BY, calibration.patience)
         self._time = math.inf
+        self._last = Progress(0.0, 0.0, 0.0, State.STARTING)
         self._states = States(self._calibration)
 
     def update(self, frame: Frame) -> Progress:
@@ -34,10 +35,13 @@ class GoalTracker:
         completion = min(found.completion / self._goal, 1.0)
         if found.state is State.UNSURE:
             return replace(found, completion=completion, state=self._states.doubt())
+        if not found.judged:
+            return replace(found, completion=completion, state=self._last.state, status=self._last.status)
         past = found.completion > self._goal + PAST_BY
         state = self._states.update(frame.time, completion, 0.0 if past else found.completion)
         where = f"the goal image is at {self._goal:.0%} of the taught task"
         status = (
             f"{where}, and the scene is past it" if past else f"{where}, where DONE rests on completion alone"
         )
-        return replace(found, completion=completion, state=state, status=found.status or status)
+        self._last = replace(found, completion=completion, state=state, status=found.status or status)
+        return self._last

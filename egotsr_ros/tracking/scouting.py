@@ -47,10 +47,16 @@ class ScoutedTracker:
             return self._verdict
         self._turns += 1
         names = self._judged.subtasks
-        # The judge alone finishes a subtask, since `until_subtask` acts on that.
         index = min(current_subtask(completion, len(names), verdict.subtask_index), verdict.subtask_index)
         subtask = names[index] if names else ""
-        return replace(verdict, time=frame.time, completion=completion, subtask_index=index, subtask=subtask)
+        return replace(
+            verdict,
+            time=frame.time,
+            completion=completion,
+            subtask_index=index,
+            subtask=subtask,
+            judged=False,
+        )
 
     def _due(self, elapsed: float, glimpse: Glimpse) -> bool:
         state = self._verdict.state

@@ -24,13 +24,16 @@ class Hold:
     def __init__(self) -> None:
         self._since: float | None = None
 
-    def update(self, time: float, condition: bool) -> bool:
-        """Take in one estimate's answer, and return whether it has now held for `HOLD_SECONDS`."""
+    def update(self, time: float, condition: bool, judged: bool = True) -> bool:
+        """Take in one estimate's answer, and return whether it has now held for `HOLD_SECONDS`.
+
+        A scout's estimate can break a hold, but neither start nor complete one.
+        """
         if not condition:
             self._since = None
-        elif self._since is None:
+        elif judged and self._since is None:
             self._since = time
-        return self._since is not None and time - self._since >= HOLD_SECONDS
+        return judged and self._since is not None and time - self._since >= HOLD_SECONDS
 
 
 class Mark:

@@ -2,9 +2,11 @@
 
 import logging
 import math
+import signal
+import threading
 import time
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -48,10 +50,12 @@ class Curriculum:
     def complete(self) -> None:
         """Train to the end."""
         at, recipe, leads = self.position, self._recipe, not self._team.rank
-        if at.step and leads:
-            log.info("resuming after step %d", at.step)
+        if leads:
+            start = f"resuming after step {at.step}" if at.step else "starting at step 0"
+            log.info("%s, on %s, with %d process(es)", start, self._team.device.type, self._team.size)
         saved = at.seconds
         with (
+            _deferred_stop() as stops,
             SummaryWriter(str(self._run / "logs"), purge_step=at.step + 1, write_to_disk=leads) as board,
             tqdm(
                 total=100, disable=None if leads else True, bar_format="{l_bar}{bar}| [{elapsed}{postfix}]"
@@ -65,13 +69,19 @@ class Curriculum:
                 after = self._stage_share()
                 if int(after * recipe.checks) > int(before * recipe.checks) or (after == 1 and recipe.checks):
                     self._record(name, board.add_scalar)
-                at.seconds += self._team.total([time.monotonic() - started])[0] / self._team.size
+                seconds, stopped = self._team.total([time.monotonic() - started, len(stops)])
+                at.seconds += seconds / self._team.size
+                if before == 1 and leads:
+                    log.warning("there was no time for the stage %s: give it more minutes or samples", name)
                 if after == 1:
                     at.stage, at.spent, at.ends = at.stage + 1, {}, [*at.ends, at.step]
-                if at.seconds - saved >= 60 * recipe.save_minutes:
+                if stopped or at.seconds - saved >= 60 * recipe.save_minutes:
                     board.flush()
                     save_state(self._run, self._team, self._optimizer, at)
                     saved = at.seconds
+                if stopped:
+                    log.warning("stopped after step %d: the same command with --resume goes on", at.step)
+                    raise KeyboardInterrupt
                 bar.set_description(name, refresh=False)
                 bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
                 bar.update(min(100, int(100 * self._share())) - bar.n)
@@ -140,6 +150,19 @@ class Curriculum:
             for order, value in orders.items():
                 if value is not None:
                     plot(f"{kind}/{order}", value, self.position.step)
+
+
+@contextmanager
+def _deferred_stop() -> Iterator[list[int]]:
+    """Yield a list that Ctrl-C and SIGTERM add to, so that the step can end and be saved."""
+    stops: list[int] = []
+    kinds = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    handlers = {kind: signal.signal(kind, lambda number, _: stops.append(number)) for kind in kinds}
+    try:
+        yield stops
+    finally:
+        for kind, handler in handlers.items():
+            signal.signal(kind, handler)
 
 
 def _optimizer(pupil: Pupil, recipe: Recipe) -> torch.optim.Optimizer:

@@ -20,6 +20,7 @@ UNFINISHED_BY = 0.25
 """In subtasks. A frame nearer to the end than this may look either way."""
 PAIRS_PER_FINISHED = 4
 ATTEMPTS = 1000
+VARIATIONS = 6
 
 
 class Shot(NamedTuple):
@@ -27,6 +28,8 @@ class Shot(NamedTuple):
 
     episode: str
     frame: int
+    variation: int = 0
+    """Above 0, it seeds a shift and a change of light."""
 
 
 @dataclass(frozen=True)
@@ -116,7 +119,9 @@ class Exercises:
         found = []
         for _ in range(self._recipe.cot_batch):
             record = _pick(self._planned, rng)
-            shot = Shot(record.name, int(rng.integers(record.first + 1)))
+            # Eyes that start from nothing would learn an episode's one first frame by heart.
+            variation = int(rng.integers(VARIATIONS)) if self._recipe.vision == "patches" else 0
+            shot = Shot(record.name, variation % (record.first + 1), variation)
             found.append(
                 Exercise("plan", Task(record.task), (shot,), text=STEP_SEPARATOR.join(record.subtasks))
             )

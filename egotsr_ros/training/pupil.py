@@ -4,6 +4,7 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from functools import lru_cache
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -23,6 +24,7 @@ from egotsr_ros.models.vision import judge_tower
 from egotsr_ros.training.exercises import Exercise, Shot
 from egotsr_ros.training.recipe import Recipe
 from egotsr_ros.training.spotting import new_spotter
+from egotsr_ros.training.variation import vary
 
 CACHE_BYTES = 2_000_000_000
 SAMPLED_EPISODES = 12
@@ -39,7 +41,9 @@ class Frames:
 
     def image(self, shot: Shot) -> Image:
         """Decode one frame."""
-        return decode_image(self._jpegs(shot.episode)[shot.frame])
+        image = decode_image(self._jpegs(shot.episode)[shot.frame])
+        seed = [shot.variation, *shot.episode.encode()]
+        return vary(image, np.random.default_rng(seed)) if shot.variation else image
 
     def tokens(self, vlm: Vlm, shots: Sequence[Shot]) -> Tensor:
         """Return the frames' tokens, with gradients for whatever learns."""

@@ -9,7 +9,7 @@ from accelerate import PartialState
 from torch import Tensor, distributed, nn
 
 from egotsr_ros.core import EgotsrError
-from egotsr_ros.models.devices import choose_device
+from egotsr_ros.models.devices import choose_device, training_dtype
 from egotsr_ros.training.pupil import Pupil
 
 
@@ -17,6 +17,10 @@ class Team:
     """Every process must make the same calls in the same order."""
 
     def __init__(self, device: str) -> None:
+        if device in ("auto", "cuda") and torch.cuda.is_available():
+            torch.cuda.set_device(
+                int(os.environ.get("LOCAL_RANK", 0))
+            )  # Or all would take room on the first.
         self.device = choose_device(device)
         self.rank, self.size = 0, 1
         if int(os.environ.get("WORLD_SIZE", 1)) > 1:
@@ -30,12 +34,13 @@ class Team:
         if sharding == "ddp":
             return nn.parallel.DistributedDataParallel(pupil)
         try:
-            from torch.distributed.fsdp import fully_shard
+            from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
         except ImportError as error:
             raise EgotsrError("sharding: fsdp needs torch 2.6 or later") from error
         mesh = distributed.device_mesh.init_device_mesh(self.device.type, (self.size,))
+        policy = MixedPrecisionPolicy(training_dtype(self.device), reduce_dtype=torch.float32)
         for module in (*pupil.vlm.base.language.layers, pupil):
-            fully_shard(module, mesh=mesh)
+            fully_shard(module, mesh=mesh, mp_policy=policy)
         return pupil
 
     def total(self, values: Sequence[float]) -> list[float]:

@@ -62,7 +62,7 @@ def bench(
     runtime, judge = Runtime(device, precision, model), judge or DEMO_JUDGE
     film = _film(source, selection or Selection(), find_card(judge), seconds)
     loaded = load_judge(judge, runtime)
-    from egotsr_ros.models.devices import choose_device, choose_dtype, describe_device, gpu_peak_bytes
+    from egotsr_ros.models.devices import describe_device, gpu_peak_bytes
     from egotsr_ros.workflows.stopwatch import Stopwatch
 
     seconds = min(seconds, film.times[-1] + 1 / CAMERA_HZ)
@@ -78,12 +78,12 @@ def bench(
         "gpu_peak_gb": gpu_peak_bytes(),
     }
     rates = {name: runs[name].pop("rate") if name in runs else None for name in ("judge", "with_scout")}
+    formats = _formats(loaded)
     rates |= _yardsticks(loaded, watches["judge"], film.task, images, precision, seconds / 5)
-    dtype = str(choose_dtype(precision, choose_device(device))).removeprefix("torch.")
     return {
         "judge": str(judge),
         "device": describe_device(device),
-        "precision": dtype if precision == "auto" else precision,
+        "precision": formats,
         "estimates_per_second": {name: value and float(f"{value:.3g}") for name, value in rates.items()},
         "runs": runs,
         **{name: value and round(value / 1e9, 2) for name, value in peaks.items()},
@@ -105,6 +105,16 @@ def _film(source: str | Path | None, selection: Selection, card: Card | None, se
             raise EgotsrError(f"--task must be one that this judge was taught: {list_tasks(card.tasks)}")
         task = card.tasks[index or 0]
     return Film(task, [at for at, _ in shots], [jpeg for _, jpeg in shots])
+
+
+def _formats(loaded: Loaded) -> str:
+    from egotsr_ros.models.judge import TaughtJudge, VlmJudge
+
+    if not isinstance(judge := loaded.judge, VlmJudge):
+        return "the server's own precision"
+    quantised = getattr(judge.language.base.model, "is_quantized", False)
+    tower = f", vision {judge.tower.places.dtype}" if isinstance(judge, TaughtJudge) else ""
+    return f"language {'4bit' if quantised else judge.language.model.dtype}{tower}".replace("torch.", "")
 
 
 def _warm_up(loaded: Loaded, task: Task, images: Sequence[Image]) -> None:

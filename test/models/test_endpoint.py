@@ -37,6 +37,7 @@ def test_a_server_that_refuses_log_probabilities_is_asked_without(server):
     [
         ("closer to completion: img2", True, -1),
         ("In img1 the arm is far, in img2 near. **Closer to completion:** Image 1", True, 1),
+        ("Image 1 shows the cube on the table and image 2 in the bin, so img2 is closer", True, 0),
         ("2", True, -1),
         ("I cannot tell.", True, 0),
         ("", True, 0),
@@ -45,7 +46,16 @@ def test_a_server_that_refuses_log_probabilities_is_asked_without(server):
     ],
 )
 def test_answers_in_words(text, pair, sign):
-    assert log_odds(Reply(text), pair) == sign * SPOKEN
+    assert log_odds(Reply(text), pair) == (sign * SPOKEN or None)
+
+
+def test_answers_without_a_label_are_reported_and_then_refused(server, caplog):
+    server.answer = lambda _: reply("<think>")
+    judge = load_judge(server.url, Runtime()).judge
+    pair = tuple(judge.encode([picture(0), picture(1)]))
+    assert judge.ask(Task("push"), [pair]).verdicts[0].log_odds == 0 and "2 of 2 answers" in caplog.text
+    with pytest.raises(ModelError, match="no clear label"):
+        judge.ask(Task("push"), [pair] * 3)
 
 
 def test_both_orders_are_asked_at_once(server):

@@ -18,6 +18,7 @@ def planned(text):
         "pick cup 2; drop it",
         " pick  cup 2;drop it;\n",
         "1. pick cup 2.\n2. drop it.",
+        "Sure!\n1. pick cup 2\n2. drop it\nLet me know if you need more.",
         "1) pick cup 2 2) drop it",
         "Here is the plan:\r\n\r\n- **pick cup 2**\r\n* drop it",
         "Subtasks: pick cup 2; drop it",
@@ -30,7 +31,15 @@ def test_lists_as_models_write_them(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["", " ;; ...", "pick; drop; Pick", "x" * 201, "; ".join(f"move {n} left" for n in range(17))]
+    "text",
+    [
+        "",
+        " ;; ...",
+        "I'm sorry, I can't help with that",
+        "pick; drop; Pick",
+        "x" * 201,
+        "; ".join(f"move {n} left" for n in range(17)),
+    ],
 )
 def test_a_bad_plan_falls_back_to_the_instruction(text, caplog):
     assert planned(text) == ("tidy up",) and "one subtask" in caplog.text

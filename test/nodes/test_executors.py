@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 
 import pytest
 from support.cards import TIDY, write_weightless
@@ -196,8 +197,9 @@ def test_a_check_of_another_task_leaves_the_goal_alone(graph, watch, client, rea
 @pytest.mark.parametrize("finished", [True, False])
 def test_a_check_near_the_end_looks_as_long_as_done_needs(graph, running, client, reader, finished):
     def update(frame, plain=reader.update):
-        reader.state = State.DONE if finished and frame.time >= 0.5 else State.STARTING
-        return plain(frame)
+        """Until 0.9 s only a scout looks."""
+        reader.state = State.DONE if finished and frame.time >= 0.9 else State.STARTING
+        return replace(plain(frame), judged=not 0 < frame.time < 0.9)
 
     reader.update, running[1].number = update, 98
     graph.next(running[0], shows(98))

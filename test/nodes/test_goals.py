@@ -55,6 +55,12 @@ def test_one_estimate_repeated_is_no_evidence():
     assert not any(referee.update(now, estimate, ErrorCode.NONE) for now in range(9))
 
 
+def test_one_verdict_and_a_scout_s_echoes_of_it_finish_no_subtask():
+    referee = Referee(Terms(2, until_subtask=1), 5, now=0)
+    estimates = [Progress(now, 0.7, 1, State.ADVANCING, judged=now in (0, 3)) for now in range(4)]
+    assert [bool(referee.update(one.time, one, ErrorCode.NONE)) for one in estimates] == [False] * 3 + [True]
+
+
 def test_a_clock_that_is_set_or_loops_is_not_time_passing():
     referee = Referee(Terms(0, timeout=3), 5, now=0)
     estimate = Progress(0, 0.1, 1, State.ADVANCING)

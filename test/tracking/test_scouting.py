@@ -4,6 +4,7 @@ from support.judges import LADDER, Oracle
 
 from egotsr_ros.core import Frame, State, Task
 from egotsr_ros.tracking import LadderTracker
+from egotsr_ros.tracking.goal import GoalTracker
 from egotsr_ros.tracking.scouting import LATEST, Glimpse, ScoutedTracker
 
 HZ = 30
@@ -45,3 +46,12 @@ def test_a_scout_can_finish_neither_the_task_nor_a_subtask(wild):
 def test_done_ends_with_the_first_frame_that_does_not_show_it(image, state):
     estimates, _ = follow([*RISE, image])
     assert [one.state for one in estimates[-2:]] == [State.DONE, state]
+
+
+def test_only_the_judge_says_that_a_goal_image_is_reached():
+    scouted = ScoutedTracker(LadderTracker(Oracle(), Task("tidy"), LADDER), honest)
+    tracker = GoalTracker(scouted, LADDER.calibration, 0.5)
+    estimates = [tracker.update(Frame(index / 6, 0.5)) for index in range(9)]
+    first = [one.state for one in estimates].index(State.DONE)
+    assert [one.judged for one in estimates[: first + 1]] == [True, False, False, False, True]
+    assert {one.state for one in estimates[first:]} == {State.DONE}

@@ -23,7 +23,9 @@ def drawn(course, kind, recipe=None, **share):
 def test_pairs_are_labelled_rightly_and_carry_what_their_stage_adds(course, kind):
     done = {record.name: record.completion for record in ShardSet.open(course).episodes("train")}
     pairs = [one for one in drawn(course, kind) if one.question == "pair"]
-    assert [one.label for one in pairs] == [np.argmax([done[n][at] for n, at in one.shots]) for one in pairs]
+    assert [one.label for one in pairs] == [
+        np.argmax([done[n][at] for n, at, _ in one.shots]) for one in pairs
+    ]
     assert np.mean([one.label for one in pairs]) == 0.5
     assert {bool(one.text) for one in pairs} == {kind == "cot"}
     assert {one.task.subtasks for one in pairs} == {("go", "park") if kind == "longtag" else ()}

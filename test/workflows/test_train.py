@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -176,6 +177,13 @@ def test_what_the_shards_cannot_teach_is_left_out_or_refused(tmp_path, tiny_base
         == 2
     )
     assert "no subtasks" in capsys.readouterr().err
+
+
+def test_ctrl_c_saves_the_step_and_says_how_to_go_on(tmp_path, course, tiny_base, monkeypatch, caplog):
+    monkeypatch.setattr("torch.nn.utils.clip_grad_norm_", lambda *_: signal.raise_signal(signal.SIGINT))
+    config = recipe(tmp_path, tiny_base, **BRIEF)
+    assert egotsr("train", course, "--out", tmp_path / "judge", "--config", config) == 130
+    assert "--resume" in caplog.text and (tmp_path / "judge.run/state-000000001").is_dir()
 
 
 def test_a_gpu_that_runs_out_of_memory_names_the_setting(tmp_path, course, tiny_base, monkeypatch, capsys):

@@ -55,7 +55,7 @@ def label_lines(labels: Mapping[str, Any]) -> list[str]:
     if reasoning := labels.get("reasoning"):
         name = _literal(reasoning.get("name", ""))
         origins = {
-            "states": "comes from the dataset's gripper and joint states",
+            "states": "comes from the dataset's recorded robot states",
             "table": f"comes from the table {name}",
             "simulator": "comes from the simulator's state",
             "teacher": f"is model-labelled, by the teacher {name}",

@@ -39,6 +39,7 @@ class ShardSet:
             for entry in shard["episodes"]
         }
         self._offsets: dict[Path, dict[str, int]] = {}
+        self._records: dict[str, EpisodeRecord] = {}
 
     @classmethod
     def open(cls, path: Path | str) -> "ShardSet":
@@ -68,12 +69,12 @@ class ShardSet:
     def episodes(self, split: str = "all") -> list[EpisodeRecord]:
         """Return the episodes of "train", "validation", "test" or "all", in their sources' order."""
         files = set(self.files(split))
-        records = []
-        for name, (file, _) in sorted(self._places.items(), key=lambda item: item[1][1]):
-            if file in files:
-                with _reading(file):
-                    records.append(load_record(json.loads(next(self._members(name)))))
-        return records
+        names = [name for name, (file, _) in self._places.items() if file in files]
+        for name in names:
+            if name not in self._records:
+                with _reading(self._places[name][0]):
+                    self._records[name] = load_record(json.loads(next(self._members(name))))
+        return [self._records[name] for name in sorted(names, key=lambda name: self._places[name][1])]
 
     def pairs(self, record: EpisodeRecord) -> list[Pair]:
         """Return an episode's pairs, each followed by its inverse. They index `images(record)`."""
