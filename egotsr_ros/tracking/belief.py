@@ -11,7 +11,7 @@ JUMP = 0.005
 """The chance, per frame, that the scene changed to any other completion at once."""
 OUTLIER = 0.03
 """The chance that a frame's verdicts are simply wrong."""
-PACE = 2.0
+PACE = 4.0
 """The standard deviation of the task's speed, in units of the demonstrations' speed."""
 MIN_STEP = 0.015
 NEAR = 0.1
