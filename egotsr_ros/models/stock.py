@@ -29,7 +29,7 @@ class Stock:
             base.model.to(choose_dtype(precision, device))
         self._base: Base = base
         self._side = side
-        tile = {"do_image_splitting": False, "max_image_size": {"longest_edge": side}}
+        tile: dict[str, Any] = {"do_image_splitting": False, "max_image_size": {"longest_edge": side}}
         with fetching(base.model.name_or_path):
             self._processor = AutoImageProcessor.from_pretrained(
                 base.model.name_or_path,
