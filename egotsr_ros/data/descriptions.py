@@ -47,15 +47,17 @@ def read_table(path: Path, episodes: Sequence[str]) -> Table:
     table: dict[str, dict[float, str]] = defaultdict(dict)
     try:
         with path.open(newline="", encoding="utf-8-sig") as file:
-            reader = csv.reader(file, skipinitialspace=True, strict=True)
-            lines = ([cell.strip() for cell in cells] for cells in reader if "".join(cells).strip())
+            written = file.readlines()
+            separator = max(",;\t", key=next((line for line in written if line.strip()), "").count)
+            reader = csv.reader(written, delimiter=separator, skipinitialspace=True, strict=True)
+            lines = ([" ".join(cell.split()) for cell in cells] for cells in reader if "".join(cells).strip())
             header = [title.lower() for title in next(lines, [])]
             if any(header.count(name) != 1 for name in COLUMNS):
-                raise SourceError(f"its first line must be {','.join(COLUMNS)}, with commas")
+                raise SourceError(f"its first line must be {separator.join(COLUMNS)}")
             for cells in lines:
                 if len(cells) < max(map(header.index, COLUMNS)) + 1 or any(cells[len(header) :]):
                     raise SourceError(
-                        f"line {reader.line_num} has {len(cells)} cells: quote text with commas"
+                        f"line {reader.line_num} has {len(cells)} cells: quote text with {separator!r}"
                     )
                 name, when, text = (cells[header.index(column)] for column in COLUMNS)
                 time = parse_time(when, reader.line_num)

@@ -57,10 +57,17 @@ def test_a_table_s_rows_hold_until_the_next(tmp_path, video):
     )
 
 
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_a_table_reads_as_spreadsheets_save_it(tmp_path, separator):
+    text = "\ufeffEpisode;Time;Text\r\ntake;1,5;near,\u00a0at last\r\n".replace(";", separator)
+    (tmp_path / "words.csv").write_bytes(text.encode())
+    assert read_table(tmp_path / "words.csv", ["take"]) == {"take": [(1.5, "near, at last")]}
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("episode;time;text\ntake;0;far", "with commas"),
+        ("episode;text\ntake;far", "must be episode;time;text"),
         ("episode,time,text\ntake,0,near, at last", "quote text"),
         ("episode,time,text\ntake,0,far\ntake,0,near", "line 3"),
         ("episode,time,text\nother,0,far", "such as take"),
