@@ -3,14 +3,12 @@
 import argparse
 import os
 import time
-from dataclasses import replace
 
 from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
 from egotsr_ros.cli import options
 from egotsr_ros.core import EgotsrError, Frame, Image, State, Task
 from egotsr_ros.data.sources import open_episodes
 from egotsr_ros.models.card import find_card
-from egotsr_ros.models.loading import load_judge
 from egotsr_ros.nodes.robots import CAMERAS
 from egotsr_ros.nodes.runner import require_ros
 from egotsr_ros.nodes.settings import Settings
@@ -79,8 +77,9 @@ class Doctor:
         return describe_device(self._settings.device)
 
     def model(self) -> str:
-        self._monitor = Monitor(
-            self._judge, load_judge(self._judge, replace(self._settings.runtime, scout=False))
+        wanted = self._settings.runtime
+        self._monitor = Monitor.load(
+            self._judge, wanted.device, precision=wanted.precision, model=wanted.model, scout=False
         )
         tracker = self._monitor.start(self.card.tasks[0] if self.card else ANY_TASK)
         image, *others = self._images or [next(open_episodes([DEMO_EPISODE])[0].frames()).image]

@@ -1,7 +1,9 @@
 """The judges that run a local vision-language model."""
 
+import math
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 
 import torch
 
@@ -11,6 +13,7 @@ from egotsr_ros.models.connector import Connector
 from egotsr_ros.models.devices import memory_advice
 from egotsr_ros.models.language import Asked, Language
 from egotsr_ros.models.vision import Look, Tower
+from egotsr_ros.tracking.keyframes import is_blank
 
 FRAMES_PER_PASS = 4
 REMEMBERED = 20_000
@@ -108,7 +111,12 @@ class TaughtJudge(VlmJudge):
 
     def _look(self, images: Sequence[Image]) -> list[Look]:
         sight = self.tower(images)
-        return self.connector.looks(self.connector.codes(sight), sight.cells, self._plain)
+        looks = self.connector.looks(self.connector.codes(sight), sight.cells, self._plain)
+        # A covered lens can look to the tower like a dim scene that was taught.
+        return [
+            replace(look, strangeness=math.inf) if is_blank(image) else look
+            for look, image in zip(looks, images, strict=True)
+        ]
 
     def _odds(self, prompt: Task, lesson: int, shown: Sequence[Shown]) -> list[float]:
         if self._plain:

@@ -27,7 +27,8 @@ MIN_STEP = 0.3
 
 def is_blank(image: Image) -> bool:
     """Return whether a picture is all of one colour, as under a lens cap."""
-    return bool(image[::2, ::2].std(axis=(0, 1)).max() < BLANK)
+    step = max(len(image) // 60, 1)
+    return bool(image[::step, ::step].std(axis=(0, 1)).max() < BLANK)
 
 
 class KeyframeTracker:

@@ -70,7 +70,7 @@ def test_subtasks_keep_their_commas(checkpoint, text):
 @pytest.mark.parametrize(
     ("word", "message"),
     [
-        ("tsak:=x", "unknown argument 'tsak': there are judge, task"),
+        ("tsak:=x", "unknown argument 'tsak': there are judge, .*task"),
         ("cube", "expected NAME:=VALUE"),
         ("judge:=/no/such", "no checkpoint folder"),
         ("judge:=.", "not a checkpoint"),

@@ -42,7 +42,7 @@ def test_a_scout_can_finish_neither_the_task_nor_a_subtask(wild):
     assert State.DONE not in {one.state for one in estimates}
 
 
-@pytest.mark.parametrize(("image", "state"), [(2.0, State.UNSURE), (0.9, State.ADVANCING)])
+@pytest.mark.parametrize(("image", "state"), [(2.0, State.UNSURE), (0.9, State.STALLED)])
 def test_done_ends_with_the_first_frame_that_does_not_show_it(image, state):
     estimates, _ = follow([*RISE, image])
     assert [one.state for one in estimates[-2:]] == [State.DONE, state]

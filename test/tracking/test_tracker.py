@@ -159,10 +159,8 @@ def test_confidence_is_the_share_of_hits_that_was_measured():
 def test_two_noisy_cameras_do_better_than_one():
     def error(others):
         tracker = LadderTracker(Oracle(noise=0.04), TASK, LADDER)
-        found = [
-            tracker.update(Frame(index / 3, value, (value,) * others)) for index, value in enumerate(RISE)
-        ]
-        return np.abs(curve(found) - RISE).mean()
+        frames = [Frame(index / 3, value, (value,) * others) for index, value in enumerate(RISE)]
+        return np.mean([np.abs(curve(list(map(tracker.update, frames))) - RISE) for _ in range(10)])
 
     assert error(1) < 0.85 * error(0)
 

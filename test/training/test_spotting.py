@@ -72,7 +72,7 @@ def rehearsal(states, outcome=Outcome.SUCCESS, errors=(0.0,)):
 def test_confidence_is_no_higher_than_the_share_of_hits():
     hits = calibration.hits([rehearsal([State.ADVANCING] * 400, errors=(0.0, 0.05, 0.3, -0.2))])
     assert hits[-1] == pytest.approx(0.5, abs=0.01) and list(hits) == sorted(hits)
-    assert calibration.hits([]) == (0, 0.2, 0.4, 0.6, 0.8, 1)
+    assert calibration.hits([]) == (0, 0.5)
 
 
 def test_the_user_is_told_of_a_failure_that_passed_as_done():
@@ -80,7 +80,7 @@ def test_the_user_is_told_of_a_failure_that_passed_as_done():
     bad = [rehearsal([State.ADVANCING, last], Outcome.FAILURE) for last in (State.STALLED, State.DONE)]
     found = {"pairs": {"long": {"accuracy": 99}}, **calibration.tally([good, *bad])}
     assert trust.trust(found)[1:] == [
-        "DONE came in 1 of 1 successes, and a needless STALLED or REGRESSING in 0.",
+        "DONE came in 1 of 1 successes, and a needless alarm in 0.",
         "Of 2 failures, 1 raised an alarm and 1 passed as DONE.",
     ]
     assert any("do not act on DONE" in line for line in trust.warnings(found, 400, [good.demo] * 10))

@@ -11,12 +11,12 @@ from egotsr_ros.data.sources.further import fused, through
 from egotsr_ros.models.card import read_card
 from egotsr_ros.models.loading import load_judge
 from egotsr_ros.models.runtime import Runtime
-from egotsr_ros.training import demonstrations, spotting
+from egotsr_ros.training import demonstrations, spotting, variation
 from egotsr_ros.workflows import teach
 from egotsr_ros.workflows.monitor import Monitor
 
 PUSH, PULL = "push the block", "pull the block"
-COVERED = np.full((HEIGHT, WIDTH, 3), 40, np.uint8)
+COVERED = np.random.default_rng(0).integers(200, 256, (HEIGHT, WIDTH, 3), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,7 @@ def judge(tmp_path_factory, tiny_base):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(teach, "open_episodes", lambda *_: episodes)
         patch.setattr(demonstrations, "MAX_REPEATS", 2)
+        patch.setattr(variation, "SHIFT", 0.02)  # A random tower cannot tell a moved view from a moved block.
         patch.setattr(spotting, "MAX_STEPS", 800)
         teach.teach([], out, base=str(tiny_base), extra_cameras=["side"])
     return out
