@@ -38,7 +38,7 @@ def test_an_untaught_judge_is_timed_on_every_camera(graph, reader, monkeypatch):
             graph.until(camera.done)
         return checks, camera
 
-    monkeypatch.setattr(Monitor, "load", reader.load)
+    monkeypatch.setattr(Monitor, "load", lambda *given, **_: reader.load(*given))
     Camera(graph, "head")
     Camera(graph, "wrist", size=(32, 24))
     checks, camera = look("head", "wrist")

@@ -14,7 +14,7 @@ from support.scenes import crossing, picture
 from egotsr_ros.core import EgotsrError, Frame, State, Task
 from egotsr_ros.evaluation.curves import spearman
 from egotsr_ros.models.card import read_card
-from egotsr_ros.training import calibration, course, demonstrations, loop, spotting
+from egotsr_ros.training import calibration, course, demonstrations, loop, spotting, variation
 from egotsr_ros.workflows import teach
 from egotsr_ros.workflows.evaluate import evaluate
 from egotsr_ros.workflows.monitor import Monitor
@@ -27,6 +27,14 @@ def film(path, positions, seed=0):
     rng = np.random.default_rng(seed)
     light = rng.uniform(0.9, 1.0)
     return write_video(path, [(picture(position) * light).astype(np.uint8) for position in positions], 3)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def steady_view():
+    """A random tower cannot tell a moved view from a moved block."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(variation, "SHIFT", 0.02)
+        yield
 
 
 @pytest.fixture(scope="module")
