@@ -54,7 +54,7 @@ def trust(validation: dict[str, Any], tuned: bool = False) -> list[str]:
         return ["Nothing was tested. Replay a new recording before you rely on this judge."]
     quality = "a fair guide" if error <= TRUSTED_ERROR else "only a rough guide"
     said = [
-        f"Completion is {quality}: it was off by {100 * error:.0f} points in 100, on average.",
+        f"Completion is {quality}: it was off by {error:.0%} of the task, on average.",
         f"DONE came in {validation['ends_recognised']} of {good} successes, "
         f"and a needless alarm in {validation['false_alarms']}.",
     ]
