@@ -99,10 +99,12 @@ def test_an_unknown_task_is_unsure(tmp_path, judge):
 
 
 def test_a_reference_gives_a_judge_a_task_that_it_was_not_taught(tmp_path, judge):
-    back = crossing()[::-1]
+    # To a random tower, the block looks the same at either edge of the picture.
+    done = np.array(crossing(before=5, after=4))
+    back = 1 - 0.8 * done
     reference = film(tmp_path / "reference.mp4", back)
     curve, states = replayed(tmp_path, judge, back, "--task", "pull it back", "--reference", reference)
-    assert np.abs(1 - np.array(curve) - back).mean() < 0.1
+    assert np.abs(curve - done).mean() < 0.1
     assert states[-1] == "DONE" and "DONE" not in states[:-10]
 
 
