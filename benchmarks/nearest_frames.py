@@ -21,19 +21,23 @@ from egotsr_ros.models.devices import choose_dtype
 from egotsr_ros.models.families import IMAGENET, pixels
 
 NEIGHBOURS = 5
+SIDE = 224
+KNOWN = 1500
+"""About as many of a task's frames are kept as `teach` looks at."""
 
 
 class Dino:
-    """An `Embedder`: DINOv2-small's class token, on the whole picture at 224 pixels."""
+    """An `Embedder`: DINOv2-small's class token, on the whole picture at `side` pixels."""
 
-    def __init__(self) -> None:
+    def __init__(self, side: int = SIDE) -> None:
+        self._side = side
         self._model = AutoModel.from_pretrained(
             "facebook/dinov2-small", dtype=choose_dtype("auto", torch.device("cpu"))
         )
 
     @torch.no_grad()
     def embed(self, images: Sequence[Image]) -> NDArray[np.float32]:
-        batch = pixels(images, 224, 224, IMAGENET).to(self._model.dtype)
+        batch = pixels(images, self._side, self._side, IMAGENET).to(self._model.dtype)
         rows = [self._model(part).pooler_output.float() for part in batch.split(4)]
         return torch.nn.functional.normalize(torch.cat(rows)).numpy()
 
@@ -43,8 +47,9 @@ class NearestFrames:
 
     def __init__(self, embedder: Embedder, shards: ShardSet, records: Sequence[EpisodeRecord]) -> None:
         self._embedder = embedder
-        self._known = np.concatenate([embedder.embed(shards.images(record)) for record in records])
-        self._completion = np.concatenate([record.completion for record in records])
+        step = max(1, round(sum(len(record.times) for record in records) / KNOWN))
+        self._known = np.concatenate([embedder.embed(shards.images(record)[::step]) for record in records])
+        self._completion = np.concatenate([record.completion[::step] for record in records])
 
     def encode(self, images: Sequence[Image]) -> list[float]:
         nearest = np.argsort(-self._embedder.embed(images) @ self._known.T)[:, :NEIGHBOURS]

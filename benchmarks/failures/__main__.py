@@ -21,6 +21,7 @@ from egotsr_ros.core import Progress, State
 from egotsr_ros.data.shards import ShardSet
 from egotsr_ros.models.card import WEIGHTS_FILE, read_card
 
+from ..nearest_frames import SIDE
 from .baselines import Baselines
 from .followers import Followers
 from .scores import Run, by_kind, score, table
@@ -48,10 +49,11 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for estimates and scores")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--reference", type=Path, help="the recording that SHARDS hold, for an untaught task")
+    parser.add_argument("--side", type=int, default=SIDE, help="pixels for nearest frames (%(default)s)")
     parser.add_argument("--device", default="auto")
     args = parser.parse_args()
     card, taught = read_card(args.judge), Followers(args.judge, args.device)
-    baselines = Baselines(ShardSet.open(args.taught_on), card)
+    baselines = Baselines(ShardSet.open(args.taught_on), card, args.side)
     judge = partial(taught.referred, args.reference) if args.reference else taught.judge
     methods = [name for name in args.methods if not args.reference or name not in ("both", "scout")]
     ways = (taught.both, judge, taught.scout, baselines.clock, baselines.nearest_frames)

@@ -11,7 +11,7 @@ from egotsr_ros.data.shards import EpisodeRecord, ShardSet
 from egotsr_ros.models.card import Card
 from egotsr_ros.tracking.states import States
 
-from ..nearest_frames import Dino, NearestFrames
+from ..nearest_frames import SIDE, Dino, NearestFrames
 from .trials import Trial
 
 FINISHED_FROM = 0.95
@@ -20,10 +20,10 @@ FINISHED_FROM = 0.95
 class Baselines:
     """Neither has a confidence of its own. An untaught instruction is UNSURE."""
 
-    def __init__(self, shards: ShardSet, card: Card) -> None:
+    def __init__(self, shards: ShardSet, card: Card, side: int = SIDE) -> None:
         self._card = card
         self._successes = [record for record in shards.episodes("all") if record.outcome is Outcome.SUCCESS]
-        dino = cache(Dino)
+        dino = cache(lambda: Dino(side))
         self._nearest = cache(lambda task: NearestFrames(dino(), shards, self._records(task)))
 
     def clock(self, trial: Trial) -> list[Progress]:
