@@ -8,6 +8,22 @@ from egotsr_ros.nodes.isolation import isolate
 
 isolate()
 
+ON_DDS = (
+    "test/nodes/",
+    "test/cli/test_demo_command.py",
+    "test/benchmarks/test_live",
+    "test/benchmarks/test_soak",
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """One worker runs a whole file, for its fixtures, and all that uses DDS, as two could draw one domain."""
+    if config.pluginmanager.hasplugin("xdist"):
+        for item in items:
+            group = "dds" if item.nodeid.startswith(ON_DDS) else item.path.stem
+            item.add_marker(pytest.mark.xdist_group(group))
+
 
 @pytest.fixture(scope="session")
 def test_data():
