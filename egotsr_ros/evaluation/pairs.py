@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from egotsr_ros.core import Encoded, Judge, Task, Verdict
-from egotsr_ros.data.pairs import Pair
+from egotsr_ros.data.pairs import FARTHEST, NEAREST, Pair
 
 KINDS = ("short", "long")
 RESAMPLES = 1000
+NEAREST_FIRST = ("1-4", *map(str, range(NEAREST, FARTHEST)), f"{FARTHEST}+", "intra", "inter", "multi")
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,14 @@ def summarise(scored: Sequence[Scored]) -> dict[str, Any]:
     summary = {}
     for kind in KINDS:
         chosen = [entry for entry in scored if entry.kind == kind]
-        names = sorted({entry.bucket for entry in chosen}, key=lambda name: (len(name), name))
+        names = sorted({entry.bucket for entry in chosen}, key=_place)
         buckets = {name: _figures([entry for entry in chosen if entry.bucket == name]) for name in names}
         summary[kind] = {**_figures(chosen), "buckets": buckets}
     return summary
+
+
+def _place(bucket: str) -> tuple[int, str]:
+    return (*NEAREST_FIRST, bucket).index(bucket), bucket
 
 
 def _figures(scored: Sequence[Scored]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from support.judges import Oracle
 from egotsr_ros.core import Answers, Task, Verdict
 from egotsr_ros.data.pairs import choose_pairs
 from egotsr_ros.evaluation.curves import spearman
-from egotsr_ros.evaluation.pairs import judge_pairs, summarise
+from egotsr_ros.evaluation.pairs import Scored, judge_pairs, summarise
 
 TASK = Task("tidy up", ("a", "b"))
 PAIRS = choose_pairs(0, 39, [0] * 20 + [1] * 20, "seed")
@@ -29,6 +29,15 @@ def test_a_right_judge_scores_100_and_sees_the_skeleton_on_long_pairs_only():
     assert summary["short"]["count"] + summary["long"]["count"] == len(PAIRS) // 2
     assert [task.subtasks for task, _ in judge.calls] == [(), TASK.subtasks]
     assert set(summary["long"]["buckets"]) == {"intra", "inter"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "names"),
+    [("short", ["1-4", "5", "9", "10", "12+"]), ("long", ["intra", "inter", "multi", "all"])],
+)
+def test_buckets_run_from_near_to_far(kind, names):
+    scored = [Scored(kind, name, Verdict(1.0, 1.0)) for name in sorted(names)]
+    assert list(summarise(scored)[kind]["buckets"]) == names
 
 
 def test_a_judge_that_always_says_img2_shows_in_the_gap():
