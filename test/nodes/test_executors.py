@@ -39,6 +39,11 @@ def follow(graph, client, running):
     return start
 
 
+def discovered(graph, client):
+    """On a busy machine, finding the node can take longer than a short patience."""
+    graph.until(lambda: not answer(graph, client.check(TASK)).message.startswith("no judge node"))
+
+
 def test_the_codes_are_the_interfaces():
     for code in ErrorCode:
         assert getattr(MonitorTask.Result, code.name) == getattr(CheckTask.Response, code.name) == code
@@ -122,6 +127,7 @@ def test_while_the_judge_loads_a_goal_waits_and_a_check_has_patience(graph, chec
     graph.add(JudgeNode, lambda *_: loaded.wait() and reader, judge=checkpoint, image_topic="cam")
     Camera(graph)
     with Client(graph.namespace, patience=4) as hasty:
+        discovered(graph, hasty)
         result = answer(graph, hasty.check(TASK))
     assert (result.error, result.message) == (ErrorCode.NOT_READY, "loading the judge")
     assert answer(graph, client.monitor(TASK, timeout=0.5)).error == ErrorCode.NOT_READY
@@ -249,6 +255,7 @@ def test_a_trailing_slash_and_limits_of_none_are_understood(graph, running):
 
 def test_a_judge_node_that_falls_silent_fails_the_call(graph, running):
     with Client(graph.namespace, patience=3) as client:
+        discovered(graph, client)
         call = client.monitor(TASK)
         graph.until(lambda: call.progress.valid)
         result = call.wait()  # Nothing spins the judge node now.

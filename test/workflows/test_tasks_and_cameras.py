@@ -7,6 +7,7 @@ import pytest
 from support.scenes import HEIGHT, WIDTH, crossing, picture
 
 from egotsr_ros.core import Camera, Episode, Frame, Outcome, State, Task
+from egotsr_ros.data.images import decode_image, encode_jpeg
 from egotsr_ros.data.sources.further import fused, through
 from egotsr_ros.models.card import read_card
 from egotsr_ros.models.loading import load_judge
@@ -95,7 +96,8 @@ def test_a_covered_lens_stays_strange_though_a_failed_episode_showed_it(judge):
 
 def test_the_scout_learns_what_the_judge_sees(judge):
     loaded, positions = load_judge(judge, Runtime("cpu")), np.linspace(0, 1, 9)
-    seen = [loaded.scout.glimpse(loaded.card.find(PUSH), picture(at)).completion for at in positions]
+    compressed = [decode_image(encode_jpeg(picture(at))) for at in positions]
+    seen = [loaded.scout.glimpse(loaded.card.find(PUSH), image).completion for image in compressed]
     assert np.abs(seen - positions).mean() < 0.1
 
 

@@ -12,6 +12,7 @@ from support.recordings import write_video
 from support.scenes import crossing, picture
 
 from egotsr_ros.core import EgotsrError, Frame, State, Task
+from egotsr_ros.data.sources import open_episodes
 from egotsr_ros.evaluation.curves import spearman
 from egotsr_ros.models.card import read_card
 from egotsr_ros.training import calibration, course, demonstrations, loop, spotting, variation
@@ -109,8 +110,9 @@ def test_a_reference_gives_a_judge_a_task_that_it_was_not_taught(tmp_path, judge
 
 
 def test_a_goal_image_says_how_far_a_taught_task_has_to_go(tmp_path, judge):
-    PIL.Image.fromarray(picture(0.5)).save(tmp_path / "half.png")
     positions = crossing()[:15] + (0.5,) * 5
+    (take,) = open_episodes([film(tmp_path / "take.mp4", positions, seed=99)])
+    PIL.Image.fromarray(list(take.frames())[-1].image).save(tmp_path / "half.png")
     curve, states = replayed(tmp_path, judge, positions, "--goal-image", tmp_path / "half.png")
     (tmp_path / "whole").mkdir()
     whole, _ = replayed(tmp_path / "whole", judge, positions)
