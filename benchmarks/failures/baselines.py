@@ -11,7 +11,7 @@ from egotsr_ros.data.shards import EpisodeRecord, ShardSet
 from egotsr_ros.models.card import Card
 from egotsr_ros.tracking.states import States
 
-from ..nearest_frames import SIDE, Dino, NearestFrames
+from ..nearest_frames import Dino, NearestFrames
 from .trials import Trial
 
 FINISHED_FROM = 0.95
@@ -20,7 +20,7 @@ FINISHED_FROM = 0.95
 class Baselines:
     """Neither has a confidence of its own. An untaught instruction is UNSURE."""
 
-    def __init__(self, shards: ShardSet, card: Card, side: int = SIDE) -> None:
+    def __init__(self, shards: ShardSet, card: Card, side: int) -> None:
         self._card = card
         self._successes = [record for record in shards.episodes("all") if record.outcome is Outcome.SUCCESS]
         dino = cache(lambda: Dino(side))

@@ -18,6 +18,9 @@ _Partners: TypeAlias = tuple[_Indices, _Indices]
 
 NEAREST = 5
 FARTHEST = 12
+_BRIEF, _FAR = f"1-{NEAREST - 1}", f"{FARTHEST}+"
+BUCKETS = (_BRIEF, *map(str, range(NEAREST, FARTHEST)), _FAR, "intra", "inter", "multi")
+"""From near to far."""
 
 
 @dataclass(frozen=True)
@@ -81,11 +84,11 @@ def _buckets(subtask: _Indices) -> dict[Kind, dict[str, _Partners]]:
             "multi": (np.maximum(beyond, apart), end),
         }
     short = {str(gap): (frame + gap, np.minimum(frame + gap + 1, reach)) for gap in range(NEAREST, FARTHEST)}
-    short[f"{FARTHEST}+"] = (frame + FARTHEST, reach)
+    short[_FAR] = (frame + FARTHEST, reach)
     widest = int((reach - frame).max()) - 1
     if widest < NEAREST:
         # Too brief for the paper's distances: the widest that it has stand in for them.
-        short = {f"1-{NEAREST - 1}": (frame + max(1, widest - 1), reach)}
+        short = {_BRIEF: (frame + max(1, widest - 1), reach)}
     return {"short": short, "long": long}
 
 

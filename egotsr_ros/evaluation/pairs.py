@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from egotsr_ros.core import Encoded, Judge, Task, Verdict
-from egotsr_ros.data.pairs import FARTHEST, NEAREST, Pair
+from egotsr_ros.data.pairs import BUCKETS, Pair
 
 KINDS = ("short", "long")
 RESAMPLES = 1000
-NEAREST_FIRST = ("1-4", *map(str, range(NEAREST, FARTHEST)), f"{FARTHEST}+", "intra", "inter", "multi")
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ def summarise(scored: Sequence[Scored]) -> dict[str, Any]:
 
 
 def _place(bucket: str) -> tuple[int, str]:
-    return (*NEAREST_FIRST, bucket).index(bucket), bucket
+    return (*BUCKETS, bucket).index(bucket), bucket
 
 
 def _figures(scored: Sequence[Scored]) -> dict[str, Any]:

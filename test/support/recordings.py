@@ -40,7 +40,8 @@ def write_video(path, images, fps, codec="libx264", times=None, rotation=0, opti
     first = next(images)
     rate = Fraction(fps).limit_denominator(1001)
     with av.open(str(path), "w", options=muxer or {}) as file:
-        stream = file.add_stream(codec, rate, options=options or {})
+        # With its macroblock tree, x264 can write the same pictures differently each time.
+        stream = file.add_stream(codec, rate, options={"x264-params": "mbtree=0", **(options or {})})
         stream.height, stream.width = first.shape[:2]
         stream.pix_fmt = "yuv420p"
         stream.codec_context.time_base = unit = 1 / rate if times is None else Fraction(1, 1000)

@@ -27,9 +27,7 @@ TASK = "push the block"
 def film(path, positions, seed=0):
     rng = np.random.default_rng(seed)
     light = rng.uniform(0.9, 1.0)
-    images = [(picture(position) * light).astype(np.uint8) for position in positions]
-    # With its macroblock tree, x264 can write the same pictures differently each time.
-    return write_video(path, images, 3, options={"x264-params": "mbtree=0"})
+    return write_video(path, [(picture(position) * light).astype(np.uint8) for position in positions], 3)
 
 
 @pytest.fixture(scope="module", autouse=True)
