@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -15,8 +15,8 @@ import openai
 from egotsr_ros.core import Image, ModelError
 from egotsr_ros.data.images import encode_jpeg
 
-KEY_VARIABLE = "OPENAI_API_KEY"
-TIMEOUT_SECONDS = 60.0
+KEY_VARIABLE, TIMEOUT_VARIABLE = "OPENAI_API_KEY", "EGOTSR_ENDPOINT_TIMEOUT"
+TIMEOUT_SECONDS, LONGEST_TIMEOUT = 60.0, 3600.0
 RETRIES = 3
 """After a time-out, a broken connection, a 429 or a 5xx, with a growing pause or the one asked for."""
 AT_ONCE = 4
@@ -52,10 +52,11 @@ class Endpoint:
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
         if not re.fullmatch(r"[!-~]*", self._key):
             raise ModelError(f"{KEY_VARIABLE} holds a space or a character that no key has")
+        self._timeout = _timeout()
         self._refused: set[str] = set()
         with self._explained():
             self._client = openai.OpenAI(
-                base_url=self.url, api_key=self._key or "none", timeout=TIMEOUT_SECONDS, max_retries=RETRIES
+                base_url=self.url, api_key=self._key or "none", timeout=self._timeout, max_retries=RETRIES
             )
             names = [model] if model else [entry.id for entry in self._client.models.list()]
         if len(names) != 1:
@@ -117,7 +118,8 @@ class Endpoint:
             raise ModelError(f"{self.url} answered {error.status_code}: {said}{hint}") from None
         except openai.APITimeoutError:
             raise ModelError(
-                f"{self.url} did not answer in {TIMEOUT_SECONDS:g} s, {1 + RETRIES} times"
+                f"{self.url} did not answer in {self._timeout:g} s, {1 + RETRIES} times. "
+                f"If it is only slow, set {TIMEOUT_VARIABLE} to more seconds"
             ) from None
         except openai.APIConnectionError:
             raise ModelError(f"cannot reach {self.url}: check the URL, and that the server runs") from None
@@ -126,6 +128,16 @@ class Endpoint:
 
     def _scrubbed(self, text: str) -> str:
         return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
+
+
+def _timeout() -> float:
+    given = os.environ.get(TIMEOUT_VARIABLE, "").strip()
+    with suppress(ValueError):
+        if 0 < (seconds := float(given or TIMEOUT_SECONDS)) <= LONGEST_TIMEOUT:
+            return seconds
+    raise ModelError(
+        f"{TIMEOUT_VARIABLE} must be seconds, above 0 and up to {LONGEST_TIMEOUT:g}, not {given!r}"
+    )
 
 
 def _base_url(url: str) -> str:

@@ -7,6 +7,7 @@ from egotsr_ros.core import EgotsrError, Image, ModelError, Task
 from egotsr_ros.core.task import task_key
 from egotsr_ros.models.card import find_card
 from egotsr_ros.models.loading import Loaded
+from egotsr_ros.models.prompt import plan_prompt, without_echo
 
 MAX_STEPS, MAX_STEP_LENGTH = 16, 200
 log = logging.getLogger(__name__)
@@ -45,7 +46,7 @@ class ModelPlanner:
             raise ModelError("a planner model needs the first frame")
         text = self._model.write_plan(instruction, image)
         try:
-            return read_plan(text)
+            return read_plan(without_echo(text, plan_prompt(" ".join(instruction.split()))))
         except EgotsrError as error:
             log.warning("the instruction stands as one subtask, since the plan %s: %r", error, text[:80])
             return (instruction,)

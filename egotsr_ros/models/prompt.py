@@ -92,6 +92,15 @@ def reasoning(descriptions: Sequence[str]) -> str:
     return "".join(f" img{number}: {text.rstrip('.')}." for number, text in enumerate(descriptions, 1))
 
 
+def without_echo(answer: str, prompt: str) -> str:
+    """Blank the lines that repeat the prompt's, whole or cut off, as small models do. The rest stays put."""
+
+    def repeated(line: str) -> bool:
+        return " " in line and any(asked.startswith(line) for asked in prompt.split("\n"))
+
+    return "\n".join(" " * len(line) if repeated(line.strip()) else line for line in answer.split("\n"))
+
+
 def _state(task: Task, long: bool) -> str:
     text = f"Task: {task.instruction}\n"
     if long and task.subtasks:

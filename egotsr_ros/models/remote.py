@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from egotsr_ros.core import Answers, Image, ModelError, Task, Verdict
 from egotsr_ros.models.endpoint import Endpoint, Reply, picture
-from egotsr_ros.models.prompt import DETAILS, finished_prompt, paper_prompt, plan_prompt
+from egotsr_ros.models.prompt import DETAILS, finished_prompt, paper_prompt, plan_prompt, without_echo
 from egotsr_ros.tracking.keyframes import is_blank
 
 ANSWER_TOKENS, PLAN_TOKENS = 96, 256
@@ -17,7 +17,14 @@ SPOKEN = 3.0
 SUREST = 12.0
 PATIENCE = 8
 PAIR_LABEL = re.compile(r"(?:\b(?:img|image)[ _]?|^\W*)([12])\b", re.IGNORECASE)
-FINISHED_LABEL = re.compile(r"\b(yes|no)\b", re.IGNORECASE)
+FINISHED_LABEL = re.compile(r"\b(yes|no(?! +(?!it\b|the\b)\w))\b", re.IGNORECASE)
+"""The "no" of "no toys are left" is none."""
+CHOICE = re.compile(
+    r"\b(?:yes|no|(?:img|image)[ _]?[12])\W*(?:\bor\b|/)\W*(?:closer to completion\W*)?"
+    r"(?:yes|no|(?:img|image)?[ _]?[12])\b",
+    re.IGNORECASE,
+)
+"""Two labels on offer, of which neither is picked."""
 log = logging.getLogger(__name__)
 
 
@@ -48,7 +55,7 @@ class RemoteJudge:
         def answer(shown: Sequence[Sent]) -> tuple[float | None, str]:
             text = paper_prompt(task, long=True) if len(shown) == 2 else finished_prompt(task)
             reply = self.endpoint.chat([frame.url for frame in shown], text, ANSWER_TOKENS, odds=True)
-            return log_odds(reply, len(shown) == 2), reply.text
+            return log_odds(reply, len(shown) == 2, text), reply.text
 
         ordered = [shown for pair in pairs for shown in (pair, pair[::-1])]
         replies = self.endpoint.each(answer, [*ordered, *((frame,) for frame in finished)])
@@ -80,9 +87,10 @@ class RemoteJudge:
         return odds or 0.0
 
 
-def log_odds(reply: Reply, pair: bool) -> float | None:
+def log_odds(reply: Reply, pair: bool, prompt: str = "") -> float | None:
     """Read the odds at the label's token, if there are any. Prose that names both images has no label."""
-    text = "".join(token for token, _ in reply.tokens) or reply.text
+    text = without_echo("".join(token for token, _ in reply.tokens) or reply.text, prompt)
+    text = CHOICE.sub(lambda choice: " " * len(choice[0]), text)
     labels, pattern = (("1", "2"), PAIR_LABEL) if pair else (("yes", "no"), FINISHED_LABEL)
     stated = re.search(r"(?s).*completion\W*:", text, re.IGNORECASE)
     matches = list(pattern.finditer(text, stated.end() if pair and stated else 0))

@@ -16,7 +16,7 @@ from egotsr_ros.data.shards import EpisodeRecord, ShardSet
 from egotsr_ros.data.shards.reasoning import Describe
 from egotsr_ros.models.loading import Loaded, load_judge
 from egotsr_ros.models.planner import ModelPlanner
-from egotsr_ros.models.prompt import describe_prompt
+from egotsr_ros.models.prompt import describe_prompt, without_echo
 from egotsr_ros.models.runtime import Runtime, is_endpoint
 from egotsr_ros.tracking import LadderTracker
 
@@ -57,10 +57,10 @@ def _teacher(url: str, model: str) -> tuple[Describe, dict[str, Any]]:
         used = {pair.img1 for pair in shards.pairs(record) if pair.kind == "short"}
 
         def one(frame: int) -> str:
-            return (
-                endpoint.chat([picture(images[frame])], prompt, DESCRIPTION_TOKENS).text
-                if frame in used
-                else ""
+            if frame not in used:
+                return ""
+            return without_echo(
+                endpoint.chat([picture(images[frame])], prompt, DESCRIPTION_TOKENS).text, prompt
             )
 
         return endpoint.each(one, range(len(images)))

@@ -1,3 +1,4 @@
+import re
 import socket
 import threading
 
@@ -5,10 +6,11 @@ import pytest
 from support.scenes import picture
 from support.server import expert, reply
 
-from egotsr_ros.core import EgotsrError, ModelError, Task
+from egotsr_ros.core import EgotsrError, ModelError, Task, Verdict
 from egotsr_ros.models import endpoint
 from egotsr_ros.models.endpoint import Reply
 from egotsr_ros.models.loading import load_judge
+from egotsr_ros.models.prompt import finished_prompt, paper_prompt
 from egotsr_ros.models.remote import SPOKEN, log_odds
 from egotsr_ros.models.runtime import Runtime
 
@@ -43,10 +45,43 @@ def test_a_server_that_refuses_log_probabilities_is_asked_without(server):
         ("", True, 0),
         ("No, not yet.", False, -1),
         ("Nobody knows", False, 0),
+        ("No it is not", False, -1),
+        ("No toys are left on the mat, so yes.", False, 1),
+        ("There is no cube on the table.", False, 0),
+        ("Yes or no? Hard to say.", False, 0),
+        ("Finished (yes/no): no", False, -1),
+        ("It is 'closer to completion: img1' or 'closer to completion: img2'.", True, 0),
+        ("Image 1 or 2? Image 2.", True, -1),
     ],
 )
 def test_answers_in_words(text, pair, sign):
     assert log_odds(Reply(text), pair) == (sign * SPOKEN or None)
+
+
+@pytest.mark.parametrize("pair", [True, False])
+def test_a_repeated_question_is_no_answer_wherever_it_is_cut_off(pair):
+    task = Task("press yes on image 1. Then say no", ("find image 2", "press yes"))
+    prompt = paper_prompt(task, True) if pair else finished_prompt(task)
+    for end in (word.end() for word in re.finditer(r"\w+|\W", prompt)):
+        assert log_odds(Reply(prompt[:end]), pair, prompt) is None, prompt[:end]
+    answer = "closer to completion: img1" if pair else "Yes"
+    assert log_odds(Reply(f"{prompt}\n{answer}"), pair, prompt) == SPOKEN
+
+
+def test_a_model_that_repeats_the_question_never_calls_a_task_finished(server):
+    server.answer = lambda asked: reply(asked["messages"][0]["content"][-1]["text"])
+    judge = load_judge(server.url, Runtime()).judge
+    first, last = judge.encode([picture(0), picture(1)])
+    answers = judge.ask(Task("press yes"), [(first, last)], [last])
+    assert (answers.verdicts, answers.finished) == ((Verdict(0, 0),), (0,))
+
+
+@pytest.mark.parametrize("given", ["0", "-1", "nan", "inf", "2 min"])
+def test_a_bad_time_out_is_named(server, monkeypatch, given):
+    monkeypatch.setenv("EGOTSR_ENDPOINT_TIMEOUT", given)
+    with pytest.raises(EgotsrError, match="EGOTSR_ENDPOINT_TIMEOUT must be seconds"):
+        load_judge(server.url, Runtime())
+    assert not server.requests
 
 
 def test_answers_without_a_label_are_reported_and_then_refused(server, caplog):
@@ -71,7 +106,7 @@ def test_a_busy_server_is_asked_again(server):
 
 
 def test_a_silent_server_times_out(server, monkeypatch):
-    monkeypatch.setattr(endpoint, "TIMEOUT_SECONDS", 0.05)
+    monkeypatch.setenv("EGOTSR_ENDPOINT_TIMEOUT", "0.05")
     monkeypatch.setattr(endpoint, "RETRIES", 0)
     over = threading.Event()
     server.answer = lambda _: over.wait()

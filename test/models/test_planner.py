@@ -6,10 +6,11 @@ from support.scenes import picture
 from egotsr_ros.evaluation.plans import score_plans
 from egotsr_ros.models.loading import Loaded
 from egotsr_ros.models.planner import ModelPlanner
+from egotsr_ros.models.prompt import plan_prompt
 
 
-def planned(text):
-    return ModelPlanner(Loaded(SimpleNamespace(write_plan=lambda *_: text))).plan("tidy up", picture(0))
+def planned(text, instruction="tidy up"):
+    return ModelPlanner(Loaded(SimpleNamespace(write_plan=lambda *_: text))).plan(instruction, picture(0))
 
 
 @pytest.mark.parametrize(
@@ -21,6 +22,7 @@ def planned(text):
         "Sure!\n1. pick cup 2\n2. drop it\nLet me know if you need more.",
         "1) pick cup 2 2) drop it",
         "Here is the plan:\r\n\r\n- **pick cup 2**\r\n* drop it",
+        " Task: tidy up\npick cup 2; drop it",
         "Subtasks: pick cup 2; drop it",
         "Step 1: pick cup 2\nStep 2: drop it",
         '[\n"pick cup 2",\n"drop it"\n]',
@@ -38,11 +40,19 @@ def test_lists_as_models_write_them(text):
         "I'm sorry, I can't help with that",
         "pick; drop; Pick",
         "x" * 201,
+        " Task: tidy up",
+        plan_prompt("tidy up"),
+        plan_prompt("tidy up")[:-30],
         "; ".join(f"move {n} left" for n in range(17)),
     ],
 )
 def test_a_bad_plan_falls_back_to_the_instruction(text, caplog):
     assert planned(text) == ("tidy up",) and "one subtask" in caplog.text
+
+
+@pytest.mark.parametrize("between", [". ", "\n"])
+def test_a_plan_may_use_the_instruction_s_own_sentences(between):
+    assert planned("pick cup 2\ndrop it", f"pick cup 2{between}drop it") == ("pick cup 2", "drop it")
 
 
 def test_subtask_f1():
