@@ -6,7 +6,6 @@ TRAIN_SHARDS need reasoning text and validation episodes. The same command takes
 """
 
 import argparse
-import json
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -28,6 +27,7 @@ from egotsr_ros.training.recipe import Recipe, read_recipe
 from egotsr_ros.workflows.evaluate import write_report
 from egotsr_ros.workflows.train import follow
 
+from .keeping import fingerprint, kept
 from .nearest_frames import Dino, NearestFrames
 
 PLANNER_SHARE = 4
@@ -54,12 +54,6 @@ class Ablation:
     def __init__(self, train: Frames, test: Frames, out: Path, pairs: int, device: str) -> None:
         self._train, self._test, self._out, self._pairs = train, test, out, pairs
         self._runtime = Runtime(device, scout=False)
-
-    def kept(self, name: str, measure: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-        path = self._out / f"{name}.json"
-        if not path.exists():
-            path.write_text(json.dumps({"judge": name, **measure()}))
-        return json.loads(path.read_text())
 
     def trained(self, name: str, recipe: Recipe) -> dict[str, Any]:
         vlm, (_, training) = load_vlm(self._fit(name, recipe), self._runtime), read_trained(self._out / name)
@@ -124,8 +118,10 @@ def main() -> None:
     parser.add_argument("--rows", nargs="+", help="only these")
     parser.add_argument("--device", default="auto")
     args = parser.parse_args()
-    args.out.mkdir(parents=True, exist_ok=True)
     full = replace(read_recipe(args.config), tokens=args.tokens, samples=10**9, planning=0.0)
+    run = fingerprint([], full, args.train.manifest, args.test.manifest, args.pairs)
+    if kept(args.out / "run.json", lambda: run) != run:
+        parser.error(f"{args.out} holds a run with other shards or settings: choose another --out")
     study = Ablation(Frames(args.train), Frames(args.test), args.out, args.pairs, args.device)
 
     def nearest() -> dict[str, Any]:
@@ -141,7 +137,10 @@ def main() -> None:
     rows = {name: lambda n=name, r=recipe: study.trained(n, r) for name, recipe in variants(full).items()}
     rows |= {"full-generated": lambda: study.generated(full), "nearest-frames": nearest}
     rows |= {"teach": taught} if args.taught else {}
-    results = [study.kept(name, rows[name]) for name in rows if name in (args.rows or rows)]
+    if unknown := set(args.rows or ()) - set(rows):
+        parser.error(f"there is no row {min(unknown)}: choose from {', '.join(rows)}")
+    chosen = [name for name in rows if name in (args.rows or rows)]
+    results = [{"judge": name, **kept(args.out / f"{name}.json", rows[name])} for name in chosen]
     write_report(args.out, {"judges": results})
     print(table(results))
 

@@ -7,7 +7,6 @@ Each run's estimates are kept in DIR, and the same command takes up where it was
 """
 
 import argparse
-import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import astuple
@@ -19,8 +18,9 @@ from tqdm import tqdm
 
 from egotsr_ros.core import Progress, State
 from egotsr_ros.data.shards import ShardSet
-from egotsr_ros.models.card import WEIGHTS_FILE, read_card
+from egotsr_ros.models.card import CARD_FILE, WEIGHTS_FILE, read_card
 
+from ..keeping import fingerprint, kept
 from ..nearest_frames import SIDE
 from .baselines import Baselines
 from .followers import Followers
@@ -30,13 +30,9 @@ from .trials import Trial, open_trials
 METHODS = ("both", "judge", "scout", "clock", "nearest")
 
 
-def kept(path: Path, follow: Callable[[Trial], list[Progress]], trial: Trial) -> list[Progress]:
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        unfinished = path.with_suffix(".partial")
-        unfinished.write_text(json.dumps([astuple(estimate) for estimate in follow(trial)]))
-        unfinished.replace(path)
-    return [Progress(*row[:3], State(row[3]), *row[4:]) for row in json.loads(path.read_text())]
+def estimates(path: Path, follow: Callable[[Trial], list[Progress]], trial: Trial) -> list[Progress]:
+    rows = kept(path, lambda: [astuple(estimate) for estimate in follow(trial)])
+    return [Progress(*row[:3], State(row[3]), *row[4:]) for row in rows]
 
 
 def main() -> None:
@@ -53,19 +49,21 @@ def main() -> None:
     parser.add_argument("--device", default="auto")
     args = parser.parse_args()
     card, taught = read_card(args.judge), Followers(args.judge, args.device)
-    baselines = Baselines(ShardSet.open(args.taught_on), card, args.side)
+    baselines = Baselines(shards := ShardSet.open(args.taught_on), card, args.side)
     judge = partial(taught.referred, args.reference) if args.reference else taught.judge
     methods = [name for name in args.methods if not args.reference or name not in ("both", "scout")]
     ways = (taught.both, judge, taught.scout, baselines.clock, baselines.nearest_frames)
     followers = dict(zip(METHODS, ways, strict=True))
-    weights = hashlib.sha256((args.judge / WEIGHTS_FILE).read_bytes()).hexdigest()[:8]
+    run = fingerprint(
+        [args.judge / CARD_FILE, args.judge / WEIGHTS_FILE], shards.manifest, args.side, args.reference
+    )
     for test in args.tests:
         folder = args.out / test.resolve().name
         runs = {method: [] for method in methods}
         for trial in tqdm(open_trials(test, () if args.reference else card.tasks), test.name, disable=None):
             for method, found in runs.items():
-                path = folder / f"{method}-{weights}" / f"{quote(trial.name, safe=' ')}.json"
-                found.append(Run(trial.truth, kept(path, followers[method], trial)))
+                path = folder / f"{method}-{run}" / f"{quote(trial.name, safe=' ')}.json"
+                found.append(Run(trial.truth, estimates(path, followers[method], trial)))
         rows = {method: score(found) for method, found in runs.items()}
         for baseline in rows.keys() & {"clock", "nearest"}:
             rows[baseline]["calibration_error"] = None

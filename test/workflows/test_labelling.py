@@ -10,7 +10,6 @@ from support.recordings import write_video
 from support.scenes import crossing, picture
 from support.server import reply
 
-from egotsr_ros.cli.main import main
 from egotsr_ros.core import SourceError
 from egotsr_ros.data.descriptions import read_table
 from egotsr_ros.data.shards import ShardSet
@@ -34,8 +33,8 @@ def video(tmp_path):
 
 def test_a_teacher_that_repeats_the_request_describes_nothing(tmp_path, video, server, capsys):
     server.answer = lambda asked: reply(asked["messages"][0]["content"][-1]["text"])
-    options = ["--task", "push", "--reasoning", server.url, "--out", str(tmp_path / "out")]
-    assert main(["shard", str(video), *options]) == 2 and "gives no text" in capsys.readouterr().err
+    options = ["--task", "push", "--reasoning", server.url, "--out", tmp_path / "out"]
+    assert egotsr("shard", video, *options) == 2 and "gives no text" in capsys.readouterr().err
 
 
 def test_a_teacher_s_text_is_called_model_labelled(tmp_path, video, server):
