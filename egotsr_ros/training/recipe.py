@@ -1,4 +1,4 @@
-"""What `train` does: three presets, and YAML files that change them. It needs no torch."""
+"""What `train` does: presets, and YAML files that change them. It needs no torch."""
 
 import difflib
 import math
@@ -134,6 +134,7 @@ PRESETS = {
         checks=20,
         save_minutes=60.0,
     ),
+    "planner": Recipe(vision="stock", stages=(("plan", 1),), samples=2400, batch=4, rate=1e-3),
 }
 
 
