@@ -28,7 +28,7 @@ from egotsr_ros.workflows.evaluate import write_report
 from egotsr_ros.workflows.train import follow
 
 from .keeping import fingerprint, kept
-from .nearest_frames import Dino, NearestFrames
+from .nearest_frames import SIDE, Dino, NearestFrames
 
 PLANNER_SHARE = 4
 """The planner gets a quarter of a row's tokens."""
@@ -115,17 +115,19 @@ def main() -> None:
     parser.add_argument("--tokens", type=int, default=100_000, help="for each row (%(default)s)")
     parser.add_argument("--pairs", type=int, default=400, help="of each kind, for the test (%(default)s)")
     parser.add_argument("--taught", metavar="CKPT", help="also score what `teach` made of the same episodes")
+    parser.add_argument("--side", type=int, default=SIDE, help="pixels for nearest frames (%(default)s)")
     parser.add_argument("--rows", nargs="+", help="only these")
     parser.add_argument("--device", default="auto")
     args = parser.parse_args()
     full = replace(read_recipe(args.config), tokens=args.tokens, samples=10**9, planning=0.0)
-    run = fingerprint([], full, args.train.manifest, args.test.manifest, args.pairs)
+    run = fingerprint([], full, args.train.manifest, args.test.manifest, args.pairs, args.side)
     if kept(args.out / "run.json", lambda: run) != run:
         parser.error(f"{args.out} holds a run with other shards or settings: choose another --out")
     study = Ablation(Frames(args.train), Frames(args.test), args.out, args.pairs, args.device)
 
     def nearest() -> dict[str, Any]:
-        dino, known = Dino(), [one for one in args.train.episodes("train") if one.outcome is Outcome.SUCCESS]
+        dino = Dino(args.side)
+        known = [one for one in args.train.episodes("train") if one.outcome is Outcome.SUCCESS]
         tasks = {one.task: [other for other in known if other.task == one.task] for one in known}
         judges = {task: NearestFrames(dino, args.train, records) for task, records in tasks.items()}
         return study.other(lambda task: judges[task.instruction], slice(1))

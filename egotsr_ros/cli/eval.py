@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
         print_pairs(result["pairs"])
     if "f1" in metrics.get("planner", {}):
         print(
-            "Planner: subtask F1 {f1:.2f}, and {exact:.0%} of {count} plans exact".format(
+            "Planner: subtask F1 {f1:.3f}, and {exact:.0%} of {count} plans exact".format(
                 **metrics["planner"]
             )
         )

@@ -12,7 +12,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("shards", type=Path, metavar="SHARDS", help="a folder made by `egotsr shard`")
     parser.add_argument("--out", type=Path, required=True, metavar="CKPT", help="a new folder for the judge")
     parser.add_argument(
-        "--config", default="small", metavar="NAME|FILE", help="small, gpu, paper, planner or a YAML file (small)"
+        "--config",
+        default="small",
+        metavar="NAME|FILE",
+        help="small, gpu, paper, planner or a YAML file (small)",
     )
     parser.add_argument(
         "--minutes", type=float, metavar="N", help="shorten all stages to train for about this long"
