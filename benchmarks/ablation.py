@@ -13,8 +13,10 @@ from typing import Any
 
 from egotsr_ros.core import Judge, Outcome, Task
 from egotsr_ros.data.shards import ShardSet
+from egotsr_ros.data.shards.reasoning import FILE as REASONING
 from egotsr_ros.evaluation.pairs import summarise
 from egotsr_ros.evaluation.plans import score_plans
+from egotsr_ros.models.card import WEIGHTS_FILE
 from egotsr_ros.models.design import read_trained
 from egotsr_ros.models.loading import load_judge
 from egotsr_ros.models.planner import ModelPlanner
@@ -120,7 +122,11 @@ def main() -> None:
     parser.add_argument("--device", default="auto")
     args = parser.parse_args()
     full = replace(read_recipe(args.config), tokens=args.tokens, samples=10**9, planning=0.0)
-    run = fingerprint([], full, args.train.manifest, args.test.manifest, args.pairs, args.side)
+    if not (args.train.path / REASONING).exists():
+        parser.error(f"{args.train.path} holds no reasoning text: shard it with --reasoning")
+    run = fingerprint(
+        [args.train.path / REASONING], full, args.train.manifest, args.test.manifest, args.pairs
+    )
     if kept(args.out / "run.json", lambda: run) != run:
         parser.error(f"{args.out} holds a run with other shards or settings: choose another --out")
     study = Ablation(Frames(args.train), Frames(args.test), args.out, args.pairs, args.device)
@@ -142,7 +148,10 @@ def main() -> None:
     if unknown := set(args.rows or ()) - set(rows):
         parser.error(f"there is no row {min(unknown)}: choose from {', '.join(rows)}")
     chosen = [name for name in rows if name in (args.rows or rows)]
-    results = [{"judge": name, **kept(args.out / f"{name}.json", rows[name])} for name in chosen]
+    marks = {"nearest-frames": f"-{args.side}"}
+    marks |= {"teach": f"-{fingerprint([Path(args.taught) / WEIGHTS_FILE])}"} if args.taught else {}
+    paths = {name: args.out / f"{name}{marks.get(name, '')}.json" for name in chosen}
+    results = [{"judge": name, **kept(path, rows[name])} for name, path in paths.items()]
     write_report(args.out, {"judges": results})
     print(table(results))
 

@@ -46,6 +46,7 @@ def run(args: argparse.Namespace) -> None:
         said = ", ".join(f"{kind} pairs {value:.1f}%" for kind, value in found.items() if value is not None)
         print(f"After {stage['name']}, at step {stage['until']}: {said or 'not checked'}")
     print(f"Logs: tensorboard --logdir {shlex.quote(str(run_folder(args.out)))}")
-    print(
-        f"Next: egotsr eval {shlex.quote(str(args.shards))} --judge {shlex.quote(str(args.out))} --out scores"
-    )
+    shards, out = shlex.quote(str(args.shards)), shlex.quote(str(args.out))
+    plans_only = all(stage["name"] == "plan" for stage in training["stages"])
+    planner = f" --planner {out} --max-pairs 1" if plans_only else ""
+    print(f"Next: egotsr eval {shards} --judge {out}{planner} --out scores")

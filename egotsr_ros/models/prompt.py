@@ -98,7 +98,9 @@ def without_echo(answer: str, prompt: str) -> str:
     def repeated(line: str) -> bool:
         return " " in line and any(asked.startswith(line) for asked in prompt.split("\n"))
 
-    return "\n".join(" " * len(line) if repeated(line.strip()) else line for line in answer.split("\n"))
+    return "\n".join(
+        " " * len(line) if repeated(line.strip().rstrip(".")) else line for line in answer.split("\n")
+    )
 
 
 def _state(task: Task, long: bool) -> str:

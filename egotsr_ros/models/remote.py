@@ -17,14 +17,15 @@ SPOKEN = 3.0
 SUREST = 12.0
 PATIENCE = 8
 PAIR_LABEL = re.compile(r"(?:\b(?:img|image)[ _]?|^\W*)([12])\b", re.IGNORECASE)
-FINISHED_LABEL = re.compile(r"\b(yes|no(?! +(?!it\b|the\b)\w))\b", re.IGNORECASE)
-"""The "no" of "no toys are left" is none."""
+FINISHED_LABEL = re.compile(r"\b(yes|no)\b", re.IGNORECASE)
 CHOICE = re.compile(
     r"\b(?:yes|no|(?:img|image)[ _]?[12])\W*(?:\bor\b|/)\W*(?:closer to completion\W*)?"
     r"(?:yes|no|(?:img|image)?[ _]?[12])\b",
     re.IGNORECASE,
 )
 """Two labels on offer, of which neither is picked."""
+REQUEST = re.compile(r"\bAnswer (?:Yes|'closer to completion: img1)")
+"""The prompts' last sentence, cut off before its second label."""
 log = logging.getLogger(__name__)
 
 
@@ -88,13 +89,16 @@ class RemoteJudge:
 
 
 def log_odds(reply: Reply, pair: bool, prompt: str = "") -> float | None:
-    """Read the odds at the label's token, if there are any. Prose that names both images has no label."""
+    """Read the odds at the label's token, if there are any. Prose that names both labels has none."""
     text = without_echo("".join(token for token, _ in reply.tokens) or reply.text, prompt)
-    text = CHOICE.sub(lambda choice: " " * len(choice[0]), text)
+    for offer in (CHOICE, REQUEST):
+        text = offer.sub(_blank, text)
+    if re.match(r"(?i)\W*yes\b", text):  # "Yes, no toys are left" has one label.
+        text = re.sub(r"(?i)\bno(?= \w)", _blank, text)
     labels, pattern = (("1", "2"), PAIR_LABEL) if pair else (("yes", "no"), FINISHED_LABEL)
     stated = re.search(r"(?s).*completion\W*:", text, re.IGNORECASE)
     matches = list(pattern.finditer(text, stated.end() if pair and stated else 0))
-    if not matches or (pair and not stated and len({match[1] for match in matches}) > 1):
+    if not matches or (not (pair and stated) and len({match[1].lower() for match in matches}) > 1):
         return None
     match = matches[0]
     start = 0
@@ -106,6 +110,10 @@ def log_odds(reply: Reply, pair: bool, prompt: str = "") -> float | None:
         if (start := start + len(token)) > match.start(1):
             break
     return SPOKEN if match[1].lower() == labels[0] else -SPOKEN
+
+
+def _blank(found: re.Match[str]) -> str:
+    return " " * len(found[0])
 
 
 def _chance(label: str, chances: Mapping[str, float]) -> float:

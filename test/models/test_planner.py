@@ -41,6 +41,8 @@ def test_lists_as_models_write_them(text):
         "pick; drop; Pick",
         "x" * 201,
         " Task: tidy up",
+        "Task: tidy up.",
+        "List the few atomic subtasks that complete the task.",
         plan_prompt("tidy up"),
         plan_prompt("tidy up")[:-30],
         "; ".join(f"move {n} left" for n in range(17)),
