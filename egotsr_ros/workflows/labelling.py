@@ -12,8 +12,10 @@ from tqdm import tqdm
 
 from egotsr_ros.core import Episode, Outcome, Segment, SourceError, Task
 from egotsr_ros.data import descriptions
+from egotsr_ros.data.images import decode_image
 from egotsr_ros.data.shards import EpisodeRecord, ShardSet
 from egotsr_ros.data.shards.reasoning import Describe
+from egotsr_ros.data.shards.workspace import Workspace
 from egotsr_ros.models.loading import Loaded, load_judge
 from egotsr_ros.models.planner import ModelPlanner
 from egotsr_ros.models.prompt import describe_prompt, without_echo
@@ -53,17 +55,17 @@ def _teacher(url: str, model: str) -> tuple[Describe, dict[str, Any]]:
     endpoint = Endpoint(url, model)
 
     def describe(shards: ShardSet, record: EpisodeRecord) -> list[str]:
-        images, prompt = shards.images(record), describe_prompt(Task(record.task))
+        prompt, jpegs = describe_prompt(Task(record.task)), list(shards.jpegs(record))
         used = {pair.img1 for pair in shards.pairs(record) if pair.kind == "short"}
 
         def one(frame: int) -> str:
             if frame not in used:
                 return ""
-            return without_echo(
-                endpoint.chat([picture(images[frame])], prompt, DESCRIPTION_TOKENS).text, prompt
-            )
+            answer = endpoint.chat([picture(decode_image(jpegs[frame]))], prompt, DESCRIPTION_TOKENS)
+            return without_echo(answer.text, prompt).strip()
 
-        return endpoint.each(one, range(len(images)))
+        question = [ascii((endpoint.url, endpoint.model, prompt, sorted(used))).encode(), *jpegs]
+        return Workspace(shards.path).remembered(question, lambda: endpoint.each(one, range(len(jpegs))))
 
     return describe, {"source": "teacher", "name": endpoint.model}
 

@@ -1,6 +1,7 @@
 """`shard --reasoning` and `shard --planner`."""
 
 import json
+from itertools import count
 
 import h5py
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from support.commands import egotsr
 from support.recordings import write_video
 from support.scenes import crossing, picture
-from support.server import reply
+from support.server import expert, reply
 
 from egotsr_ros.core import SourceError
 from egotsr_ros.data.descriptions import read_table
@@ -41,6 +42,28 @@ def test_a_teacher_s_text_is_called_model_labelled(tmp_path, video, server):
     record, card = shard(video, tmp_path / "out", "--task", "push", "--reasoning", server.url)
     assert Reasoning(tmp_path / "out").of(record.name)[14] == "The block is at 0.5."
     assert "model-labelled" in card and "expert" in card and server.url not in card
+
+
+@pytest.mark.parametrize(("model", "reused"), [("expert", True), ("another", False)])
+def test_a_teacher_is_not_asked_again_after_an_outage(tmp_path, server, monkeypatch, model, reused):
+    for name, images in {"a": IMAGES, "b": IMAGES[2:]}.items():
+        write_video(tmp_path / f"takes/{name}.mp4", images, 3)
+    options = ["--task", "push", "--reasoning", server.url, "--validation", 0, "--test", 0, "--workers", 1]
+
+    def run(out, *more):
+        return egotsr("shard", tmp_path / "takes", "--out", tmp_path / out, *options, *more)
+
+    assert run("unbroken") == 0
+    everything, first = len(server.requests), sum(map(bool, Reasoning(tmp_path / "unbroken").of("a")))
+    server.answer, answers = lambda asked: expert(asked) if next(answers) < first else (401, {}), count()
+    assert run("out") == 2 and not (tmp_path / "out").exists()
+    server.answer = expert
+    monkeypatch.setenv("OPENAI_API_KEY", "renewed")  # It also sets late requests of the failed run apart.
+    assert run("out", "--model", model) == 0
+    assert 0 < first < everything and server.keys.count("Bearer renewed") == everything - first * reused
+    files = [sorted(path.name for path in (tmp_path / out).iterdir()) for out in ("out", "unbroken")]
+    texts = [(tmp_path / out / "reasoning.jsonl").read_bytes() for out in ("out", "unbroken")]
+    assert files[0] == files[1] and texts[0] == texts[1]
 
 
 def test_a_planner_gives_subtasks_with_boundaries(tmp_path, video, server):

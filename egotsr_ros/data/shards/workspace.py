@@ -1,14 +1,19 @@
 """The hidden folder in which a run grows, survives interruptions, and from which it is published."""
 
 import fcntl
+import hashlib
+import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from egotsr_ros.core import OutputError
 from egotsr_ros.core.output import require_free
+from egotsr_ros.data.shards.files import whole
+
+ANSWER = ".answer"
 
 
 class Workspace:
@@ -18,12 +23,23 @@ class Workspace:
         self.folder = folder
         self.scratch = folder / ".parts"
 
+    def remembered(self, question: Iterable[bytes], ask: Callable[[], list[str]]) -> list[str]:
+        """Return `ask()`, or what it gave an interrupted run. `question` is all that decides the answer."""
+        digest = hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in question))
+        path = self.scratch / f"{digest.hexdigest()}{ANSWER}"
+        if path.exists():
+            return list(json.loads(path.read_bytes()))
+        if any(answer := ask()):
+            with whole(path, self.scratch) as file:
+                file.write(json.dumps(answer).encode())
+        return answer
+
     def keep_only(self, names: set[str]) -> None:
-        """Remove all but the named entries of `folder` and of `scratch`."""
+        """Remove all but the named entries of `folder` and of `scratch`, and the remembered answers."""
         entries = [*self.scratch.iterdir(), *self.folder.iterdir()]
         # A plan goes first, so that it never outlives the files that it counts on.
         for entry in sorted(entries, key=lambda entry: entry.suffix != ".plan"):
-            if entry == self.scratch or entry.name in names:
+            if entry == self.scratch or entry.name in names or entry.suffix == ANSWER:
                 continue
             if entry.is_dir() and not entry.is_symlink():
                 shutil.rmtree(entry)
@@ -31,7 +47,8 @@ class Workspace:
                 entry.unlink()
 
     def holds_work(self) -> bool:
-        return any(self.scratch.glob("*.labels")) or any(self.folder.glob("*.tar"))
+        kept = (self.scratch.glob("*.labels"), self.scratch.glob(f"*{ANSWER}"), self.folder.glob("*.tar"))
+        return any(map(any, kept))
 
 
 @contextmanager
