@@ -13,11 +13,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     """Add the command's arguments."""
     add = parser.add_argument
     add("shards", type=Path, metavar="SHARDS", help="a shard folder, or an EgoTSR pair CSV")
-    add("--judge", required=True, action="append", help=f"{options.JUDGE}, or module:name; may be repeated")
+    add("--judge", default=[], action="append", help=f"{options.JUDGE}, or module:name; may be repeated")
     add("--out", type=Path, required=True, metavar="DIR", help="a new folder for the report")
     add("--split", choices=("test", "validation", "all"), default="test", help="the episodes to score (test)")
     add("--max-pairs", type=int, metavar="N", help="ask about only this many short pairs, and as many long")
-    add("--planner", metavar="JUDGE", help="ask with this model's skeletons, and score them too")
+    add("--planner", metavar="JUDGE", help="score this model's skeletons, and ask the judges with them")
     add("--depth", metavar="MODEL", help="hand an outside judge point clouds from this depth model")
     add("--intrinsics", metavar="FX,FY,CX,CY,W,H", help="of the camera, for --depth")
     options.add_runtime(parser)

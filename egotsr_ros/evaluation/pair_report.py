@@ -1,4 +1,4 @@
-"""The page that `eval` writes: the paper's two tables, plots and the worst pairs."""
+"""The page that `eval` writes: the paper's two tables, plots, the worst pairs and the worst plans."""
 
 import base64
 from collections.abc import Mapping, Sequence
@@ -7,6 +7,7 @@ from typing import Any
 
 from egotsr_ros.evaluation.page import jpeg_url, page, table, tag
 from egotsr_ros.evaluation.pairs import KINDS
+from egotsr_ros.evaluation.plans import is_exact, subtask_f1
 
 TITLES = {"short": "Short pairs, by distance in samples", "long": "Long pairs, by the subtasks between them"}
 KEY = (
@@ -14,6 +15,7 @@ KEY = (
     "of the two, in percent; a coin scores 50. Both orders averages their log-odds first. Brackets hold 95% "
     "intervals, bootstrapped over episodes."
 )
+WORST_PLANS = 12
 
 
 @dataclass(frozen=True)
@@ -28,12 +30,13 @@ def pair_report(
     metrics: Mapping[str, Any], plots: Mapping[str, bytes], mistakes: Sequence[Sequence[Mistake]]
 ) -> str:
     """`mistakes` holds each judge's worst."""
-    results = metrics["judges"]
+    results, planner = metrics["judges"], metrics.get("planner")
+    if not results:
+        return page("Plan accuracy", _plans(metrics["planner"]))
     parts = [tag("p", f"Judge {number}: {one['judge']}") for number, one in enumerate(results, 1)]
     parts.append(tag("p", KEY))
-    if planner := metrics.get("planner"):
-        score = f" Subtask F1 {planner['f1']} on {planner['count']} episodes." if "f1" in planner else ""
-        parts.append(tag("p", f"Long pairs were asked with the skeletons of {planner['name']}.{score}"))
+    if planner:
+        parts.append(tag("p", f"Long pairs were asked with the skeletons of {planner['name']}."))
     for kind in KINDS:
         if results[0]["pairs"][kind]["count"]:
             parts += [tag("h2", TITLES[kind]), *_tables([one["pairs"][kind] for one in results])]
@@ -46,7 +49,25 @@ def pair_report(
         for mistake in worst:
             pictures = " ".join(f'<img alt="" src="{jpeg_url(jpeg)}">' for jpeg in mistake.jpegs)
             parts.append(f"<figure>{pictures}{tag('figcaption', mistake.caption)}</figure>")
+    if planner and "f1" in planner:
+        parts += [tag("h2", "Plans"), *_plans(planner)]
     return page("Pair accuracy", parts)
+
+
+def _plans(planner: Mapping[str, Any]) -> list[str]:
+    score = "{name}: subtask F1 {f1:.3f}, and {exact:.0%} of {count} plans exact.".format(**planner)
+    wrong = sorted(
+        (subtask_f1(one["generated"], one["annotated"]), one["episode"], one["generated"], one["annotated"])
+        for one in planner["plans"]
+        if one["annotated"] and not is_exact(one["generated"], one["annotated"])
+    )
+    if not wrong:
+        return [tag("p", score)]
+    rows = [[name, f"{f1:.2f}", *map("; ".join, plans)] for f1, name, *plans in wrong[:WORST_PLANS]]
+    return [
+        tag("p", f"{score} These are its worst."),
+        table(["Episode", "F1", "Generated", "Annotated"], rows),
+    ]
 
 
 def _tables(judges: Sequence[Mapping[str, Any]]) -> list[str]:

@@ -8,7 +8,16 @@ from egotsr_ros.core.task import task_key
 
 def score_plans(plans: Sequence[tuple[Sequence[str], Sequence[str]]]) -> dict[str, float]:
     """Take (generated, annotated) pairs. A subtask matches when its words are the same."""
-    keyed = [(list(map(task_key, made)), list(map(task_key, true))) for made, true in plans]
-    scores = [2 * len(set(made) & set(true)) / (len(set(made)) + len(set(true))) for made, true in keyed]
-    exact = fmean(made == true for made, true in keyed)
-    return {"count": len(plans), "f1": round(fmean(scores), 3), "exact": round(exact, 3)}
+    f1, exact = (fmean(score(*pair) for pair in plans) for score in (subtask_f1, is_exact))
+    return {"count": len(plans), "f1": round(f1, 3), "exact": round(exact, 3)}
+
+
+def subtask_f1(generated: Sequence[str], annotated: Sequence[str]) -> float:
+    """Score one plan's subtasks, whatever their order."""
+    made, true = set(map(task_key, generated)), set(map(task_key, annotated))
+    return 2 * len(made & true) / (len(made) + len(true))
+
+
+def is_exact(generated: Sequence[str], annotated: Sequence[str]) -> bool:
+    """Tell whether a plan has the annotation's subtasks, in its order."""
+    return list(map(task_key, generated)) == list(map(task_key, annotated))

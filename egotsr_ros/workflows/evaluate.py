@@ -44,23 +44,32 @@ def evaluate(
     depth: str | None = None,
     intrinsics: str | None = None,
 ) -> dict[str, Any]:
-    """Write metrics.json, report.html and plots to `out`, and return the metrics."""
+    """Write metrics.json, report.html and plots to `out`, and return the metrics.
+
+    With an empty list of judges, the `planner` is scored alone.
+    """
     shards, out, runtime = Path(shards), Path(out), Runtime(device, precision, model, scout=False)
     names = [judge] if isinstance(judge, str | Path) else list(judge)
-    if not 1 <= len(names) <= MAX_JUDGES:
-        raise EgotsrError(f"eval takes 1 to {MAX_JUDGES} judges, not {len(names)}")
+    if not (names or planner):
+        raise EgotsrError("eval needs a --judge, a --planner or both")
+    if len(names) > MAX_JUDGES:
+        raise EgotsrError(f"eval takes up to {MAX_JUDGES} judges, not {len(names)}")
     if max_pairs is not None and max_pairs < 1:
         raise EgotsrError(f"--max-pairs must be 1 or more, not {max_pairs}")
     if planner and shards.is_file():
         raise EgotsrError("--planner needs shards, since a CSV does not say which frame is the first")
     require_free(out)
     exams = open_exams(shards, split, max_pairs)
+    if not names and not any(exam.subtasks for exam in exams):
+        raise SourceError(f"{shards} has no subtasks to score a planner on: shard again with --annotations")
     cards = [None if is_import_path(name) else find_card(name) for name in names]
     asked = [tasks_for(exams, card) for card in cards]
     cloud = _depth_camera(depth, intrinsics, names, device)
     metrics: dict[str, Any] = {"version": FORMAT_VERSION, "split": None if shards.is_file() else split}
     if planner:
-        plans, metrics["planner"] = _plan(planner, runtime, exams, asked[0])
+        plans, metrics["planner"] = _plan(
+            planner, runtime, exams, asked[0] if asked else tasks_for(exams, None)
+        )
         asked = [
             [Task(task.instruction, plan) for task, plan in zip(tasks, plans, strict=True)] for tasks in asked
         ]
@@ -71,7 +80,9 @@ def evaluate(
         del examinee  # Two large models may not fit at once.
         results.append({"judge": str(name), "pairs": summarise(scored), "training": training})
         mistakes.append(_worst(scored, exams))
-    metrics |= {"judge": results[0]["judge"], "pairs": results[0]["pairs"], "judges": results}
+    if results:
+        metrics |= {"judge": results[0]["judge"], "pairs": results[0]["pairs"]}
+    metrics["judges"] = results
     with staged(out) as folder:
         write_report(folder, metrics, mistakes)
     return metrics
@@ -82,7 +93,7 @@ def write_report(folder: Path, metrics: dict[str, Any], mistakes: Sequence[Seque
     from egotsr_ros.evaluation.plots import draw_plots  # matplotlib is slow to import.
 
     (folder / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")
-    plots = draw_plots(metrics["judges"])
+    plots = draw_plots(metrics["judges"]) if metrics["judges"] else {}
     for name, png in plots.items():
         (folder / name).write_bytes(png)
     (folder / "report.html").write_text(pair_report(metrics, plots, mistakes), encoding="utf-8")
@@ -133,7 +144,11 @@ def _plan(
         for exam, task in zip(tqdm(exams, "planning", disable=None), tasks, strict=True)
     ]
     known = [(plan, exam.subtasks) for plan, exam in zip(plans, exams, strict=True) if exam.subtasks]
-    return plans, {"name": str(name), **(score_plans(known) if known else {})}
+    listed = [
+        {"episode": exam.name, "generated": list(plan), "annotated": list(exam.subtasks)}
+        for plan, exam in zip(plans, exams, strict=True)
+    ]
+    return plans, {"name": str(name), **(score_plans(known) if known else {}), "plans": listed}
 
 
 def _worst(scored: Sequence[Scored], exams: Sequence[Exam]) -> list[Mistake]:
