@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from egotsr_ros.core import Camera, Episode, Frame, Outcome, Segment, SourceError
+from egotsr_ros.data.images import decode_image, encode_jpeg
 from egotsr_ros.data.shards import ShardConfig, write_shards
 from egotsr_ros.data.shards.reasoning import write_reasoning
 
@@ -23,6 +24,11 @@ def picture(position, side=20):
     left = round(position * (WIDTH - side))
     image[50 : 50 + side, left : left + side] = (250, 30, 30)
     return image
+
+
+def compressed(image):
+    """The image as shards hold it. A random tower takes JPEG's ringing for a part of the scene."""
+    return decode_image(encode_jpeg(image))
 
 
 def crossing(before=4, moving=20, after=5):

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from support.scenes import HEIGHT, WIDTH, crossing, picture
+from support.commands import UNHURRIED
+from support.scenes import HEIGHT, WIDTH, compressed, crossing, picture
 
 from egotsr_ros.core import Camera, Episode, Frame, Outcome, State, Task
-from egotsr_ros.data.images import decode_image, encode_jpeg
 from egotsr_ros.data.sources.further import fused, through
 from egotsr_ros.models.card import read_card
 from egotsr_ros.models.loading import load_judge
@@ -56,7 +56,7 @@ def judge(tmp_path_factory, tiny_base):
         patch.setattr(demonstrations, "MAX_REPEATS", 2)
         patch.setattr(variation, "SHIFT", 0.02)  # A random tower cannot tell a moved view from a moved block.
         patch.setattr(spotting, "MAX_STEPS", 800)
-        teach.teach([], out, base=str(tiny_base), extra_cameras=["side"])
+        teach.teach([], out, minutes=UNHURRIED, base=str(tiny_base), extra_cameras=["side"])
     return out
 
 
@@ -66,7 +66,8 @@ def follow(judge, task, frames):
 
 def both(positions, **options):
     take = episode("new", positions, **options)
-    return list(fused(take, through(take, ["side"]), 3))
+    frames = fused(take, through(take, ["side"]), 3)
+    return [Frame(one.time, compressed(one.image), tuple(map(compressed, one.others))) for one in frames]
 
 
 def test_the_card_names_both_tasks_and_cameras(judge):
@@ -96,8 +97,9 @@ def test_a_covered_lens_stays_strange_though_a_failed_episode_showed_it(judge):
 
 def test_the_scout_learns_what_the_judge_sees(judge):
     loaded, positions = load_judge(judge, Runtime("cpu")), np.linspace(0, 1, 9)
-    compressed = [decode_image(encode_jpeg(picture(at))) for at in positions]
-    seen = [loaded.scout.glimpse(loaded.card.find(PUSH), image).completion for image in compressed]
+    seen = [
+        loaded.scout.glimpse(loaded.card.find(PUSH), compressed(picture(at))).completion for at in positions
+    ]
     assert np.abs(seen - positions).mean() < 0.1
 
 

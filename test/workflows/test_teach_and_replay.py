@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import numpy as np
 import PIL.Image
 import pytest
-from support.commands import egotsr
+from support.commands import UNHURRIED, egotsr
 from support.recordings import write_video
-from support.scenes import crossing, picture
+from support.scenes import compressed, crossing, picture
 
 from egotsr_ros.core import EgotsrError, Frame, State, Task
 from egotsr_ros.data.sources import open_episodes
@@ -53,7 +53,8 @@ def judge(tmp_path_factory, videos, tiny_base):
     out = tmp_path_factory.mktemp("taught") / "judge"
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(spotting, "MAX_STEPS", 1000)
-        assert egotsr("teach", videos, "--task", TASK, "--base", tiny_base, "--out", out, "--no-scout") == 0
+        options = ["--base", tiny_base, "--no-scout", "--minutes", UNHURRIED]
+        assert egotsr("teach", videos, "--task", TASK, "--out", out, *options) == 0
     return out
 
 
@@ -168,7 +169,7 @@ def test_eval_scores_shards_with_a_taught_and_an_untaught_judge(tmp_path, judge,
 
 def test_eval_reads_the_authors_csv(tmp_path, judge):
     for name, position in {"a": 0.1, "b": 0.5, "c": 0.9}.items():
-        PIL.Image.fromarray(picture(position)).save(tmp_path / f"{name}.png")
+        PIL.Image.fromarray(compressed(picture(position))).save(tmp_path / f"{name}.png")
     rows = ["a.png,b.png,{},img2", "c.png,a.png,{},img1", "b.png,c.png,{},img1", "b.png,a.png,{},img1"]
     lines = ["video_path1,video_path2,task_name,target", *(row.format(TASK) for row in rows)]
     (tmp_path / "pairs.csv").write_text("\n".join(lines))

@@ -14,7 +14,7 @@ import safetensors.torch
 import torch
 import yaml
 from support.commands import egotsr
-from support.scenes import child_env, picture, scenes
+from support.scenes import child_env, compressed, picture, scenes
 
 from egotsr_ros.core import Task
 from egotsr_ros.data.shards import ShardConfig, write_shards
@@ -92,7 +92,7 @@ def test_eval_sets_judges_side_by_side_with_generated_skeletons(tmp_path, course
 
 def test_plan_and_compare(tmp_path, trained, capsys):
     for name, position in {"early": 0, "late": 0.9}.items():
-        PIL.Image.fromarray(picture(position)).save(tmp_path / f"{name}.png")
+        PIL.Image.fromarray(compressed(picture(position))).save(tmp_path / f"{name}.png")
     pictures, task = (tmp_path / "early.png", tmp_path / "late.png"), ("--task", "push the block")
     assert egotsr("plan", pictures[0], *task, "--planner", trained) == 0
     assert capsys.readouterr().out == "1. go\n2. park\n"
