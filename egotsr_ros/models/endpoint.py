@@ -4,9 +4,9 @@ import base64
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from multiprocessing.pool import ThreadPool
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -83,11 +83,8 @@ class Endpoint:
 
     def each(self, ask: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Map `ask` over the items, several at once. After an error no more requests start."""
-        pool = ThreadPoolExecutor(AT_ONCE)
-        try:
-            return list(pool.map(ask, items))
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+        with ThreadPool(AT_ONCE) as pool:  # Unlike an executor's threads, these do not hold up an exit.
+            return list(pool.imap(ask, items))
 
     def _create(self, messages: Any, wanted: dict[str, Any]) -> Any:
         options = {

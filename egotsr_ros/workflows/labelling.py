@@ -56,16 +56,18 @@ def _teacher(url: str, model: str) -> tuple[Describe, dict[str, Any]]:
 
     def describe(shards: ShardSet, record: EpisodeRecord) -> list[str]:
         prompt, jpegs = describe_prompt(Task(record.task)), list(shards.jpegs(record))
-        used = {pair.img1 for pair in shards.pairs(record) if pair.kind == "short"}
+        used = sorted({pair.img1 for pair in shards.pairs(record) if pair.kind == "short"})
 
         def one(frame: int) -> str:
-            if frame not in used:
-                return ""
             answer = endpoint.chat([picture(decode_image(jpegs[frame]))], prompt, DESCRIPTION_TOKENS)
             return without_echo(answer.text, prompt).strip()
 
-        question = [ascii((endpoint.url, endpoint.model, prompt, sorted(used))).encode(), *jpegs]
-        return Workspace(shards.path).remembered(question, lambda: endpoint.each(one, range(len(jpegs))))
+        question = [ascii((endpoint.url, endpoint.model, prompt, used)).encode(), *jpegs]
+        answers = Workspace(shards.path).remembered(question, lambda: endpoint.each(one, used))
+        if empty := answers.count(""):
+            log.warning("%s: %d of the teacher's %d answers say nothing", record.name, empty, len(used))
+        texts = dict(zip(used, answers, strict=True))
+        return [texts.get(frame, "") for frame in range(len(jpegs))]
 
     return describe, {"source": "teacher", "name": endpoint.model}
 

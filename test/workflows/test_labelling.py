@@ -1,6 +1,10 @@
 """`shard --reasoning` and `shard --planner`."""
 
 import json
+import signal
+import subprocess
+import sys
+import threading
 from itertools import count
 
 import h5py
@@ -8,7 +12,7 @@ import numpy as np
 import pytest
 from support.commands import egotsr
 from support.recordings import write_video
-from support.scenes import crossing, picture
+from support.scenes import child_env, crossing, picture
 from support.server import expert, reply
 
 from egotsr_ros.core import SourceError
@@ -18,6 +22,11 @@ from egotsr_ros.data.shards.reasoning import Reasoning
 from egotsr_ros.workflows.labelling import boundaries
 
 IMAGES = [picture(position) for position in crossing()]
+INTERRUPTIBLE = """
+import runpy, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A test runner in the background ignores it.
+runpy.run_module("egotsr_ros", run_name="__main__")
+"""
 
 
 def shard(source, out, *options):
@@ -45,7 +54,9 @@ def test_a_teacher_s_text_is_called_model_labelled(tmp_path, video, server):
 
 
 @pytest.mark.parametrize(("model", "reused"), [("expert", True), ("another", False)])
-def test_a_teacher_is_not_asked_again_after_an_outage(tmp_path, server, monkeypatch, model, reused):
+def test_a_teacher_is_not_asked_again_after_an_outage(
+    tmp_path, server, monkeypatch, capsys, caplog, model, reused
+):
     for name, images in {"a": IMAGES, "b": IMAGES[2:]}.items():
         write_video(tmp_path / f"takes/{name}.mp4", images, 3)
     options = ["--task", "push", "--reasoning", server.url, "--validation", 0, "--test", 0, "--workers", 1]
@@ -57,13 +68,40 @@ def test_a_teacher_is_not_asked_again_after_an_outage(tmp_path, server, monkeypa
     everything, first = len(server.requests), sum(map(bool, Reasoning(tmp_path / "unbroken").of("a")))
     server.answer, answers = lambda asked: expert(asked) if next(answers) < first else (401, {}), count()
     assert run("out") == 2 and not (tmp_path / "out").exists()
+    assert "the same command resumes" in capsys.readouterr().err
     server.answer = expert
     monkeypatch.setenv("OPENAI_API_KEY", "renewed")  # It also sets late requests of the failed run apart.
     assert run("out", "--model", model) == 0
     assert 0 < first < everything and server.keys.count("Bearer renewed") == everything - first * reused
+    assert "answers on 1 episode(s): to ask again, delete" in caplog.text
     files = [sorted(path.name for path in (tmp_path / out).iterdir()) for out in ("out", "unbroken")]
     texts = [(tmp_path / out / "reasoning.jsonl").read_bytes() for out in ("out", "unbroken")]
     assert files[0] == files[1] and texts[0] == texts[1]
+
+
+def test_a_teacher_that_falls_silent_is_reported(tmp_path, server, caplog):
+    for name in "ab":
+        write_video(tmp_path / f"takes/{name}.mp4", IMAGES, 3)
+    server.answer, answers = lambda asked: expert(asked) if next(answers) < 3 else reply(None), count()
+    shard(tmp_path / "takes", tmp_path / "out", "--task", "push", "--reasoning", server.url)
+    each = len(server.requests) // 2
+    assert f"a: {each - 3} of the teacher's {each} answers say nothing" in caplog.text
+    assert "only 1 of 2 successful training episodes" in caplog.text
+
+
+def test_ctrl_c_does_not_wait_for_a_stalled_teacher(tmp_path, video, server):
+    asked, over = threading.Event(), threading.Event()
+    server.answer = lambda _: (asked.set(), over.wait())
+    words = ["shard", video, "--task", "push", "--reasoning", server.url, "--out", tmp_path / "out"]
+    env = child_env(EGOTSR_ENDPOINT_TIMEOUT="3600")
+    with subprocess.Popen([sys.executable, "-c", INTERRUPTIBLE, *words], env=env) as child:
+        try:
+            assert asked.wait(120)
+            child.send_signal(signal.SIGINT)
+            assert child.wait(120) == 130
+        finally:
+            child.kill()
+            over.set()
 
 
 def test_a_planner_gives_subtasks_with_boundaries(tmp_path, video, server):

@@ -1,6 +1,7 @@
 """A shard folder's optional reasoning text: a line for each episode, with a description of each frame."""
 
 import json
+import logging
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -13,6 +14,7 @@ from egotsr_ros.data.shards.records import EpisodeRecord
 
 FILE = "reasoning.jsonl"
 MAX_TEXT = 200
+_log = logging.getLogger(__name__)
 
 Describe = Callable[[ShardSet, EpisodeRecord], Sequence[str]]
 """Returns a text for each of an episode's frames, which may be empty, or no texts at all."""
@@ -29,6 +31,10 @@ def write_reasoning(shards: ShardSet, describe: Describe) -> None:
             file.write(json.dumps({"episode": record.name, "texts": texts}) + "\n")
     if not described:
         raise SourceError("--reasoning gives no text for any successful training episode")
+    if described < len(records):
+        _log.warning(
+            "only %d of %d successful training episodes have reasoning text", described, len(records)
+        )
 
 
 class Reasoning:

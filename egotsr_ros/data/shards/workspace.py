@@ -3,17 +3,19 @@
 import fcntl
 import hashlib
 import json
+import logging
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from egotsr_ros.core import OutputError
+from egotsr_ros.core import ModelError, OutputError
 from egotsr_ros.core.output import require_free
 from egotsr_ros.data.shards.files import whole
 
 ANSWER = ".answer"
+_log = logging.getLogger(__name__)
 
 
 class Workspace:
@@ -24,12 +26,15 @@ class Workspace:
         self.scratch = folder / ".parts"
 
     def remembered(self, question: Iterable[bytes], ask: Callable[[], list[str]]) -> list[str]:
-        """Return `ask()`, or what it gave an interrupted run. `question` is all that decides the answer."""
+        """Return `ask()`, or what it gave an interrupted run if none of that was empty.
+
+        `question` is all that decides the answer.
+        """
         digest = hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in question))
         path = self.scratch / f"{digest.hexdigest()}{ANSWER}"
         if path.exists():
             return list(json.loads(path.read_bytes()))
-        if any(answer := ask()):
+        if (answer := ask()) and all(answer):
             with whole(path, self.scratch) as file:
                 file.write(json.dumps(answer).encode())
         return answer
@@ -63,6 +68,12 @@ def workspace(out: Path) -> Iterator[Workspace]:
                 if work.scratch.is_symlink():
                     work.scratch.unlink()
                 work.scratch.mkdir(exist_ok=True)
+                if kept := len(list(work.scratch.glob(f"*{ANSWER}"))):
+                    _log.info(
+                        "resuming with a teacher's answers on %d episode(s): to ask again, delete %s",
+                        kept,
+                        work.folder,
+                    )
                 yield work
                 require_free(out)
                 shutil.rmtree(work.scratch)
@@ -72,10 +83,14 @@ def workspace(out: Path) -> Iterator[Workspace]:
                     shutil.rmtree(work.folder, ignore_errors=True)
                 raise
     except OSError as error:
-        kept = f"; finished episodes are kept in {work.folder}, and the same command resumes"
-        raise OutputError(
-            f"cannot write {out}: {error.strerror or error}{kept if work.holds_work() else ''}"
-        ) from error
+        raise OutputError(f"cannot write {out}: {error.strerror or error}{_resumable(work)}") from error
+    except ModelError as error:
+        raise ModelError(f"{error}{_resumable(work)}") from None
+
+
+def _resumable(work: Workspace) -> str:
+    kept = f"; finished episodes are kept in {work.folder}, and the same command resumes"
+    return kept if work.holds_work() else ""
 
 
 @contextmanager
