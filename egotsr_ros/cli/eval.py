@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from egotsr_ros.cli import options
+from egotsr_ros.evaluation.plans import plan_summary
 
 PASSED_ON = ("split", "device", "precision", "model", "planner", "max_pairs", "depth", "intrinsics")
 
@@ -33,11 +34,7 @@ def run(args: argparse.Namespace) -> None:
             print(result["judge"])
         print_pairs(result["pairs"])
     if "f1" in metrics.get("planner", {}):
-        print(
-            "Planner: subtask F1 {f1:.3f}, and {exact:.0%} of {count} plans exact".format(
-                **metrics["planner"]
-            )
-        )
+        print(f"Planner: {plan_summary(metrics['planner'])}")
     print(f"Report: {args.out / 'report.html'}")
 
 

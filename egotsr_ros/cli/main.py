@@ -16,7 +16,7 @@ COMMANDS = {
     "replay": "draw the completion curve of recorded episodes",
     "shard": "turn recordings into training shards",
     "train": "train a judge and planner on shards, by the paper's curriculum",
-    "eval": "score judges on the pairs of a shard folder",
+    "eval": "score judges and planners on a shard folder",
     "compare": "ask which of two pictures is closer to completion",
     "plan": "split an instruction into subtasks",
     "bench": "measure a judge's speed on this computer",

@@ -7,7 +7,7 @@ from typing import Any
 
 from egotsr_ros.evaluation.page import jpeg_url, page, table, tag
 from egotsr_ros.evaluation.pairs import KINDS
-from egotsr_ros.evaluation.plans import is_exact, subtask_f1
+from egotsr_ros.evaluation.plans import is_exact, plan_summary, subtask_f1
 
 TITLES = {"short": "Short pairs, by distance in samples", "long": "Long pairs, by the subtasks between them"}
 KEY = (
@@ -55,7 +55,7 @@ def pair_report(
 
 
 def _plans(planner: Mapping[str, Any]) -> list[str]:
-    score = "{name}: subtask F1 {f1:.3f}, and {exact:.0%} of {count} plans exact.".format(**planner)
+    score = f"{planner['name']}: {plan_summary(planner)}."
     wrong = sorted(
         (subtask_f1(one["generated"], one["annotated"]), one["episode"], one["generated"], one["annotated"])
         for one in planner["plans"]
@@ -63,7 +63,10 @@ def _plans(planner: Mapping[str, Any]) -> list[str]:
     )
     if not wrong:
         return [tag("p", score)]
-    rows = [[name, f"{f1:.2f}", *map("; ".join, plans)] for f1, name, *plans in wrong[:WORST_PLANS]]
+    rows = [
+        [name, f"{f1:.2f}", *("; ".join(plan) or None for plan in plans)]
+        for f1, name, *plans in wrong[:WORST_PLANS]
+    ]
     return [
         tag("p", f"{score} These are its worst."),
         table(["Episode", "F1", "Generated", "Annotated"], rows),

@@ -39,9 +39,13 @@ class ModelPlanner:
 
     def plan(self, instruction: str, image: Image | None = None) -> tuple[str, ...]:
         """Return the subtasks for the first frame `image`."""
+        return self.own_plan(instruction, image) or (instruction,)
+
+    def own_plan(self, instruction: str, image: Image | None = None) -> tuple[str, ...]:
+        """Return what the model itself offers, which is nothing when its plan is dropped."""
         if self._card:
             index = self._card.find(instruction)
-            return (() if index is None else self._card.tasks[index].subtasks) or (instruction,)
+            return () if index is None else self._card.tasks[index].subtasks
         if image is None:
             raise ModelError("a planner model needs the first frame")
         text = self._model.write_plan(instruction, image)
@@ -49,7 +53,7 @@ class ModelPlanner:
             return read_plan(without_echo(text, plan_prompt(" ".join(instruction.split()))))
         except EgotsrError as error:
             log.warning("the instruction stands as one subtask, since the plan %s: %r", error, text[:80])
-            return (instruction,)
+            return ()
 
 
 def read_plan(text: str) -> tuple[str, ...]:

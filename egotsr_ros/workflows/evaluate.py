@@ -20,7 +20,7 @@ from egotsr_ros.models.loading import load_judge
 from egotsr_ros.models.outside import OutsideJudge, is_import_path
 from egotsr_ros.models.planner import ModelPlanner
 from egotsr_ros.models.runtime import Runtime
-from egotsr_ros.workflows.exams import Exam, open_exams
+from egotsr_ros.workflows.exams import Exam, open_annotated, open_exams
 
 __all__ = ["evaluate"]
 
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 def evaluate(
     shards: str | Path,
-    judge: str | Path | Sequence[str | Path],
+    judge: str | Path | Sequence[str | Path] | None,
     out: str | Path,
     *,
     split: str = "test",
@@ -46,22 +46,22 @@ def evaluate(
 ) -> dict[str, Any]:
     """Write metrics.json, report.html and plots to `out`, and return the metrics.
 
-    With an empty list of judges, the `planner` is scored alone.
+    With no judge, the `planner` is scored alone.
     """
     shards, out, runtime = Path(shards), Path(out), Runtime(device, precision, model, scout=False)
-    names = [judge] if isinstance(judge, str | Path) else list(judge)
+    names = [judge] if isinstance(judge, str | Path) else list(judge or ())
     if not (names or planner):
         raise EgotsrError("eval needs a --judge, a --planner or both")
     if len(names) > MAX_JUDGES:
         raise EgotsrError(f"eval takes up to {MAX_JUDGES} judges, not {len(names)}")
     if max_pairs is not None and max_pairs < 1:
         raise EgotsrError(f"--max-pairs must be 1 or more, not {max_pairs}")
+    if max_pairs is not None and not names:
+        raise EgotsrError("--max-pairs needs a --judge: a planner is asked about episodes, not pairs")
     if planner and shards.is_file():
         raise EgotsrError("--planner needs shards, since a CSV does not say which frame is the first")
     require_free(out)
-    exams = open_exams(shards, split, max_pairs)
-    if not names and not any(exam.subtasks for exam in exams):
-        raise SourceError(f"{shards} has no subtasks to score a planner on: shard again with --annotations")
+    exams = open_exams(shards, split, max_pairs) if names else open_annotated(shards, split)
     cards = [None if is_import_path(name) else find_card(name) for name in names]
     asked = [tasks_for(exams, card) for card in cards]
     cloud = _depth_camera(depth, intrinsics, names, device)
@@ -71,7 +71,11 @@ def evaluate(
             planner, runtime, exams, asked[0] if asked else tasks_for(exams, None)
         )
         asked = [
-            [Task(task.instruction, plan) for task, plan in zip(tasks, plans, strict=True)] for tasks in asked
+            [
+                Task(task.instruction, plan or (task.instruction,))
+                for task, plan in zip(tasks, plans, strict=True)
+            ]
+            for tasks in asked
         ]
     results, mistakes = [], []
     for name, tasks in zip(names, asked, strict=True):
@@ -140,12 +144,16 @@ def _plan(
 ) -> tuple[list[tuple[str, ...]], dict[str, Any]]:
     planner = ModelPlanner(load_judge(name, runtime))
     plans = [
-        planner.plan(task.instruction, next(iter(exam.images())))
+        planner.own_plan(task.instruction, next(iter(exam.images())))
         for exam, task in zip(tqdm(exams, "planning", disable=None), tasks, strict=True)
     ]
-    known = [(plan, exam.subtasks) for plan, exam in zip(plans, exams, strict=True) if exam.subtasks]
+    known = [(plan, exam.subtasks) for plan, exam in zip(plans, exams, strict=True) if exam.annotated]
     listed = [
-        {"episode": exam.name, "generated": list(plan), "annotated": list(exam.subtasks)}
+        {
+            "episode": exam.name,
+            "generated": list(plan),
+            "annotated": list(exam.subtasks) if exam.annotated else [],
+        }
         for plan, exam in zip(plans, exams, strict=True)
     ]
     return plans, {"name": str(name), **(score_plans(known) if known else {}), "plans": listed}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from egotsr_ros.core import Image, SourceError
+from egotsr_ros.core import Image, Outcome, SourceError
 from egotsr_ros.data.images import decode_image
 from egotsr_ros.data.pairs import Pair
 from egotsr_ros.data.shards import PairRow, ShardSet, read_pair_csv
@@ -23,13 +23,15 @@ class Exam:
     subtasks: tuple[str, ...]
     pairs: Sequence[Pair]
     images: Callable[[], Iterable[Image]]
+    annotated: bool = False
+    """Whether a plan can be scored on the subtasks: they are a success's, and no planner wrote them."""
 
 
 def open_exams(path: Path, split: str, limit: int | None = None) -> list[Exam]:
     """With a `limit`, that many pairs of each kind are drawn, the same ones every time."""
-    exams = _from_csv(read_pair_csv(path)) if path.is_file() else _from_shards(ShardSet.open(path), split)
-    if not exams:
-        raise SourceError(f"{path} has no pairs in the split {split!r}: try --split all")
+    every = _from_csv(read_pair_csv(path)) if path.is_file() else _from_shards(ShardSet.open(path), split)
+    if not (exams := [exam for exam in every if exam.pairs]):
+        raise _lacking(path, split, "pairs")
     if limit is None:
         return exams
     rng, kept = random.Random(0), defaultdict(list)
@@ -40,11 +42,30 @@ def open_exams(path: Path, split: str, limit: int | None = None) -> list[Exam]:
     return [replace(exam, pairs=kept[at]) for at, exam in enumerate(exams)]
 
 
+def open_annotated(path: Path, split: str) -> list[Exam]:
+    """Return the episodes that a planner can be scored on, with pairs or without."""
+    if exams := [exam for exam in _from_shards(ShardSet.open(path), split) if exam.annotated]:
+        return exams
+    raise _lacking(path, split, "successful episode with subtasks from its dataset or from --annotations")
+
+
+def _lacking(path: Path, split: str, what: str) -> SourceError:
+    where = "" if split == "all" else f" in the split {split!r}: try --split all"
+    return SourceError(f"{path} has no {what}{where}")
+
+
 def _from_shards(shards: ShardSet, split: str) -> list[Exam]:
+    planned = set(shards.manifest.get("labels", {}).get("subtasks", {}).get("episodes", ()))
     return [
-        Exam(record.name, record.task, record.subtasks, pairs, partial(shards.images, record))
+        Exam(
+            record.name,
+            record.task,
+            record.subtasks,
+            [pair for pair in shards.pairs(record) if pair.label == "img2"],
+            partial(shards.images, record),
+            bool(record.subtasks) and record.outcome is Outcome.SUCCESS and record.name not in planned,
+        )
         for record in shards.episodes(split)
-        if (pairs := [pair for pair in shards.pairs(record) if pair.label == "img2"])
     ]
 
 

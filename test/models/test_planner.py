@@ -59,4 +59,4 @@ def test_a_plan_may_use_the_instruction_s_own_sentences(between):
 
 def test_subtask_f1():
     plans = [(["A", "b"], ["a", "b"]), (["b", "a"], ["a", "b"]), (["a"], ["a", "b", "c"]), (["x"], ["a"])]
-    assert score_plans(plans) == {"count": 4, "f1": 0.625, "exact": 0.25}
+    assert score_plans(plans) == {"count": 4, "f1": 0.625, "exact": 0.25, "dropped": 0}
