@@ -1,4 +1,4 @@
-"""Trains the paper's six variants of the curriculum on equal tokens, and scores them on unseen episodes.
+"""Trains the paper's six curricula and one of ours on equal tokens, and scores them on unseen episodes.
 
 python -m benchmarks.ablation TRAIN_SHARDS TEST_SHARDS --out DIR [--taught CKPT]
 
@@ -49,6 +49,7 @@ def variants(full: Recipe) -> dict[str, Recipe]:
         "cot-tag": only("cot", "tag"),
         "tag": only("tag"),
         "cot": only("cot"),
+        "rehearsed": replace(full, stages=(("cot", 1), ("tag", 2), ("tag+longtag", 7))),
     }
 
 
@@ -73,10 +74,11 @@ class Ablation:
         planner = ModelPlanner(load_judge(self._fit("planner", recipe), self._runtime))
         records = self._test.records
         plans = {
-            name: planner.plan(one.task, self._test.image(Shot(name, 0))) for name, one in records.items()
+            name: planner.own_plan(one.task, self._test.image(Shot(name, 0))) for name, one in records.items()
         }
         vlm = load_vlm(self._fit("full", full), self._runtime)
-        scored = self._checks(self._pairs)["pairs"].score(vlm, True, False, plans)
+        asked = {name: plan or (records[name].task,) for name, plan in plans.items()}
+        scored = self._checks(self._pairs)["pairs"].score(vlm, True, False, asked)
         known = [(plans[name], record.subtasks) for name, record in records.items()]
         return {"pairs": summarise(scored), "planner": score_plans(known)}
 
