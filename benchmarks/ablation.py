@@ -19,7 +19,7 @@ from egotsr_ros.evaluation.plans import score_plans
 from egotsr_ros.models.card import WEIGHTS_FILE
 from egotsr_ros.models.design import read_trained
 from egotsr_ros.models.loading import load_judge
-from egotsr_ros.models.planner import ModelPlanner
+from egotsr_ros.models.planner import ModelPlanner, or_instruction
 from egotsr_ros.models.runtime import Runtime
 from egotsr_ros.models.trained import load_vlm
 from egotsr_ros.training.checking import REASONED_SHARE, Check
@@ -77,7 +77,7 @@ class Ablation:
             name: planner.own_plan(one.task, self._test.image(Shot(name, 0))) for name, one in records.items()
         }
         vlm = load_vlm(self._fit("full", full), self._runtime)
-        asked = {name: plan or (records[name].task,) for name, plan in plans.items()}
+        asked = {name: or_instruction(plan, records[name].task) for name, plan in plans.items()}
         scored = self._checks(self._pairs)["pairs"].score(vlm, True, False, asked)
         known = [(plans[name], record.subtasks) for name, record in records.items()]
         return {"pairs": summarise(scored), "planner": score_plans(known)}

@@ -5,7 +5,7 @@ import re
 
 from egotsr_ros.core import EgotsrError, Image, ModelError, Task
 from egotsr_ros.core.task import task_key
-from egotsr_ros.models.card import find_card
+from egotsr_ros.models.card import Card, find_card
 from egotsr_ros.models.loading import Loaded
 from egotsr_ros.models.prompt import plan_prompt, without_echo
 
@@ -26,8 +26,7 @@ class TaughtPlanner:
 
     def plan(self, instruction: str, image: Image | None = None) -> tuple[str, ...]:
         """Return the taught subtasks, or none when the instruction is unknown or had none."""
-        index = self._card.find(instruction) if self._card else None
-        return () if index is None else self.tasks[index].subtasks
+        return _recall(self._card, instruction) if self._card else ()
 
 
 class ModelPlanner:
@@ -39,13 +38,12 @@ class ModelPlanner:
 
     def plan(self, instruction: str, image: Image | None = None) -> tuple[str, ...]:
         """Return the subtasks for the first frame `image`."""
-        return self.own_plan(instruction, image) or (instruction,)
+        return or_instruction(self.own_plan(instruction, image), instruction)
 
     def own_plan(self, instruction: str, image: Image | None = None) -> tuple[str, ...]:
         """Return what the model itself offers, which is nothing when its plan is dropped."""
         if self._card:
-            index = self._card.find(instruction)
-            return () if index is None else self._card.tasks[index].subtasks
+            return _recall(self._card, instruction)
         if image is None:
             raise ModelError("a planner model needs the first frame")
         text = self._model.write_plan(instruction, image)
@@ -54,6 +52,16 @@ class ModelPlanner:
         except EgotsrError as error:
             log.warning("the instruction stands as one subtask, since the plan %s: %r", error, text[:80])
             return ()
+
+
+def or_instruction(plan: tuple[str, ...], instruction: str) -> tuple[str, ...]:
+    """Return the plan or, for an empty one, the instruction as the one subtask."""
+    return plan or (instruction,)
+
+
+def _recall(card: Card, instruction: str) -> tuple[str, ...]:
+    index = card.find(instruction)
+    return () if index is None else card.tasks[index].subtasks
 
 
 def read_plan(text: str) -> tuple[str, ...]:

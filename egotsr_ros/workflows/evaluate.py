@@ -18,7 +18,7 @@ from egotsr_ros.evaluation.plans import score_plans
 from egotsr_ros.models.card import Card, find_card
 from egotsr_ros.models.loading import load_judge
 from egotsr_ros.models.outside import OutsideJudge, is_import_path
-from egotsr_ros.models.planner import ModelPlanner
+from egotsr_ros.models.planner import ModelPlanner, or_instruction
 from egotsr_ros.models.runtime import Runtime
 from egotsr_ros.workflows.exams import Exam, open_annotated, open_exams
 
@@ -72,7 +72,7 @@ def evaluate(
         )
         asked = [
             [
-                Task(task.instruction, plan or (task.instruction,))
+                Task(task.instruction, or_instruction(plan, task.instruction))
                 for task, plan in zip(tasks, plans, strict=True)
             ]
             for tasks in asked
@@ -147,13 +147,9 @@ def _plan(
         planner.own_plan(task.instruction, next(iter(exam.images())))
         for exam, task in zip(tqdm(exams, "planning", disable=None), tasks, strict=True)
     ]
-    known = [(plan, exam.subtasks) for plan, exam in zip(plans, exams, strict=True) if exam.annotated]
+    known = [(plan, exam.annotated) for plan, exam in zip(plans, exams, strict=True) if exam.annotated]
     listed = [
-        {
-            "episode": exam.name,
-            "generated": list(plan),
-            "annotated": list(exam.subtasks) if exam.annotated else [],
-        }
+        {"episode": exam.name, "generated": list(plan), "annotated": list(exam.annotated)}
         for plan, exam in zip(plans, exams, strict=True)
     ]
     return plans, {"name": str(name), **(score_plans(known) if known else {}), "plans": listed}

@@ -23,8 +23,8 @@ class Exam:
     subtasks: tuple[str, ...]
     pairs: Sequence[Pair]
     images: Callable[[], Iterable[Image]]
-    annotated: bool = False
-    """Whether a plan can be scored on the subtasks: they are a success's, and no planner wrote them."""
+    annotated: tuple[str, ...] = ()
+    """The subtasks that a plan is scored on: a success's, unless a planner wrote them."""
 
 
 def open_exams(path: Path, split: str, limit: int | None = None) -> list[Exam]:
@@ -63,7 +63,7 @@ def _from_shards(shards: ShardSet, split: str) -> list[Exam]:
             record.subtasks,
             [pair for pair in shards.pairs(record) if pair.label == "img2"],
             partial(shards.images, record),
-            bool(record.subtasks) and record.outcome is Outcome.SUCCESS and record.name not in planned,
+            record.subtasks if record.outcome is Outcome.SUCCESS and record.name not in planned else (),
         )
         for record in shards.episodes(split)
     ]

@@ -10,7 +10,7 @@ from itertools import count
 import h5py
 import numpy as np
 import pytest
-from support.commands import egotsr
+from support.commands import HEED_CTRL_C, egotsr
 from support.recordings import write_video
 from support.scenes import child_env, crossing, picture
 from support.server import expert, reply
@@ -22,11 +22,7 @@ from egotsr_ros.data.shards.reasoning import Reasoning
 from egotsr_ros.workflows.labelling import boundaries
 
 IMAGES = [picture(position) for position in crossing()]
-INTERRUPTIBLE = """
-import runpy, signal
-signal.signal(signal.SIGINT, signal.default_int_handler)  # A test runner in the background ignores it.
-runpy.run_module("egotsr_ros", run_name="__main__")
-"""
+INTERRUPTIBLE = HEED_CTRL_C + 'import runpy; runpy.run_module("egotsr_ros", run_name="__main__")'
 
 
 def shard(source, out, *options):

@@ -39,6 +39,9 @@ class Workspace:
                 file.write(json.dumps(answer).encode())
         return answer
 
+    def count_answers(self) -> int:
+        return len(list(self.scratch.glob(f"*{ANSWER}")))
+
     def keep_only(self, names: set[str]) -> None:
         """Remove all but the named entries of `folder` and of `scratch`, and the remembered answers."""
         entries = [*self.scratch.iterdir(), *self.folder.iterdir()]
@@ -52,8 +55,9 @@ class Workspace:
                 entry.unlink()
 
     def holds_work(self) -> bool:
-        kept = (self.scratch.glob("*.labels"), self.scratch.glob(f"*{ANSWER}"), self.folder.glob("*.tar"))
-        return any(map(any, kept))
+        return (
+            any(self.scratch.glob("*.labels")) or any(self.folder.glob("*.tar")) or self.count_answers() > 0
+        )
 
 
 @contextmanager
@@ -68,7 +72,7 @@ def workspace(out: Path) -> Iterator[Workspace]:
                 if work.scratch.is_symlink():
                     work.scratch.unlink()
                 work.scratch.mkdir(exist_ok=True)
-                if kept := len(list(work.scratch.glob(f"*{ANSWER}"))):
+                if kept := work.count_answers():
                     _log.info(
                         "resuming with a teacher's answers on %d episode(s): to ask again, delete %s",
                         kept,

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from support.commands import HEED_CTRL_C
 from support.scenes import Scene, child_env, contents, crossing, scene, scenes
 
 from egotsr_ros.core import OutputError, Segment
@@ -48,9 +49,7 @@ def test_a_killed_run_leaves_no_workers_and_resumes_to_the_same_bytes(tmp_path, 
     (gate / "closed").touch()
 
     def command(out):
-        # A test runner in the background hands down an ignored SIGINT.
-        preamble = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
-        return [sys.executable, "-c", preamble + SCRIPT, tmp_path / out, gate]
+        return [sys.executable, "-c", HEED_CTRL_C + SCRIPT, tmp_path / out, gate]
 
     with subprocess.Popen(command("out"), env=child_env(), stderr=subprocess.DEVNULL) as run:
         try:
