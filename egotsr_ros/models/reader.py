@@ -8,6 +8,7 @@ from egotsr_ros.models.spotter import local
 
 WIDTH, NARROWEST = 48, 32
 GRID = (3, 4)
+DROPOUT = 0.1
 
 
 class PatchReader(nn.Module):
@@ -33,7 +34,8 @@ class PatchReader(nn.Module):
 
     def forward(self, reduced: Tensor) -> Tensor:
         """Return frames x 1 x the language model's width."""
-        hidden = functional.relu(self.entry(reduced.to(self.basis).permute(0, 3, 1, 2)))
+        channels = functional.dropout2d(reduced.to(self.basis).permute(0, 3, 1, 2), DROPOUT, self.training)
+        hidden = functional.relu(self.entry(channels))
         hidden = hidden + self.context(hidden)
         pooled = [hidden.amax((2, 3)), functional.adaptive_max_pool2d(hidden, GRID).flatten(1)]
         features = torch.cat([functional.layer_norm(one, one.shape[1:]) for one in pooled], dim=1)

@@ -86,7 +86,7 @@ def load_vlm(folder: Path, runtime: Runtime) -> Vlm:
         reader = None
         if design.vision == "patches":
             reader = PatchReader(tensors["reader.basis"], base.language.get_input_embeddings().weight)
-            reader.to(device).load_state_dict(group(tensors, "reader."))
+            reader.to(device).eval().load_state_dict(group(tensors, "reader."))
         return Vlm(base, design, reader, choose_dtype(runtime.precision, device))
 
 

@@ -111,6 +111,7 @@ class Curriculum:
         for group in self._optimizer.param_groups:
             group["lr"] = rate * group["pace"]
         rng = np.random.default_rng([recipe.seed, at.step, self._team.rank])
+        torch.manual_seed(int(rng.integers(2**32)))
         totals = np.zeros(3)
         self._model.train()
         for left in reversed(range(recipe.accumulation)):

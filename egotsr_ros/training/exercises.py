@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,11 +16,15 @@ from egotsr_ros.models.prompt import STEP_SEPARATOR, reasoning
 from egotsr_ros.training.recipe import Recipe
 
 NEAR_TIE = 0.05
-UNFINISHED_BY = 0.25
-"""In subtasks. A frame nearer to the end than this may look either way."""
+LADDER_SPAN = 0.3
+"""A ladder mostly compares a frame with rungs up to this far from it in completion."""
+RIVALS = 4
+LAST_SECONDS = 1.2
 PAIRS_PER_FINISHED = 4
 ATTEMPTS = 1000
 VARIATIONS = 6
+
+Item = TypeVar("Item")
 
 
 class Shot(NamedTuple):
@@ -57,6 +61,10 @@ class Exercises:
         self._alike: dict[tuple[str, tuple[str, ...]], list[EpisodeRecord]] = defaultdict(list)
         for record in self._good:
             self._alike[record.task, record.subtasks].append(record)
+        by_task = defaultdict(list)
+        for record in self._good:
+            by_task[task_key(record.task)].append(record)
+        self._by_task = list(by_task.values())
         self._planned = [record for record in self._good if record.subtasks]
         self._recipe = recipe
         self._reasoning = Reasoning(shards.path)
@@ -68,7 +76,7 @@ class Exercises:
             return self._plans(rng) if self._planned else self.draw("longtag", rng)
         count = (self._recipe.cot_batch if kind == "cot" else self._recipe.batch) // 2
         for _ in range(ATTEMPTS):
-            lead = _pick(self._good, rng)
+            lead = self._lead(rng)
             task = Task(lead.task, lead.subtasks if kind == "longtag" and self._recipe.skeletons else ())
             alike = self._alike[lead.task, lead.subtasks]
             if pairs := [one for _ in range(count) for one in self._pair(kind, task, alike, rng)]:
@@ -77,19 +85,25 @@ class Exercises:
                 return pairs + [self._finished(task, _pick(alike, rng), step, rng) for _ in range(wanted)]
         raise SourceError(f"the training episodes have no pairs for the stage {kind}")
 
+    def _lead(self, rng: np.random.Generator) -> EpisodeRecord:
+        """Half of the draws are even over the tasks, so that one with few episodes is learnt too."""
+        return _pick(_pick(self._by_task, rng) if rng.random() < 0.5 else self._good, rng)
+
+    def _shot(self, record: EpisodeRecord, frame: int) -> Shot:
+        """Every second frame is always augmented the same way, so that its features can be cached."""
+        return Shot(record.name, frame, frame if self._recipe.augment and frame % 2 else 0)
+
     def _pair(
         self, kind: str, task: Task, alike: Sequence[EpisodeRecord], rng: np.random.Generator
     ) -> list[Exercise]:
-        record, other = _pick(alike, rng), _pick(alike, rng)
+        record = _pick(alike, rng)
         length = "long" if kind == "longtag" else "short"
         if not (stored := [one for one in self._pairs(record) if one.kind == length and one.label == "img1"]):
             return []
-        pair = stored[rng.integers(len(stored))]
-        ahead, behind = Shot(record.name, pair.img1), Shot(record.name, pair.img2)
-        if kind == "longtag" and rng.random() < self._recipe.across:
-            frame = int(np.abs(np.subtract(other.completion, record.completion[pair.img2])).argmin())
-            if other.completion[frame] <= record.completion[pair.img1] - NEAR_TIE:
-                behind = Shot(other.name, frame)
+        pair = _pick(stored, rng)
+        ahead, behind = self._shot(record, pair.img1), self._shot(record, pair.img2)
+        if kind != "cot" and rng.random() < self._recipe.across:
+            ahead, behind = self._across(record, _pick(alike, rng), rng) or (ahead, behind)
         texts = self._reasoning.of(record.name) if kind == "cot" else ()
         if kind == "cot" and not (texts and texts[pair.img1] and texts[pair.img2]):
             return []
@@ -100,19 +114,46 @@ class Exercises:
             for label, shots in enumerate([(ahead, behind), (behind, ahead)])
         ]
 
+    def _across(
+        self, first: EpisodeRecord, second: EpisodeRecord, rng: np.random.Generator
+    ) -> tuple[Shot, Shot] | None:
+        """Return frames of two episodes, about as far apart as a ladder asks. The one ahead comes first."""
+        frame = int(rng.integers(max(first.first - 1, 0), min(first.last + 2, len(first.times))))
+        gaps = np.subtract(second.completion, first.completion[frame])
+        partners = np.flatnonzero((np.abs(gaps) >= NEAR_TIE) & (np.abs(gaps) <= LADDER_SPAN))
+        if not len(partners):
+            return None
+        partner = int(rng.choice(partners))
+        one, other = self._shot(first, frame), self._shot(second, partner)
+        return (other, one) if gaps[partner] > 0 else (one, other)
+
     def _finished(self, task: Task, record: EpisodeRecord, step: int, rng: np.random.Generator) -> Exercise:
         """Ask about the subtask `step`, or about the whole task if that is negative."""
         count, yes = len(record.subtasks) or 1, rng.random() < 0.4
-        if step < 0 and not yes and rng.random() < 0.3:
-            others = [one for one in [_pick(self._good, rng)] if task_key(one.task) != task_key(record.task)]
-            if endings := [*self._failed[task_key(record.task)][:50], *others]:
-                ended = _pick(endings, rng)
-                return Exercise("finished", task, (Shot(ended.name, len(ended.times) - 1),), 1)
-        reached = np.multiply(record.completion, count) - (count if step < 0 else step + 1)
-        frames = np.flatnonzero(reached >= -1e-4 if yes else reached < -UNFINISHED_BY)
+        if step < 0 and not yes and rng.random() < 0.4 and (ended := self._wrong_ending(record, rng)):
+            frame = int(rng.integers(ended.last, len(ended.times)))
+            return Exercise("finished", task, (self._shot(ended, frame),), 1)
+        short = (1 if step < 0 else (step + 1) / count) - np.array(record.completion)
+        margin = unfinished_by(record)
+        near = not yes and rng.random() < 0.5
+        frames = np.flatnonzero(
+            short <= 1e-4 if yes else (short > margin) & (short < (margin + LADDER_SPAN if near else 2))
+        )
         frame = int(rng.choice(frames)) if len(frames) else len(record.times) - 1 if yes else 0
         asked = task if step < 0 else Task(record.subtasks[step])
-        return Exercise("finished", asked, (Shot(record.name, frame),), int(not yes))
+        return Exercise("finished", asked, (self._shot(record, frame),), int(not yes))
+
+    def _wrong_ending(self, record: EpisodeRecord, rng: np.random.Generator) -> EpisodeRecord | None:
+        """Return a failure of this task, or a success of another. Of a few others, the most alike wins."""
+        own = task_key(record.task)
+        if self._failed[own] and rng.random() < 0.7:
+            return _pick(self._failed[own], rng)
+        drawn = (_pick(_pick(self._by_task, rng), rng) for _ in range(RIVALS))
+        return max(
+            (one for one in drawn if task_key(one.task) != own),
+            key=lambda one: len(set(task_key(one.task).split()) & set(own.split())),
+            default=None,
+        )
 
     def _plans(self, rng: np.random.Generator) -> list[Exercise]:
         """With questions on when a subtask is finished, by which `shard --planner` finds boundaries."""
@@ -132,5 +173,11 @@ class Exercises:
         ]
 
 
-def _pick(records: Sequence[EpisodeRecord], rng: np.random.Generator) -> EpisodeRecord:
-    return records[int(rng.integers(len(records)))]
+def unfinished_by(record: EpisodeRecord) -> float:
+    """Return the completion that a frame must lack to be surely unfinished. Nearer ones may look either way."""
+    seconds = record.times[record.last] - record.times[record.first]
+    return min(0.15 / max(len(record.subtasks), 1.5), LAST_SECONDS / max(seconds, 1))
+
+
+def _pick(items: Sequence[Item], rng: np.random.Generator) -> Item:
+    return items[int(rng.integers(len(items)))]

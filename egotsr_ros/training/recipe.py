@@ -28,9 +28,10 @@ class Recipe:
     vision: str = "patches"
     side: int = 256
     lora_rank: int = 8
-    stages: tuple[tuple[str, float], ...] = (("cot", 1), ("tag", 4), ("longtag", 5))
+    stages: tuple[tuple[str, float], ...] = (("cot", 1), ("tag", 2), ("tag+longtag", 7))
     skeletons: bool = True
-    across: float = 0.25
+    across: float = 0.5
+    augment: bool = True
     planning: float = 0.1
     samples: int = 24_000
     tokens: int = 0
@@ -106,6 +107,8 @@ _GPU = Recipe(
     side=336,
     lora_rank=16,
     stages=(("cot", 15), ("tag", 16), ("longtag", 15)),
+    across=0.25,
+    augment=False,
     samples=200_000,
     batch=4,
     cot_batch=4,
@@ -134,7 +137,7 @@ PRESETS = {
         checks=20,
         save_minutes=60.0,
     ),
-    "planner": Recipe(vision="stock", stages=(("plan", 1),), samples=2400, batch=4, rate=1e-3),
+    "planner": Recipe(vision="stock", augment=False, stages=(("plan", 1),), samples=2400, batch=4, rate=1e-3),
 }
 
 
