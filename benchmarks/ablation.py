@@ -16,27 +16,28 @@ from egotsr_ros.data.shards import ShardSet
 from egotsr_ros.data.shards.reasoning import FILE as REASONING
 from egotsr_ros.evaluation.pairs import summarise
 from egotsr_ros.evaluation.plans import score_plans
-from egotsr_ros.models.card import WEIGHTS_FILE
-from egotsr_ros.models.design import read_trained
-from egotsr_ros.models.loading import load_judge
+from egotsr_ros.models.card import WEIGHTS_FILE, read_card
+from egotsr_ros.models.checkpoint import read_arrays
+from egotsr_ros.models.load import load_judge
 from egotsr_ros.models.planner import ModelPlanner, or_instruction
 from egotsr_ros.models.runtime import Runtime
-from egotsr_ros.models.trained import load_vlm
-from egotsr_ros.training.checking import REASONED_SHARE, Check
-from egotsr_ros.training.exercises import Shot
-from egotsr_ros.training.pupil import Frames
-from egotsr_ros.training.recipe import Recipe, read_recipe
+from egotsr_ros.models.vlm.model import Vlm, load_vlm
+from egotsr_ros.training.vlm.frames import Frames
+from egotsr_ros.training.vlm.recipe import Recipe, read_recipe
+from egotsr_ros.training.vlm.sampler import FrameId
+from egotsr_ros.training.vlm.validation import REASONED_SHARE, Validation
 from egotsr_ros.workflows.evaluate import write_report
 from egotsr_ros.workflows.train import follow
 
-from .keeping import fingerprint, kept
+from .cache import fingerprint, kept
 from .nearest_frames import SIDE, Dino, NearestFrames
 
 PLANNER_SHARE = 4
 """The planner gets a quarter of a row's tokens."""
 
 
-def variants(full: Recipe) -> dict[str, Recipe]:
+def variants(ours: Recipe) -> dict[str, Recipe]:
+    full = replace(ours, stages=(("cot", 1), ("tag", 4), ("longtag", 5)))
     shares = dict(full.stages)
 
     def only(*names: str) -> Recipe:
@@ -49,17 +50,17 @@ def variants(full: Recipe) -> dict[str, Recipe]:
         "cot-tag": only("cot", "tag"),
         "tag": only("tag"),
         "cot": only("cot"),
-        "rehearsed": replace(full, stages=(("cot", 1), ("tag", 2), ("tag+longtag", 7))),
+        "rehearsed": ours,
     }
 
 
 class Ablation:
     def __init__(self, train: Frames, test: Frames, out: Path, pairs: int, device: str) -> None:
         self._train, self._test, self._out, self._pairs = train, test, out, pairs
-        self._runtime = Runtime(device, scout=False)
+        self._runtime = Runtime(device)
 
     def trained(self, name: str, recipe: Recipe) -> dict[str, Any]:
-        vlm, (_, training) = load_vlm(self._fit(name, recipe), self._runtime), read_trained(self._out / name)
+        vlm, training = self._vlm(name, recipe), read_card(self._out / name).training
         reasons = vlm.design.reasons
         skeletons = recipe.skeletons and "longtag" in recipe.kinds
         found = {
@@ -74,9 +75,10 @@ class Ablation:
         planner = ModelPlanner(load_judge(self._fit("planner", recipe), self._runtime))
         records = self._test.records
         plans = {
-            name: planner.own_plan(one.task, self._test.image(Shot(name, 0))) for name, one in records.items()
+            name: planner.own_plan(one.task, self._test.image(FrameId(name, 0)))
+            for name, one in records.items()
         }
-        vlm = load_vlm(self._fit("full", full), self._runtime)
+        vlm = self._vlm("full", full)
         asked = {name: or_instruction(plan, records[name].task) for name, plan in plans.items()}
         scored = self._checks(self._pairs)["pairs"].score(vlm, True, False, asked)
         known = [(plans[name], record.subtasks) for name, record in records.items()]
@@ -86,12 +88,20 @@ class Ablation:
         checks = list(self._checks(self._pairs).items())[splits]
         return {key: summarise(check.score_judges(judges)) for key, check in checks}
 
-    def _checks(self, pairs: int) -> dict[str, Check]:
-        return {"pairs": Check(self._test, pairs, "all"), "validation": Check(self._train, pairs // 2)}
+    def _checks(self, pairs: int) -> dict[str, Validation]:
+        return {
+            "pairs": Validation(self._test, pairs, "all"),
+            "validation": Validation(self._train, pairs // 2),
+        }
+
+    def _vlm(self, name: str, recipe: Recipe) -> Vlm:
+        folder = self._fit(name, recipe)
+        with read_arrays(folder / WEIGHTS_FILE, recipe.base) as arrays:
+            return load_vlm(read_card(folder), arrays, folder, self._runtime)
 
     def _fit(self, name: str, recipe: Recipe) -> Path:
         if not (out := self._out / name).exists():
-            follow(recipe, self._train.shards, out, None, True, self._runtime.device, self._train)
+            follow(recipe, self._train.shards, out, None, True, self._runtime.device, self._train, False)
         return out
 
 
@@ -115,7 +125,9 @@ def main() -> None:
     parser.add_argument("train", type=ShardSet.open, metavar="TRAIN_SHARDS")
     parser.add_argument("test", type=ShardSet.open, metavar="TEST_SHARDS")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--config", default="small", help="the full curriculum (small)")
+    parser.add_argument(
+        "--config", default="small", help="the row `rehearsed`, which the others vary (small)"
+    )
     parser.add_argument("--tokens", type=int, default=100_000, help="for each row (%(default)s)")
     parser.add_argument("--pairs", type=int, default=400, help="of each kind, for the test (%(default)s)")
     parser.add_argument("--taught", metavar="CKPT", help="also score what `teach` made of the same episodes")
@@ -141,11 +153,11 @@ def main() -> None:
         return study.other(lambda task: judges[task.instruction], slice(1))
 
     def taught() -> dict[str, Any]:
-        judge = load_judge(args.taught, Runtime(args.device, scout=False)).judge
+        judge = load_judge(args.taught, Runtime(args.device)).judge
         return study.other(lambda _: judge)
 
     rows = {name: lambda n=name, r=recipe: study.trained(n, r) for name, recipe in variants(full).items()}
-    rows |= {"full-generated": lambda: study.generated(full), "nearest-frames": nearest}
+    rows |= {"full-generated": lambda: study.generated(variants(full)["full"]), "nearest-frames": nearest}
     rows |= {"teach": taught} if args.taught else {}
     if unknown := set(args.rows or ()) - set(rows):
         parser.error(f"there is no row {min(unknown)}: choose from {', '.join(rows)}")

@@ -30,8 +30,8 @@ from egotsr_ros.core import EgotsrError, Episode, State
 from egotsr_ros.data.sources import open_episodes
 from egotsr_ros.msg import Progress
 from egotsr_ros.nodes import qos
-from egotsr_ros.nodes.isolation import isolate
 from egotsr_ros.nodes.messages import seconds
+from egotsr_ros.nodes.startup.isolation import isolate
 
 START_NANOSECONDS = 1_700_000_000 * 10**9
 PATIENCE = 900.0

@@ -17,9 +17,9 @@ from egotsr_ros.core import Answers, Embedder, Image, Task, Verdict
 from egotsr_ros.data.shards import EpisodeRecord, ShardSet
 from egotsr_ros.evaluation.curves import spearman
 from egotsr_ros.evaluation.pairs import judge_pairs, summarise
+from egotsr_ros.models.backbone import IMAGENET, pixels
 from egotsr_ros.models.devices import choose_dtype
-from egotsr_ros.models.families import IMAGENET, pixels
-from egotsr_ros.training.demonstrations import LOOKS_PER_TASK
+from egotsr_ros.training.head.dataset import FRAMES_PER_TASK
 
 NEIGHBOURS = 5
 SIDE = 224
@@ -46,7 +46,7 @@ class NearestFrames:
 
     def __init__(self, embedder: Embedder, shards: ShardSet, records: Sequence[EpisodeRecord]) -> None:
         self._embedder = embedder
-        step = max(1, round(sum(len(record.times) for record in records) / LOOKS_PER_TASK))
+        step = max(1, round(sum(len(record.times) for record in records) / FRAMES_PER_TASK))
         self._known = np.concatenate([embedder.embed(shards.images(record)[::step]) for record in records])
         self._completion = np.concatenate([record.completion[::step] for record in records])
 

@@ -19,10 +19,10 @@ from sensor_msgs.msg import Image
 
 from egotsr_ros.assets import DEMO_JUDGE
 from egotsr_ros.nodes.client import Client, ErrorCode
-from egotsr_ros.nodes.isolation import isolate
-from egotsr_ros.nodes.launching import plan_nodes
 from egotsr_ros.nodes.player import image_message
-from egotsr_ros.nodes.supervisor import supervise
+from egotsr_ros.nodes.startup.isolation import isolate
+from egotsr_ros.nodes.startup.launching import plan_nodes
+from egotsr_ros.nodes.startup.supervisor import supervise
 
 from .sim.camera import HEIGHT, WIDTH, mujoco, photograph
 from .sim.policy import HOME, plan

@@ -24,9 +24,9 @@ from egotsr_ros.models.card import find_card, read_card
 from egotsr_ros.msg import Progress
 from egotsr_ros.nodes import qos
 from egotsr_ros.nodes.client import Client
-from egotsr_ros.nodes.isolation import isolate
 from egotsr_ros.nodes.messages import seconds
 from egotsr_ros.nodes.player import image_message
+from egotsr_ros.nodes.startup.isolation import isolate
 
 TOPIC = "/camera/image_raw"
 RATE = 30.0
@@ -93,7 +93,7 @@ def spin(node: Node, launcher: psutil.Popen, duration: float) -> None:
 
 def soak(judge: str, device: str, minutes: float) -> dict[str, object]:
     """The minutes count from the first estimate."""
-    instruction = (find_card(judge) or read_card(DEMO_JUDGE)).tasks[0].instruction
+    instruction = (find_card(judge).tasks or read_card(DEMO_JUDGE).tasks)[0].instruction
     arguments = [f"judge:={judge}", f"device:={device}", f"image_topic:={TOPIC}", f"task:={instruction}"]
     isolate()
     with running([*MONITOR, *arguments]) as (node, launcher), Client() as client:

@@ -2,7 +2,7 @@
 # Launch arguments win over this file.
 /**:
   ros__parameters:
-    judge: ""            # a checkpoint folder or an untaught model: fill it in, or pass judge:=JUDGE
+    judge: ""            # a checkpoint folder or a stock model: fill it in, or pass judge:=JUDGE
     task: ""             # empty: the checkpoint's task, if it has only one
     reference: ""        # a recording of that task to compare with
     goal_image: ""       # or a picture of it finished
@@ -13,7 +13,6 @@
     model: ""            # which of an endpoint's models to ask
     device: auto
     precision: auto      # or fp32, bf16, fp16, 4bit
-    scout: true          # false: the judge reads every frame
     publish_rate: 5.0    # how often progress is repeated, in Hz
     frame_timeout: 2.0   # seconds without a frame before the state is LOST
     max_age: 10.0        # seconds before an estimate that nothing has replaced stops being valid

@@ -8,8 +8,8 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 
 from egotsr_ros.core import EgotsrError
-from egotsr_ros.nodes.launching import ARGUMENTS, parse_arguments, plan_nodes
-from egotsr_ros.nodes.supervisor import describe_end
+from egotsr_ros.nodes.startup.launching import ARGUMENTS, parse_arguments, plan_nodes
+from egotsr_ros.nodes.startup.supervisor import describe_end
 
 # The default of every argument, so that one that was left out differs from one that is empty.
 UNSET = "(unset)"

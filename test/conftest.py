@@ -4,12 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from egotsr_ros.nodes.isolation import isolate
+from egotsr_ros.nodes.startup.isolation import isolate
 
 isolate()
 
 ON_DDS = (
     "test/nodes/",
+    "test/test_contract.py",
     "test/cli/test_demo_command.py",
     "test/benchmarks/test_live",
     "test/benchmarks/test_soak",
@@ -47,6 +48,15 @@ def tiny_base(tiny):
     return tiny("smolvlm")
 
 
+@pytest.fixture(scope="module")
+def tiny_backbone(tiny):
+    """Has `teach` build on a tiny random DINOv2, which cannot tell a moved view from a moved block."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("egotsr_ros.workflows.teach.HEAD_BASE", str(tiny("dinov2")))
+        patch.setattr("egotsr_ros.training.augment.SHIFT", 0.02)
+        yield
+
+
 @pytest.fixture
 def server(monkeypatch):
     from support.server import Server
@@ -57,8 +67,8 @@ def server(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def course(tmp_path_factory):
+def block_shards(tmp_path_factory):
     """Shards of a block that crosses a table in two subtasks, with reasoning text."""
-    from support.scenes import write_course
+    from support.scenes import write_block_shards
 
-    return write_course(tmp_path_factory.mktemp("course") / "shards")
+    return write_block_shards(tmp_path_factory.mktemp("block_shards") / "shards")

@@ -10,7 +10,7 @@ import argparse
 import json
 from collections.abc import Callable
 from dataclasses import astuple
-from functools import partial
+from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
@@ -19,15 +19,15 @@ from tqdm import tqdm
 from egotsr_ros.core import Progress, State
 from egotsr_ros.data.shards import ShardSet
 from egotsr_ros.models.card import CARD_FILE, WEIGHTS_FILE, read_card
+from egotsr_ros.workflows.monitor import Monitor
 
-from ..keeping import fingerprint, kept
+from ..cache import fingerprint, kept
 from ..nearest_frames import SIDE
 from .baselines import Baselines
-from .followers import Followers
 from .scores import Run, by_kind, score, table
 from .trials import Trial, open_trials
 
-METHODS = ("both", "judge", "scout", "clock", "nearest")
+METHODS = ("judge", "clock", "nearest")
 
 
 def estimates(path: Path, follow: Callable[[Trial], list[Progress]], trial: Trial) -> list[Progress]:
@@ -44,16 +44,21 @@ def main() -> None:
     parser.add_argument("--taught-on", type=Path, required=True, metavar="SHARDS", help="for the baselines")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for estimates and scores")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+    parser.add_argument(
+        "--kinds", nargs="+", metavar="KIND", help="only these kinds of episode, such as good"
+    )
     parser.add_argument("--reference", type=Path, help="the recording that SHARDS hold, for an untaught task")
     parser.add_argument("--side", type=int, default=SIDE, help="pixels for nearest frames (%(default)s)")
     parser.add_argument("--device", default="auto")
     args = parser.parse_args()
-    card, taught = read_card(args.judge), Followers(args.judge, args.device)
+    card, methods = read_card(args.judge), args.methods
+    monitor = cache(lambda: Monitor.load(args.judge, args.device))
     baselines = Baselines(shards := ShardSet.open(args.taught_on), card, args.side)
-    judge = partial(taught.referred, args.reference) if args.reference else taught.judge
-    methods = [name for name in args.methods if not args.reference or name not in ("both", "scout")]
-    ways = (taught.both, judge, taught.scout, baselines.clock, baselines.nearest_frames)
-    followers = dict(zip(METHODS, ways, strict=True))
+
+    def judge(trial: Trial) -> list[Progress]:
+        return list(map(monitor().start(trial.task, reference=args.reference).update, trial.frames))
+
+    followers = dict(zip(METHODS, (judge, baselines.clock, baselines.nearest_frames), strict=True))
     run = fingerprint(
         [args.judge / CARD_FILE, args.judge / WEIGHTS_FILE], shards.manifest, args.side, args.reference
     )
@@ -61,9 +66,15 @@ def main() -> None:
         folder = args.out / test.resolve().name
         runs = {method: [] for method in methods}
         for trial in tqdm(open_trials(test, () if args.reference else card.tasks), test.name, disable=None):
-            for method, found in runs.items():
-                path = folder / f"{method}-{run}" / f"{quote(trial.name, safe=' ')}.json"
-                found.append(Run(trial.truth, estimates(path, followers[method], trial)))
+            for method, found in (
+                runs.items() if trial.truth.kind in (args.kinds or [trial.truth.kind]) else ()
+            ):
+                path = folder / f"{method}-{run}" / f"{quote(trial.start_of or trial.name, safe=' ')}.json"
+                # Every method is causal, so an episode that is cut short has the whole one's first estimates.
+                whole = (
+                    estimates(path, followers[method], trial) if path.exists() or not trial.start_of else None
+                )
+                found.append(Run(trial.truth, (whole or followers[method](trial))[: len(trial.frames)]))
         rows = {method: score(found) for method, found in runs.items()}
         for baseline in rows.keys() & {"clock", "nearest"}:
             rows[baseline]["calibration_error"] = None

@@ -1,7 +1,6 @@
 """What a judge has to beat. Both baselines learn from the successes that the judge was taught on."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 from statistics import median
 
@@ -40,9 +39,11 @@ class Baselines:
         if not (records := self._records(trial.task)):
             return _unsure(trial)
         curve = self._nearest(trial.task).encode([frame.image for frame in trial.frames])
-        calibration = self._card.lessons[self._card.find(trial.task.instruction) or 0].calibration
-        rules = States(replace(calibration, finished_above=FINISHED_FROM))
-        states = [rules.update(f.time, value, value) for f, value in zip(trial.frames, curve, strict=True)]
+        rules = States((self._card.find(trial.task.instruction) or self._card.entries[0]).config)
+        times = (frame.time for frame in trial.frames)
+        states = [
+            rules.update(now, value, value > FINISHED_FROM) for now, value in zip(times, curve, strict=True)
+        ]
         return _estimates(trial, records, curve, states)
 
     def _records(self, task: Task) -> list[EpisodeRecord]:

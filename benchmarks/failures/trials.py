@@ -3,7 +3,7 @@
 import csv
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +41,8 @@ class Trial:
     task: Task
     frames: Sequence[Frame]
     truth: Truth
+    start_of: str = ""
+    """The name of an earlier trial that begins with the same frames."""
 
 
 def open_trials(folder: Path, taught: Sequence[Task]) -> Iterator[Trial]:
@@ -85,13 +87,13 @@ def derived(record: EpisodeRecord, images: Sequence[Image], taught: Sequence[Tas
         for place, index in enumerate(order):
             noise = rng.normal(0, NOISE, images[index].shape) if index in order[:place] else 0
             frames.append(Frame(place / RATE, np.clip(images[index] + noise, 0, 255).astype(np.uint8)))
-        own = task == record.task
+        right = task == record.task
         truth = Truth(
             kind,
-            [record.completion[index] if own else None for index in order],
-            [record.subtask_index[index] if own else -1 for index in order],
+            [record.completion[index] if right else None for index in order],
+            [record.subtask_index[index] if right else -1 for index in order],
             None if onset is None else onset / RATE,
-            order.index(record.last) / RATE if own and record.last in order else None,
+            order.index(record.last) / RATE if right and record.last in order else None,
         )
         return Trial(f"{record.name} {kind}", Task(task), frames, truth)
 
@@ -100,11 +102,15 @@ def derived(record: EpisodeRecord, images: Sequence[Image], taught: Sequence[Tas
 
     whole, linger = list(range(len(images))), [len(images) - 1] * round(LINGER_SECONDS * RATE)
     half, most = until(0.5), until(0.7)
-    others = [task.instruction for task in taught if task_key(task.instruction) != task_key(record.task)]
+    own = task_key(record.task)
+    others = [task.instruction for task in taught if task_key(task.instruction) != own]
+    others.sort(
+        key=lambda text: -len(set(task_key(text).split()) & set(own.split()))
+    )  # The most alike first.
     yield trial("good", whole + linger)
     yield trial("slowed", sorted(whole + whole[record.first : record.last]) + linger)
     yield trial("frozen", half + half[-1:] * round(FROZEN_SECONDS * RATE), len(half) - 1)
     yield trial("rewound", most + most[-2::-1], len(most) - 1)
-    yield trial("cut short", until(0.75))
+    yield replace(trial("cut short", until(0.75)), start_of=f"{record.name} good")
     if others:  # An instruction that was not taught is refused by name, which would flatter the judge.
         yield trial("wrong instruction", whole + linger, task=others[0])

@@ -1,8 +1,12 @@
-"""The demo's judge and episode, both made with the simulator in `benchmarks/sim`."""
+"""The demo's judges and episodes, all made with the simulator in `benchmarks/sim`."""
 
 from pathlib import Path
 
 __all__ = ["DEMO_EPISODE", "DEMO_JUDGE"]
 
 DEMO_JUDGE = Path(__file__).parent / "demo" / "judge"
-DEMO_EPISODE = Path(__file__).parent / "demo" / "episode.mp4"
+"""A head judge, from `egotsr teach`."""
+DEMO_VLM = DEMO_JUDGE.with_name("vlm")
+"""A `vlm` judge of the same task, from `egotsr train`."""
+DEMO_EPISODE = DEMO_JUDGE.with_name("episode.mp4")
+DEMO_FAILURE = DEMO_JUDGE.with_name("failure.mp4")

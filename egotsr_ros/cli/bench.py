@@ -9,17 +9,15 @@ from egotsr_ros.cli import options
 
 ROWS = {
     "baseline": "stock transformers",
-    "floor": "the vision tower alone",
+    "floor": "the vision encoder alone",
     "judge": "the judge",
-    "with_scout": "the judge with its scout",
-    "scout": "the scout alone",
 }
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     """Add the command's arguments."""
     add = parser.add_argument
-    add("--judge", help=f"{options.JUDGE} (the demo's)")
+    add("--judge", help=f"{options.JUDGE} (the demo's head)")
     add("--source", type=Path, help="a recording, whose first episode is played (the demo's)")
     add("--seconds", type=float, default=15.0, metavar="N", help="the most to play of it (15)")
     add("--json", action="store_true", help="print the figures as JSON")
@@ -50,8 +48,9 @@ def _table(figures: dict[str, Any]) -> str:
             found = figures["runs"].get(name)
             ages = f"{found['age_p50']:>7.2f} s{found['age_p99']:>7.2f} s" if found else ""
             lines.append(f"{label:<26}{rate:>11g}{ages}")
-    for name, found in figures["runs"].items():
-        stages = ", ".join(f"{stage} {value:g}" for stage, value in found["milliseconds"].items() if value)
-        lines.append(f"Milliseconds in an estimate by {ROWS[name]}: {stages}")
+    stages = figures["runs"]["judge"]["milliseconds"].items()
+    lines.append(
+        f"Milliseconds in an estimate: {', '.join(f'{name} {value:g}' for name, value in stages if value)}"
+    )
     gpu = f", and {figures['gpu_peak_gb']} GB on the GPU" if figures["gpu_peak_gb"] else ""
     return "\n".join([*lines, f"Peak memory: {figures['peak_gb']} GB{gpu}"])

@@ -2,7 +2,6 @@
 
 import argparse
 import math
-from dataclasses import replace
 from pathlib import Path
 
 from egotsr_ros.cli import options
@@ -10,7 +9,7 @@ from egotsr_ros.core import EgotsrError, ModelError, Task
 from egotsr_ros.core.task import list_tasks
 from egotsr_ros.data.images import read_image
 from egotsr_ros.models.card import find_card
-from egotsr_ros.models.loading import load_judge
+from egotsr_ros.models.load import load_judge
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,14 +24,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Print the verdict, averaged over both orders."""
     images, task = [read_image(path) for path in args.images], _task(args)
-    loaded = load_judge(args.judge, replace(options.runtime(args), scout=False))
+    loaded = load_judge(args.judge, options.runtime(args))
     first, second = loaded.judge.encode(images)
-    answers = loaded.judge.ask(task, [(first, second)], [first, second] if loaded.card else [])
+    answers = loaded.judge.ask(task, [(first, second)])
     (verdict,) = answers.verdicts
     if not math.isfinite(verdict.log_odds):
         raise ModelError("the judge answered with something that is not a number")
     if args.explain:
-        said = "" if loaded.card else loaded.judge.explain(task, first, second)
+        said = loaded.judge.explain(task, first, second)
         print(f"spatial details: {said or '(none: a judge learns to write them in the cot stage)'}")
     chance = (1 + math.tanh(abs(verdict.log_odds) / 2)) / 2
     name = "neither" if verdict.log_odds == 0 else "img1" if verdict.log_odds > 0 else "img2"
@@ -40,17 +39,19 @@ def run(args: argparse.Namespace) -> None:
     print(f"{chance:.0%} sure; log-odds for img1: {verdict.forward:+.1f}, and {verdict.inverse:+.1f} swapped")
     if verdict.forward * verdict.inverse < 0:
         print("Warning: the two orders disagree.")
-    if any(value > 1 for value in answers.strangeness):
+    profile = loaded.profile(task.instruction)
+    if profile and not (profile.knows(first) and profile.knows(second)):
         print("Warning: a picture is unlike any that this judge was taught.")
 
 
 def _task(args: argparse.Namespace) -> Task:
     card = find_card(args.judge)
-    if card is None:
+    if not args.task and len(card.tasks) == 1:
+        return card.tasks[0]
+    if card.takes_any_task:
         if not args.task:
             raise EgotsrError("say what the robot does with --task")
         return Task(args.task)
-    index = 0 if args.task is None and len(card.tasks) == 1 else card.find(args.task or "")
-    if index is None:
-        raise EgotsrError(f"--task must be one that this judge was taught: {list_tasks(card.tasks)}")
-    return card.tasks[index]
+    if entry := card.find(args.task or ""):
+        return entry.task
+    raise EgotsrError(f"--task must be one that this judge was taught: {list_tasks(card.tasks)}")

@@ -1,4 +1,4 @@
-"""`egotsr demo`: the shipped judge follows the shipped episode, live on ROS 2."""
+"""`egotsr demo`: a shipped judge follows a good attempt and a failed one, live on ROS 2."""
 
 import argparse
 import itertools
@@ -6,10 +6,10 @@ import shutil
 import sys
 from pathlib import Path
 
-from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
+from egotsr_ros.assets import DEMO_EPISODE, DEMO_FAILURE, DEMO_JUDGE, DEMO_VLM
 from egotsr_ros.core import Progress, Task
 from egotsr_ros.core.output import require_free
-from egotsr_ros.nodes.runner import require_ros
+from egotsr_ros.nodes.startup.runner import require_ros
 
 BAR_WIDTH = 20
 
@@ -21,23 +21,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="a new folder for the report (default: egotsr-demo, then egotsr-demo-2 ...)",
     )
+    parser.add_argument("--fast", action="store_true", help="run the head judge in place of the vlm judge")
 
 
 def run(args: argparse.Namespace) -> None:
     out = args.out or free_folder()
     require_free(out)
     require_ros()
-    from egotsr_ros.nodes.demo import run_demo
+    from egotsr_ros.nodes.startup.demo import run_demo
     from egotsr_ros.workflows.report import write_replay
 
-    print("Starting the ROS 2 nodes. The first run downloads the judge's base model, about 1 GB.", flush=True)
+    judge, kind, size = (DEMO_JUDGE, "head", "90 MB") if args.fast else (DEMO_VLM, "vlm", "1 GB")
+    print(f"Starting the ROS 2 nodes with the {kind} judge. The first run downloads {size}.", flush=True)
     display = Display()
     try:
-        result = run_demo(DEMO_JUDGE, DEMO_EPISODE, display.show)
+        runs = run_demo(judge, [DEMO_EPISODE, DEMO_FAILURE], display.show)
     finally:
         display.close()
-    write_replay(out, "demo judge", [result])
-    print(f"{len(result.estimates)} estimates arrived. The report is {out / 'report.html'}")
+    write_replay(out, f"the demo's {kind} judge", runs)
+    print(f"{sum(len(one.estimates) for one in runs)} estimates arrived. The report is {out / 'report.html'}")
 
 
 def free_folder() -> Path:
@@ -51,12 +53,15 @@ class Display:
 
     def __init__(self) -> None:
         self._last: Progress | None = None
+        self._episode = ""
         self._terminal = sys.stdout.isatty()
 
-    def show(self, task: Task, estimate: Progress) -> None:
-        last, self._last = self._last, estimate
-        if last is None:
-            print(f"Task: {task.instruction}\nLive from /egotsr/progress:")
+    def show(self, episode: str, task: Task, estimate: Progress) -> None:
+        if episode != self._episode:
+            self.close()
+            print(f"Task: {task.instruction}\nPlaying {episode}, live from /egotsr/progress:")
+        last = self._last if episode == self._episode else None
+        self._episode, self._last = episode, estimate
         bar = "#" * round(estimate.completion * BAR_WIDTH)
         detail = estimate.status
         if estimate.subtask:

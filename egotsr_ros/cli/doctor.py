@@ -10,13 +10,13 @@ from egotsr_ros.core import EgotsrError, Frame, Image, State, Task
 from egotsr_ros.data.sources import open_episodes
 from egotsr_ros.models.card import find_card
 from egotsr_ros.nodes.robots import CAMERAS
-from egotsr_ros.nodes.runner import require_ros
 from egotsr_ros.nodes.settings import Settings
+from egotsr_ros.nodes.startup.runner import require_ros
 from egotsr_ros.workflows.monitor import Monitor
 
 TIMED_FRAMES = 3
 ANY_TASK = Task("put the toys in the bin")
-"""What an untaught judge is timed on."""
+"""What a judge without tasks is timed on."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
     names = ("judge", "device", "precision", "model", "robot", "image_topic")
     doctor = Doctor(Settings(**{name: getattr(args, name) for name in names}))
     checks = {"ROS": doctor.ros, "camera": doctor.camera, "device": doctor.device, "model": doctor.model}
-    if args.judge and doctor.card:
+    if args.judge and doctor.card.tasks:
         checks["scene"] = doctor.scene
     failures = 0
     for name, check in checks.items():
@@ -59,14 +59,14 @@ class Doctor:
 
     def ros(self) -> str:
         require_ros()
-        from egotsr_ros.nodes.probe import middleware
+        from egotsr_ros.nodes.startup.probe import middleware
 
         distribution = os.environ.get("ROS_DISTRO") or "from pip"
         return f"{distribution}, {middleware()}, domain {os.environ.get('ROS_DOMAIN_ID') or 0}"
 
     def camera(self) -> str:
         require_ros()
-        from egotsr_ros.nodes.probe import probe_cameras
+        from egotsr_ros.nodes.startup.probe import probe_cameras
 
         self._images, description = probe_cameras(self._settings, self.card)
         return description
@@ -79,9 +79,9 @@ class Doctor:
     def model(self) -> str:
         wanted = self._settings.runtime
         self._monitor = Monitor.load(
-            self._judge, wanted.device, precision=wanted.precision, model=wanted.model, scout=False
+            self._judge, wanted.device, precision=wanted.precision, model=wanted.model
         )
-        tracker = self._monitor.start(self.card.tasks[0] if self.card else ANY_TASK)
+        tracker = self._monitor.start(self.card.tasks[0] if self.card.tasks else ANY_TASK)
         image, *others = self._images or [next(open_episodes([DEMO_EPISODE])[0].frames()).image]
         tracker.update(Frame(0.0, image, tuple(others)))
         started = time.monotonic()

@@ -6,16 +6,18 @@ import logging
 import sys
 from collections.abc import Sequence
 
+from egotsr_ros import __version__
 from egotsr_ros.core.errors import EgotsrError
 
 COMMANDS = {
-    "demo": "watch a taught judge follow a simulated arm, live on ROS 2",
+    "demo": "watch a judge follow a simulated arm, live on ROS 2",
     "monitor": "run the launch file's nodes, where ROS came from pip",
     "inspect": "list a recording's episodes, cameras and subtasks",
-    "teach": "make a judge from demonstrations",
+    "teach": "make a head judge from demonstrations, in minutes",
+    "calibrate": "give any judge a ladder and thresholds for the tasks in some demonstrations",
     "replay": "draw the completion curve of recorded episodes",
     "shard": "turn recordings into training shards",
-    "train": "train a judge and planner on shards, by the paper's curriculum",
+    "train": "train a vlm judge and planner on shards, by the paper's curriculum",
     "eval": "score judges and planners on a shard folder",
     "compare": "ask which of two pictures is closer to completion",
     "plan": "split an instruction into subtasks",
@@ -30,6 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="egotsr", description="Tell how far a robot's task has come, from its camera alone."
     )
+    parser.add_argument("--version", action="version", version=f"egotsr {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)

@@ -6,9 +6,9 @@ import sys
 import time
 
 from egotsr_ros.core import EgotsrError
-from egotsr_ros.nodes.launching import ARGUMENTS, parse_arguments, plan_nodes
-from egotsr_ros.nodes.runner import require_ros
-from egotsr_ros.nodes.supervisor import describe_end, supervise
+from egotsr_ros.nodes.startup.launching import ARGUMENTS, parse_arguments, plan_nodes
+from egotsr_ros.nodes.startup.runner import require_ros
+from egotsr_ros.nodes.startup.supervisor import describe_end, supervise
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

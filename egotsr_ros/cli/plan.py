@@ -1,13 +1,12 @@
 """`egotsr plan`"""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 from egotsr_ros.cli import options
 from egotsr_ros.core import Task
 from egotsr_ros.data.images import read_image
-from egotsr_ros.models.loading import load_judge
+from egotsr_ros.models.load import load_judge
 from egotsr_ros.models.planner import ModelPlanner
 
 
@@ -22,6 +21,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Print a subtask on each line."""
     image, task = read_image(args.image), Task(args.task.strip())
-    planner = ModelPlanner(load_judge(args.planner, replace(options.runtime(args), scout=False)))
+    planner = ModelPlanner(load_judge(args.planner, options.runtime(args)))
     for number, step in enumerate(planner.plan(task.instruction, image), 1):
         print(f"{number}. {step}")

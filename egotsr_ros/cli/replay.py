@@ -18,10 +18,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     against = parser.add_mutually_exclusive_group()
     against.add_argument("--reference", type=Path, metavar="SOURCE", help="a recording of the task done well")
     against.add_argument("--goal-image", type=Path, metavar="FILE", help="a picture of where to stop")
-    parser.add_argument("--no-scout", action="store_true", help="have the judge read every frame")
+    parser.add_argument("--no-scout", action="store_true", help=argparse.SUPPRESS)
     options.add_runtime(parser)
     options.add_source_options(parser)
-    options.add_extra_camera(parser, "a further camera to fuse (those that were taught)")
+    options.add_extra_camera(parser, "another camera to fuse (those that were taught)")
 
 
 def run(args: argparse.Namespace) -> None:

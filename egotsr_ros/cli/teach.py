@@ -1,13 +1,12 @@
 """`egotsr teach`"""
 
 import argparse
-import shlex
 import signal
 from pathlib import Path
 
 from egotsr_ros.cli import options
-from egotsr_ros.cli.eval import print_pairs
-from egotsr_ros.models.card import DEFAULT_BASE
+from egotsr_ros.cli.calibrate import print_calibration
+from egotsr_ros.models.card import VLM_BASE
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,14 +16,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--out", type=Path, required=True, metavar="CKPT", help="a new folder for the judge")
     parser.add_argument("--minutes", type=float, default=10.0, metavar="N", help="the most time to take (10)")
-    parser.add_argument("--base", default=DEFAULT_BASE, metavar="MODEL", help="a SmolVLM model (%(default)s)")
+    parser.add_argument("--base", default=VLM_BASE, help=argparse.SUPPRESS)
     parser.add_argument("--seed", type=int, default=0, help="seeds the split and the training (0)")
     options.add_device(parser)
-    parser.add_argument(
-        "--no-scout", action="store_true", help="train no scout, which saves a quarter of the time"
-    )
+    parser.add_argument("--no-scout", action="store_true", help=argparse.SUPPRESS)
     options.add_source_options(parser)
-    options.add_extra_camera(parser, "a further camera to learn")
+    options.add_extra_camera(parser, "another camera to learn")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -43,15 +40,5 @@ def run(args: argparse.Namespace) -> None:
         extra_cameras=args.extra_camera or (),
         scout=not args.no_scout,
     )
-    episodes = summary["episodes"]
-    print(f"Taught on {len(episodes['train'])} episodes in {summary['minutes']:.1f} minutes.")
-    for entry in episodes["left_out"]:
-        print(f"Left out {entry['name']}: {entry['reason']}")
-    if episodes["validation"]:
-        print(f"On the episodes kept back ({', '.join(episodes['validation'])}):")
-        print_pairs(summary["validation"]["pairs"])
-    for warning in summary["warnings"]:
-        print(f"Warning: {warning}")
-    print("How far to trust it:", *summary["trust"], sep="\n  ")
-    print("What to record next:", *summary["advice"], sep="\n  ")
-    print(f"Next: egotsr replay RECORDING --judge {shlex.quote(str(args.out))} --out replay")
+    print(f"Taught on {len(summary['episodes']['train'])} episodes in {summary['minutes']:.1f} minutes.")
+    print_calibration(summary, args.out)

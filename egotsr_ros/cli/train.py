@@ -5,6 +5,8 @@ import shlex
 from pathlib import Path
 
 from egotsr_ros.cli import options
+from egotsr_ros.cli.calibrate import print_calibration
+from egotsr_ros.models.card import read_card
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -46,7 +48,9 @@ def run(args: argparse.Namespace) -> None:
         said = ", ".join(f"{kind} pairs {value:.1f}%" for kind, value in found.items() if value is not None)
         print(f"After {stage['name']}, at step {stage['until']}: {said or 'not checked'}")
     print(f"Logs: tensorboard --logdir {shlex.quote(str(run_folder(args.out)))}")
+    if measured := read_card(args.out).calibration:
+        print_calibration(measured, args.out)
     shards, out = shlex.quote(str(args.shards)), shlex.quote(str(args.out))
     plans_only = all(stage["name"] == "plan" for stage in training["stages"])
     planner = f" --planner {out} --max-pairs 1" if plans_only else ""
-    print(f"Next: egotsr eval {shards} --judge {out}{planner} --out scores")
+    print(f"To score it: egotsr eval {shards} --judge {out}{planner} --out scores")

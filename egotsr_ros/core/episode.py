@@ -26,7 +26,9 @@ class Frame:
     time: float
     image: Image
     others: tuple[Image, ...] = ()
-    """What further cameras show at the same moment, in any order."""
+    """What extra cameras show at the same moment, in any order."""
+    calibrated: bool = True
+    """False when `image` is not from the camera that the judge was calibrated on. Only that gives `DONE`."""
 
 
 @dataclass(frozen=True)

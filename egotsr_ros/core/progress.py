@@ -29,4 +29,8 @@ class Progress:
     subtask: str = ""
     status: str = ""
     judged: bool = True
-    """False when only the scout saw this frame, and the state is that of the last verdict."""
+    """Always true. It stays for programs that read it."""
+    finished_subtasks: int = 0
+    """How many subtasks have shown finished for a moment. Only `DONE` finishes the last."""
+    confirming: bool = False
+    """Whether the task may be finished, and the next frames will say."""

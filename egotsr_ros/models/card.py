@@ -1,145 +1,194 @@
 """A checkpoint's `judge.json`: all that can be known about a judge without loading torch."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from egotsr_ros.core import EgotsrError, ModelError, Task
 from egotsr_ros.core.task import task_key
+from egotsr_ros.models.legacy_cards import upgrade_taught, upgrade_trained
 from egotsr_ros.models.prompt import STYLES
 from egotsr_ros.models.runtime import is_endpoint
-from egotsr_ros.tracking import Calibration
+from egotsr_ros.tracking import TrackerConfig
 
-CARD_FILE = "judge.json"
-WEIGHTS_FILE = "judge.safetensors"
+CARD_FILE, WEIGHTS_FILE = "judge.json", "judge.safetensors"
 TRAINED_FILE = "trained.json"
-FORMAT_VERSION = 2
-DEFAULT_BASE = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
+"""The card of a `vlm` judge from before format version 3."""
+WHOLE_MODEL = "model"
+"""The subfolder for a model that was trained without adapters, as transformers saves it."""
+FORMAT_VERSION = 3
+VLM_BASE = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
+HEAD_BASE = "facebook/dinov2-small"
+VISIONS = ("stock", "patches")
 
 
 @dataclass(frozen=True)
-class Architecture:
-    """How a taught judge differs from its base model."""
+class BackboneShape:
+    """The size of picture that a backbone sees, in pixels, and how many of the base model's layers it has."""
 
-    base: str = DEFAULT_BASE
-    prompt: str = "compact"
-    width: int = 256
-    height: int = 192
-    vision_layers: int = 3
-    grid_rows: int = 3
-    grid_columns: int = 4
-    lora_rank: int = 8
-    lora_alpha: int = 16
-    lora_modules: tuple[str, ...] = ("q_proj", "k_proj", "v_proj", "o_proj", "down_proj")
-    connector: str = "spotting"
-    """Or `linear`, as in every checkpoint of version 1."""
+    width: int = 224
+    height: int = 168
+    layers: int = 4
 
 
 @dataclass(frozen=True)
-class ScoutShape:
-    """The part of DINOv2 that a scout reads."""
+class Design:
+    """How a vision-language model sees, and how it is asked."""
 
-    base: str = "facebook/dinov2-small"
-    width: int = 196
-    height: int = 140
-    layers: int = 2
+    prompt: str = "paper"
+    vision: str = "stock"
+    side: int = 0
+    """Pixels; 0 is the usual size for the model's family."""
+    tuned: bool = False
+    """Whether the checkpoint holds weights: adapters or, with a `lora_rank` of 0, the whole model."""
+    lora_rank: int = 0
+    lora_scale: int = 2
+    reasons: bool = False
+    """Whether its last stage was `cot` alone, so that it has to reason before it answers."""
+
+    def __post_init__(self) -> None:
+        if self.prompt not in STYLES or self.vision not in VISIONS:
+            raise ValueError("it names an unknown prompt or vision")
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """One taught task."""
+class Served:
+    """Which of an endpoint's models is asked."""
+
+    model: str = ""
+
+
+ARCHITECTURES: dict[str, type[BackboneShape | Design | Served]] = {
+    "head": BackboneShape,
+    "vlm": Design,
+    "endpoint": Served,
+}
+
+
+@dataclass(frozen=True)
+class TaskEntry:
+    """A task that the judge was calibrated on."""
 
     task: Task
-    rungs: tuple[float, ...]
-    calibration: Calibration
+    config: TrackerConfig
+    rungs: tuple[tuple[float, ...], ...] = ()
+    """The completions of each camera's ladder. A head has none."""
 
 
 @dataclass(frozen=True)
 class Card:
-    """A taught judge's description."""
+    """Describes any judge. A stock model or an endpoint that was never calibrated has no tasks."""
 
-    architecture: Architecture
-    camera: str
-    lessons: tuple[Lesson, ...]
-    training: dict[str, Any] = field(default_factory=dict)
-    """What `teach` did and measured. Loading a judge does not depend on it."""
+    kind: str
+    base: str
+    """A model's name or folder, or an endpoint's URL."""
+    architecture: Any
+    """Of the type in `ARCHITECTURES`."""
+    revision: str = ""
+    """The base model's commit on the Hugging Face Hub, if it came from there."""
+    entries: tuple[TaskEntry, ...] = ()
+    camera: str = ""
     extra_cameras: tuple[str, ...] = ()
-    scout: ScoutShape | None = None
+    training: dict[str, Any] = field(default_factory=dict)
+    calibration: dict[str, Any] = field(default_factory=dict)
+    """With `training`, what the commands did and measured. Loading a judge does not depend on them."""
+    legacy: dict[str, Any] = field(default_factory=dict)
+    """The fields as they are stored, for a format before version 3."""
 
     @property
     def tasks(self) -> tuple[Task, ...]:
-        """The taught tasks."""
-        return tuple(lesson.task for lesson in self.lessons)
+        """The tasks that it was calibrated on."""
+        return tuple(entry.task for entry in self.entries)
 
-    def find(self, instruction: str) -> int | None:
-        """Return the index of the lesson with this instruction, whatever its case and spacing."""
-        keys = [task_key(task.instruction) for task in self.tasks]
-        return keys.index(task_key(instruction)) if task_key(instruction) in keys else None
+    @property
+    def takes_any_task(self) -> bool:
+        """Whether it reads the instruction, and so can follow one that is not among its `tasks`."""
+        return self.kind != "head"
+
+    def find(self, instruction: str) -> TaskEntry | None:
+        """Return the task with this instruction, whatever its case and spacing."""
+        return next((e for e in self.entries if task_key(e.task.instruction) == task_key(instruction)), None)
+
+    def subtasks(self, instruction: str) -> tuple[str, ...]:
+        """Return the subtasks of the task with this instruction, if it has any."""
+        entry = self.find(instruction)
+        return entry.task.subtasks if entry else ()
 
 
 def write_card(folder: Path, card: Card) -> None:
     """Write `card` into a checkpoint folder."""
-    text = json.dumps({"version": FORMAT_VERSION, **asdict(card)}, indent=2, ensure_ascii=False)
-    (folder / CARD_FILE).write_text(text + "\n", encoding="utf-8")
+    fields = {"version": FORMAT_VERSION, **asdict(card)}
+    del fields["legacy"]
+    (folder / CARD_FILE).write_text(json.dumps(fields, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def is_checkpoint(folder: Path) -> bool:
+    """Return whether `folder` has a card of any version."""
+    return (folder / CARD_FILE).exists() or (folder / TRAINED_FILE).exists()
 
 
 def read_card(folder: Path) -> Card:
     """Read a checkpoint's card, or say why `folder` is no checkpoint."""
+    makers = "`egotsr teach`, `train` or `calibrate` makes one"
     if not folder.is_dir():
-        raise ModelError(f"there is no checkpoint folder {folder}: `egotsr teach` or `train` makes one")
-    for name in (CARD_FILE, WEIGHTS_FILE):
-        if not (folder / name).is_file():
-            raise ModelError(
-                f"{folder} is not a checkpoint: it has no {name}. `egotsr teach` or `train` makes one"
-            )
+        raise ModelError(f"there is no checkpoint folder {folder}: {makers}")
+    trained = is_checkpoint(folder) and not (folder / CARD_FILE).exists()
+    path = folder / (TRAINED_FILE if trained else CARD_FILE)
+    for needed in (path, path.with_suffix(".safetensors")):
+        if not needed.is_file():
+            raise ModelError(f"{folder} is not a checkpoint: it has no {needed.name}. {makers}")
     try:
-        fields = json.loads((folder / CARD_FILE).read_bytes())
-        if fields["version"] <= FORMAT_VERSION:
-            return _parse(fields)
+        fields = json.loads(path.read_bytes())
+        if fields["version"] <= (1 if trained else FORMAT_VERSION):
+            upgrade = upgrade_trained if trained else upgrade_taught
+            return _parse(fields if fields["version"] == FORMAT_VERSION else upgrade(fields))
     except (ValueError, KeyError, TypeError, EgotsrError) as error:
-        raise ModelError(f"{folder / CARD_FILE} is damaged: {type(error).__name__}: {error}") from error
+        raise ModelError(f"{path} is damaged: {type(error).__name__}: {error}") from error
     raise ModelError(
-        f"{folder} has format version {fields['version']}, and this release reads up to "
-        f"{FORMAT_VERSION}: upgrade egotsr_ros"
+        f"{folder} has format version {fields['version']}, newer than this release's: upgrade egotsr_ros"
     )
 
 
-def find_card(judge: str | Path) -> Card | None:
-    """Read a taught folder's card. An endpoint, a trained or stock model and a name on the Hub have none."""
+def find_card(judge: str | Path) -> Card:
+    """Describe what a user gave as a judge. A name on the Hub counts as a stock model until it is loaded."""
     if is_endpoint(judge):
-        return None
+        return Card("endpoint", str(judge), Served())
     folder = Path(judge).expanduser()
     if folder.exists():
-        general = any((folder / name).exists() for name in ("config.json", TRAINED_FILE))
-        untaught = general and not (folder / CARD_FILE).exists()
+        stock = (folder / "config.json").exists() and not is_checkpoint(folder)
     else:
-        untaught = str(judge).count("/") == 1 and not folder.parent.is_dir()
-    return None if untaught else read_card(folder)
+        stock = str(judge).count("/") == 1 and not folder.parent.is_dir()
+    return Card("vlm", full_name(str(judge)), Design()) if stock else read_card(folder)
+
+
+def full_name(model: str) -> str:
+    """Return a model's name, or its folder's whole path, as a card should record it."""
+    folder = Path(model).expanduser()
+    return str(folder.resolve()) if folder.is_dir() else model
 
 
 def _parse(fields: dict[str, Any]) -> Card:
-    shape = {"connector": "linear", **fields["architecture"]}
-    architecture = Architecture(**{**shape, "lora_modules": tuple(shape["lora_modules"])})
-    lessons = tuple(
-        Lesson(
-            Task(lesson["task"]["instruction"], tuple(lesson["task"]["subtasks"])),
-            tuple(map(float, lesson["rungs"])),
-            _calibration(**lesson["calibration"]),
+    entries = tuple(
+        TaskEntry(
+            Task(entry["task"]["instruction"], tuple(entry["task"]["subtasks"])),
+            TrackerConfig(**entry["config"] | {"hits": tuple(entry["config"]["hits"])}),
+            tuple(tuple(map(float, rungs)) for rungs in entry["rungs"]),
         )
-        for lesson in fields["lessons"]
+        for entry in fields["entries"]
     )
-    if architecture.prompt not in STYLES or not lessons:
-        raise ValueError("it names no task, or an unknown prompt")
-    scout = ScoutShape(**fields["scout"]) if fields.get("scout") else None
-    further = tuple(fields.get("extra_cameras", ()))
-    return Card(architecture, fields["camera"], lessons, fields["training"], further, scout)
-
-
-def _calibration(hits: Sequence[float] = Calibration.hits, **numbers: float) -> Calibration:
-    if len(hits) < 2:
-        raise ValueError("a calibration needs two hits or more")
-    return Calibration(
-        hits=tuple(map(float, hits)), **{name: float(value) for name, value in numbers.items()}
+    kind = fields["kind"]
+    if kind == "head" and not entries:
+        raise ValueError("it names no task")
+    if (kind == "endpoint") != is_endpoint(fields["base"]):
+        raise ValueError("an endpoint's base is its URL, and no other kind's is one")
+    return Card(
+        kind,
+        str(fields["base"]),
+        ARCHITECTURES[kind](**fields["architecture"]),
+        str(fields.get("revision", "")),
+        entries,
+        str(fields.get("camera", "")),
+        tuple(fields.get("extra_cameras", ())),
+        *(dict(fields.get(name, {})) for name in ("training", "calibration", "legacy")),
     )

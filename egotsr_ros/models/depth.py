@@ -11,8 +11,8 @@ from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from egotsr_ros.core import Image
 from egotsr_ros.data.clouds import Intrinsics, back_project
-from egotsr_ros.models.base import fetching
 from egotsr_ros.models.devices import choose_device
+from egotsr_ros.models.hub import fetching
 
 
 class DepthCamera:

@@ -1,10 +1,12 @@
 """Chooses the device and the number format."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import torch
-from torch import nn
+from numpy.typing import NDArray
+from torch import Tensor, nn
 
 from egotsr_ros.core import ModelError
 from egotsr_ros.core.errors import first_line
@@ -69,6 +71,16 @@ def cast_frozen(model: nn.Module, dtype: torch.dtype) -> None:
     for layer in model.modules():
         if isinstance(layer, nn.Linear) and not layer.weight.requires_grad:
             layer.to(dtype)
+
+
+def to_tensors(arrays: Mapping[str, NDArray[Any]], device: torch.device) -> dict[str, Tensor]:
+    """Return a checkpoint's arrays on `device`, with 32 bits."""
+    return {name: torch.tensor(value, dtype=torch.float32, device=device) for name, value in arrays.items()}
+
+
+def to_arrays(tensors: Mapping[str, Tensor]) -> dict[str, NDArray[Any]]:
+    """Return tensors as a checkpoint takes them."""
+    return {name: value.detach().cpu().numpy() for name, value in tensors.items()}
 
 
 @contextmanager

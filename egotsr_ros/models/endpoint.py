@@ -38,9 +38,9 @@ class Reply:
     """Each token, with the log-probabilities of the likeliest in its place, if the server gives them."""
 
 
-def picture(image: Image) -> str:
-    """Return the URL that carries an image in a request."""
-    return "data:image/jpeg;base64," + base64.b64encode(encode_jpeg(image, MAX_SIDE)).decode()
+def picture(image: Image) -> bytes:
+    """Return the JPEG that carries an image in a request."""
+    return encode_jpeg(image, MAX_SIDE)
 
 
 class Endpoint:
@@ -64,10 +64,11 @@ class Endpoint:
             raise ModelError(f"choose a model of {self.url} with --model or model:=. It lists {listed}")
         self.model = names[0]
 
-    def chat(self, pictures: Sequence[str], text: str, limit: int, odds: bool = False) -> Reply:
+    def chat(self, pictures: Sequence[bytes], text: str, limit: int, odds: bool = False) -> Reply:
         """Send the `pictures` and then the `text`, and take up to `limit` tokens back."""
+        urls = ["data:image/jpeg;base64," + base64.b64encode(jpeg).decode() for jpeg in pictures]
         content = [
-            *({"type": "image_url", "image_url": {"url": url}} for url in pictures),
+            *({"type": "image_url", "image_url": {"url": url}} for url in urls),
             {"type": "text", "text": text},
         ]
         wanted = {"temperature": 0, "max_tokens": limit}

@@ -1,39 +1,22 @@
-"""Planners: one recalls the skeletons that a checkpoint was taught, and one has a model write them."""
+"""Has a model write a task's subtasks, and reads its answer."""
 
 import logging
 import re
 
-from egotsr_ros.core import EgotsrError, Image, ModelError, Task
+from egotsr_ros.core import EgotsrError, Image, ModelError
 from egotsr_ros.core.task import task_key
-from egotsr_ros.models.card import Card, find_card
-from egotsr_ros.models.loading import Loaded
+from egotsr_ros.models.load import Loaded
 from egotsr_ros.models.prompt import plan_prompt, without_echo
 
 MAX_STEPS, MAX_STEP_LENGTH = 16, 200
 log = logging.getLogger(__name__)
 
 
-class TaughtPlanner:
-    """A `Planner` over one checkpoint. An untaught judge has nothing to recall."""
-
-    def __init__(self, judge: str) -> None:
-        self._card = find_card(judge)
-
-    @property
-    def tasks(self) -> tuple[Task, ...]:
-        """The taught tasks."""
-        return self._card.tasks if self._card else ()
-
-    def plan(self, instruction: str, image: Image | None = None) -> tuple[str, ...]:
-        """Return the taught subtasks, or none when the instruction is unknown or had none."""
-        return _recall(self._card, instruction) if self._card else ()
-
-
 class ModelPlanner:
     """A `Planner` whose answer is never empty: failing all else, the instruction is the one subtask."""
 
     def __init__(self, loaded: Loaded) -> None:
-        """A model that `teach` made cannot write, so it recalls."""
+        """A head cannot write, so it recalls the subtasks that it was taught."""
         self._model, self._card = loaded.judge, loaded.card
 
     def plan(self, instruction: str, image: Image | None = None) -> tuple[str, ...]:
@@ -42,8 +25,8 @@ class ModelPlanner:
 
     def own_plan(self, instruction: str, image: Image | None = None) -> tuple[str, ...]:
         """Return what the model itself offers, which is nothing when its plan is dropped."""
-        if self._card:
-            return _recall(self._card, instruction)
+        if not self._card.takes_any_task:
+            return self._card.subtasks(instruction)
         if image is None:
             raise ModelError("a planner model needs the first frame")
         text = self._model.write_plan(instruction, image)
@@ -57,11 +40,6 @@ class ModelPlanner:
 def or_instruction(plan: tuple[str, ...], instruction: str) -> tuple[str, ...]:
     """Return the plan or, for an empty one, the instruction as the one subtask."""
     return plan or (instruction,)
-
-
-def _recall(card: Card, instruction: str) -> tuple[str, ...]:
-    index = card.find(instruction)
-    return () if index is None else card.tasks[index].subtasks
 
 
 def read_plan(text: str) -> tuple[str, ...]:

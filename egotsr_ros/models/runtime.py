@@ -1,7 +1,9 @@
 """Where and how a judge runs. It needs no torch, so that bad settings are refused at once."""
 
+import logging
 import re
 from dataclasses import dataclass
+from functools import cache
 
 from egotsr_ros.core import EgotsrError
 
@@ -16,11 +18,18 @@ class Runtime:
     precision: str = "auto"
     model: str = ""
     """Which of an endpoint's models to ask."""
-    scout: bool = True
 
     def __post_init__(self) -> None:
         if self.precision not in PRECISIONS:
             raise EgotsrError(f"precision must be one of {', '.join(PRECISIONS)}, not {self.precision!r}")
+
+
+@cache
+def warn_unused(option: str) -> None:
+    """Say, once, that an option which earlier releases needed is accepted and ignored."""
+    logging.getLogger(__name__).warning(
+        "%s no longer matters: a head judge has no language model or scout", option
+    )
 
 
 def is_endpoint(name: object) -> bool:

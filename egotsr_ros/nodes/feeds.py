@@ -6,28 +6,29 @@ from typing import Any
 
 from rclpy.node import Node
 
-from egotsr_ros.data.sources.further import MAX_CAMERAS
+from egotsr_ros.data.sources.extra_cameras import MAX_CAMERAS
 from egotsr_ros.models.card import Card
 from egotsr_ros.nodes.camera import CameraFeed
 from egotsr_ros.nodes.robots import preferred_cameras
-from egotsr_ros.nodes.settings import PLAYER_TOPIC, PLAYER_TOPICS, Settings, require_distinct
+from egotsr_ros.nodes.settings import PLAYER_TOPIC, PLAYER_TOPICS, Settings, camera_of, require_distinct
 
 
 class Feeds:
-    """Those of `image_topic`. Without it, one that is looked for, and the checkpoint's further ones."""
+    """Those of `image_topic`. Without it, one that is looked for, and the checkpoint's extra ones."""
 
     def __init__(
-        self, node: Node, settings: Settings, card: Card | None, on_frame: Callable[[int, str, Any], None]
+        self, node: Node, settings: Settings, card: Card, on_frame: Callable[[int, str, Any], None]
     ) -> None:
         """`on_frame` gets the camera's place in the order, its topic and the message."""
         named = [node.resolve_topic_name(topic) for topic in settings.image_topics]
         require_distinct("image_topic", named)
+        named.sort(key=lambda topic: camera_of(topic) != camera_of(card.camera))  # The calibrated one leads.
         optional: list[str] = []
         if settings.image_topic == PLAYER_TOPIC:
             optional = [node.resolve_topic_name(topic) for topic in PLAYER_TOPICS[1:]]
-        elif card and not named:
+        elif not named:
             optional = list(card.extra_cameras[: MAX_CAMERAS - 1])
-        self._taught = card.camera if card else ""
+        self._taught = card.camera
         self._feeds: list[CameraFeed] = []
 
         def pass_on(index: int, message: Any) -> None:

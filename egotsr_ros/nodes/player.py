@@ -17,7 +17,7 @@ from egotsr_ros import core
 from egotsr_ros.core import Episode, SourceError
 from egotsr_ros.data.sources import Selection, open_episodes
 from egotsr_ros.data.sources.cameras import match_camera
-from egotsr_ros.data.sources.further import MAX_CAMERAS
+from egotsr_ros.data.sources.extra_cameras import MAX_CAMERAS
 from egotsr_ros.models.card import Card, find_card
 from egotsr_ros.nodes import qos
 from egotsr_ros.nodes.base import BaseNode
@@ -112,7 +112,10 @@ def _open(settings: Settings, named: Sequence[str], card: Card | None) -> list[E
 
 
 def _cameras(episode: Episode, named: Sequence[str], card: Card | None) -> list[str]:
-    """Return the episode's camera, then the others asked for, else the judge's further ones that it has."""
+    """Return the episode's camera, then the others asked for, else the judge's further ones that it has.
+
+    The one that the judge was calibrated on is moved to the front.
+    """
     cameras = [episode.camera]
     for name in named[1:] if named or card is None else card.extra_cameras:
         camera = match_camera(name, episode.cameras)
@@ -121,7 +124,7 @@ def _cameras(episode: Episode, named: Sequence[str], card: Card | None) -> list[
         elif named:
             there = ", ".join(episode.cameras)
             raise SourceError(f"{episode.name} has no further camera {name!r}: there are {there}")
-    return cameras[:MAX_CAMERAS]
+    return sorted(cameras, key=lambda name: not card or name != card.camera)[:MAX_CAMERAS]
 
 
 def _in_time_order(episode: Episode, cameras: Sequence[str]) -> Iterator[tuple[int, core.Frame]]:

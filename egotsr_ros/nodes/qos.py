@@ -8,7 +8,12 @@ LATEST = QoSProfile(
 """`skeleton` and `progress`: a late subscriber gets the present state at once."""
 
 EVENTS = QoSProfile(depth=10, reliability=ReliabilityPolicy.RELIABLE)
-"""`task` and `completion`: nothing old is handed to a late subscriber."""
+"""`task`, `plan_requests` and `completion`: nothing old is handed to a late subscriber."""
+
+REPLIES = QoSProfile(
+    depth=10, reliability=ReliabilityPolicy.RELIABLE, durability=DurabilityPolicy.TRANSIENT_LOCAL
+)
+"""`plans`: a reply is not lost on a judge that the planner has yet to discover."""
 
 
 def camera(reliable: bool) -> QoSProfile:

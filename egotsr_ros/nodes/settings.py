@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from egotsr_ros.core import EgotsrError, Task
-from egotsr_ros.data.sources.further import MAX_CAMERAS
+from egotsr_ros.data.sources.extra_cameras import MAX_CAMERAS
 from egotsr_ros.models.runtime import Runtime
 from egotsr_ros.nodes.robots import CAMERAS
 
@@ -107,7 +107,7 @@ class Settings:
     @property
     def runtime(self) -> Runtime:
         """How to run the models."""
-        return Runtime(self.device, self.precision, self.model, self.scout)
+        return Runtime(self.device, self.precision, self.model)
 
     @property
     def image_topics(self) -> tuple[str, ...]:

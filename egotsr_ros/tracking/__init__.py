@@ -1,7 +1,20 @@
-"""Verdicts to completion to state, in NumPy alone."""
+"""Evidence, then a filter, then states: from a judge's answers to progress, in NumPy alone."""
 
-from egotsr_ros.tracking.keyframes import KeyframeTracker
-from egotsr_ros.tracking.ladder import Calibration, Ladder
-from egotsr_ros.tracking.tracker import LadderTracker, Tracker, UnsureTracker
+from egotsr_ros.tracking.config import TrackerConfig
+from egotsr_ros.tracking.evidence import Evidence, NoEvidence, Source
+from egotsr_ros.tracking.keyframes import KeyframeEvidence
+from egotsr_ros.tracking.ladder import Ladder, LadderEvidence
+from egotsr_ros.tracking.scenes import Scenes
+from egotsr_ros.tracking.tracker import Tracker
 
-__all__ = ["Calibration", "KeyframeTracker", "Ladder", "LadderTracker", "Tracker", "UnsureTracker"]
+__all__ = [
+    "Evidence",
+    "KeyframeEvidence",
+    "Ladder",
+    "LadderEvidence",
+    "NoEvidence",
+    "Scenes",
+    "Source",
+    "Tracker",
+    "TrackerConfig",
+]

@@ -1,75 +1,67 @@
-"""Reference frames of known completion, and what verdicts against them say about a live frame."""
+"""Evidence from a ladder: reference frames of known completion, which a live frame is compared with."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from egotsr_ros.core import Encoded, Verdict
+from egotsr_ros.core import Encoded, Image, Judge, Task, Verdict
+from egotsr_ros.tracking.evidence import STRANGE, Evidence, Source, chance, likelihood, require_numbers
+from egotsr_ros.tracking.scenes import Scenes
 
-GRID = np.linspace(-0.2, 1.2, 141)
-"""Candidate completions. They run past both ends, or estimates near 0 and 1 would lean inward."""
-
-SPREAD = 0.04
-"""A judge is taught to answer with log-odds of (difference in completion) / SPREAD."""
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """What `teach` measured about one task."""
-
-    seconds: float
-    """A demonstration's usual length. It bounds how fast completion moves, in either direction."""
-    finished_above: float
-    """The finished question's log-odds that count as a yes."""
-    patience: float = 0.0
-    """The seconds without a gain that make a stall; 0 where that was not measured."""
-    hits: tuple[float, ...] = (0.0, 1.0)
-    """How often completion was right to within `NEAR`, at evenly spaced certainties from 0 to 1."""
-
-    def confidence(self, certainty: float) -> float:
-        """Return the chance that an estimate of which the tracker is this certain is right."""
-        return float(np.interp(certainty, np.linspace(0, 1, len(self.hits)), self.hits))
+NEAR_RUNGS = 5
 
 
 @dataclass(frozen=True)
 class Ladder:
-    """Rungs in rising order of completion."""
+    """One camera's rungs, in rising order of completion."""
 
     completions: tuple[float, ...]
     frames: tuple[Encoded, ...]
-    calibration: Calibration
-    caveat: str = ""
-    """What every estimate's status says of it."""
 
-    def nearest(self, completion: float, count: int) -> list[int]:
-        """Return the indices of the `count` rungs nearest to `completion`, in rising order."""
+    def nearest(self, completion: float | None) -> list[int]:
+        """Return the indices of the few rungs nearest to `completion`, or of all without one."""
+        if completion is None:
+            return list(range(len(self.frames)))
         order = np.argsort(np.abs(np.array(self.completions) - completion), kind="stable")
-        return sorted(order[:count].tolist())
+        return sorted(order[:NEAR_RUNGS].tolist())
 
 
-def likelihood(rungs: Sequence[float], verdicts: Sequence[Verdict]) -> NDArray[np.float64]:
-    """Return the share of belief that the verdicts put on each cell of `GRID`.
+class LadderEvidence(Source):
+    """With `scenes`, one for each ladder, a frame's `descriptor` chooses its camera or makes it strange."""
 
-    A verdict is the chance that the frame lies past a rung, so together they trace a survival
-    curve, and its slope is the density. A judge torn between start and end gives two peaks.
-    """
-    odds = np.sort([verdict.log_odds for verdict in verdicts])[::-1]
-    half = (GRID[1] - GRID[0]) / 2
-    edges = np.append(GRID - half, GRID[-1] + half)
-    beyond = edges - np.clip(edges, rungs[0], rungs[-1])
-    survival = _chance(np.interp(edges, rungs, odds) - beyond / SPREAD)
-    return survival[:-1] - survival[1:]
+    def __init__(
+        self, judge: Judge, task: Task, ladders: Sequence[Ladder], scenes: Sequence[Scenes] = ()
+    ) -> None:
+        self._judge, self._task, self._ladders, self._scenes = judge, task, ladders, scenes
+
+    def encode(self, images: Sequence[Image]) -> list[Encoded]:
+        return self._judge.encode(images)
+
+    def read(self, frames: Sequence[Encoded], near: float | None) -> list[Evidence]:
+        return [self._read(live, near) for live in frames]
+
+    def _read(self, live: Encoded, near: float | None) -> Evidence:
+        camera = 0
+        if self._scenes:
+            camera = int(np.argmin([scenes.distance(live.descriptor) for scenes in self._scenes]))
+            if not self._scenes[camera].knows(live.descriptor):
+                return Evidence(problem=STRANGE)
+        ladder = self._ladders[camera]
+        rungs = ladder.nearest(near)
+        answers = require_numbers(
+            self._judge.ask(self._task, [(live, ladder.frames[rung]) for rung in rungs], [live])
+        )
+        if any(value > 1 for value in answers.strangeness):
+            return Evidence(problem=STRANGE)
+        odds = [verdict.log_odds for verdict in answers.verdicts]
+        heights = [ladder.completions[rung] for rung in rungs]
+        return Evidence(likelihood(heights, odds), answers.finished[0], consistency(answers.verdicts))
 
 
 def consistency(verdicts: Sequence[Verdict]) -> float:
     """Return 1 when both orders agree and no higher rung is easier to beat, and 0 for guesses."""
-    forward = _chance(np.array([verdict.forward for verdict in verdicts]))
-    inverse = _chance(np.array([verdict.inverse for verdict in verdicts]))
+    forward = chance([verdict.forward for verdict in verdicts])
+    inverse = chance([verdict.inverse for verdict in verdicts])
     rises = np.clip(np.diff((forward + inverse) / 2), 0, None).sum()
     return float(np.clip(1 - 2 * np.abs(forward - inverse).mean() - rises, 0, 1))
-
-
-def _chance(log_odds: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.asarray((1 + np.tanh(log_odds / 2)) / 2, dtype=np.float64)

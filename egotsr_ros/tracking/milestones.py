@@ -5,12 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from egotsr_ros.tracking.ranking import APART
+from egotsr_ros.tracking.config import TrackerConfig
 
-YES = 2.0
-"""The log-odds from which a subtask or task counts as finished: high, as nothing was calibrated."""
-NO = 0.0
-"""The log-odds below which a finished subtask is in doubt."""
 AHEAD = 3
 """The most subtasks that one frame can add to the count."""
 TASK_SPAN = 20.0
@@ -30,15 +26,15 @@ class Tally:
     settled: bool = True
     """False when the questions ran out before an unfinished subtask was found."""
 
-    def recount(self, subtasks: int, ask: Callable[[int], float]) -> "Tally":
+    def recount(self, subtasks: int, ask: Callable[[int], float], config: TrackerConfig) -> "Tally":
         """Ask about the last finished subtask, one earlier one in turn, and the current one onward."""
-        if self.doubted is not None and ask(self.doubted) < NO:
+        if self.doubted is not None and ask(self.doubted) < 0:
             return Tally(self.doubted, turn=self.turn)
         last = self.finished - 1
         checks = [self.turn % last, last] if last > 0 else range(self.finished)
-        doubted = next((index for index in checks if index != self.doubted and ask(index) < NO), None)
+        doubted = next((index for index in checks if index != self.doubted and ask(index) < 0), None)
         finished, limit = self.finished, self.finished + AHEAD
-        while doubted is None and finished < min(subtasks, limit) and ask(finished) > YES:
+        while doubted is None and finished < min(subtasks, limit) and ask(finished) > config.finished_above:
             finished += 1
         return Tally(finished, doubted, self.turn + 1, finished < limit or finished == subtasks)
 
@@ -46,8 +42,8 @@ class Tally:
 class Scale:
     """Turns a count and a rank into completion, by the rank at which each subtask began."""
 
-    def __init__(self, subtasks: int) -> None:
-        self._subtasks = subtasks
+    def __init__(self, subtasks: int, apart: float) -> None:
+        self._subtasks, self._apart = subtasks, apart
         self._starts: dict[int, float] = {}
         self._finished = 0
         self._rank = 0.0
@@ -81,7 +77,7 @@ class Scale:
             self._starts.setdefault(finished, rank)
         if not finished:
             # A scene that falls clearly below its start must show its way back as progress.
-            self._starts[0] = min(self._starts[0], rank + APART)
+            self._starts[0] = min(self._starts[0], rank + self._apart)
 
     def _span(self) -> float:
         """Return the rank that a subtask usually gains. One seen only in part must not shrink it far."""
@@ -97,7 +93,7 @@ class Scale:
         Log-odds level off, so a verdict as strong as the first one says only "at least this far".
         """
         if self._first_to_goal is None:
-            self._first_to_goal = max(to_goal, 2 * APART)
+            self._first_to_goal = max(to_goal, 2 * self._apart)
         seen = gain + max(0.0, to_goal)
         levelled = float(np.clip(to_goal / self._first_to_goal, 0, 1)) ** 2
-        return max(APART, seen + levelled * max(0.0, expected - seen))
+        return max(self._apart, seen + levelled * max(0.0, expected - seen))

@@ -8,16 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from egotsr_ros.core import Encoded, Verdict
+from egotsr_ros.tracking.config import TrackerConfig
 
 KEYFRAMES = 24
 NEAR = 3
 """A frame is compared with this many keyframes, and after a jump with as many again."""
-APART = 1.5
-"""The log-odds from which two frames count as different."""
-CLASH = 0.2
-"""Both orders' leanings, each from -1 to 1, clash when their product is below minus this."""
-MISFIT = 0.5
-"""A verdict contradicts the others when its leaning is this far from the fitted one."""
 
 Compare: TypeAlias = Callable[[Sequence[Encoded]], Sequence[Verdict]]
 """Returns the live frame's verdict against each of these frames."""
@@ -38,7 +33,8 @@ class Placing:
 class Ranking:
     """Keyframes in rising order. The first frame ranks 0, and a keyframe's rank never changes."""
 
-    def __init__(self) -> None:
+    def __init__(self, config: TrackerConfig) -> None:
+        self._config = config
         self._ranks: list[float] = []
         self._frames: list[Encoded] = []
         self._last = 0.0
@@ -47,7 +43,7 @@ class Ranking:
         """Rank `live` against a few keyframes, and change nothing."""
         if not self._frames:
             # Against itself, a frame shows only how the judge treats a tie.
-            return Placing(0.0, *_soundness(compare([live]), np.zeros(1)), novel=True)
+            return Placing(0.0, *_soundness(compare([live]), np.zeros(1), self._config), novel=True)
         ranks = np.array(self._ranks)
         asked = sorted(np.argsort(np.abs(ranks - self._last), kind="stable")[:NEAR].tolist())
         verdicts = list(compare([self._frames[index] for index in asked]))
@@ -56,10 +52,10 @@ class Ranking:
             verdicts += compare([self._frames[index] for index in further])
         odds = np.array([verdict.log_odds for verdict in verdicts])
         rank = _fit(ranks[asked], odds)
-        sound, unsound = _soundness(verdicts, rank - ranks[asked])
+        sound, unsound = _soundness(verdicts, rank - ranks[asked], self._config)
         above = int(np.searchsorted(ranks, rank))
         neighbours = {max(above - 1, 0), min(above, len(ranks) - 1)}
-        apart = np.abs(odds).min() > APART and np.abs(rank - ranks).min() > APART / 2
+        apart = min(np.abs(odds).min(), 2 * np.abs(rank - ranks).min()) > self._config.apart
         return Placing(rank, sound, unsound, bool(apart) and not unsound and neighbours <= set(asked))
 
     def keep(self, live: Encoded, placing: Placing) -> None:
@@ -100,7 +96,9 @@ def _fit(ranks: NDArray[np.float64], odds: NDArray[np.float64]) -> float:
     return (low + high) / 2
 
 
-def _soundness(verdicts: Sequence[Verdict], fitted: NDArray[np.float64]) -> tuple[int, float]:
+def _soundness(
+    verdicts: Sequence[Verdict], fitted: NDArray[np.float64], config: TrackerConfig
+) -> tuple[int, float]:
     """Count the verdicts that agree with their other order and with the fit, and weigh the rest.
 
     Any judge falls back on its favourite position in a tie, so ties count only when there is no more.
@@ -108,9 +106,9 @@ def _soundness(verdicts: Sequence[Verdict], fitted: NDArray[np.float64]) -> tupl
     forward = _leaning(np.array([verdict.forward for verdict in verdicts]))
     inverse = _leaning(np.array([verdict.inverse for verdict in verdicts]))
     both = _leaning(np.array([verdict.log_odds for verdict in verdicts]))
-    misfit = np.clip((np.abs(both - _leaning(fitted)) - MISFIT) / (1 - MISFIT), 0, 1)
-    clash = np.where(forward * inverse < -CLASH, -forward * inverse, 0)
-    tie = np.abs(fitted) < APART
+    misfit = np.clip((np.abs(both - _leaning(fitted)) - config.misfit) / (1 - config.misfit), 0, 1)
+    clash = np.where(forward * inverse < -config.clash, -forward * inverse, 0)
+    tie = np.abs(fitted) < config.apart
     faults = np.maximum(misfit, np.where(tie & ~tie.all(), 0, clash))
     return int((clash + misfit == 0).sum()), float(faults.sum())
 

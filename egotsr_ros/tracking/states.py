@@ -1,45 +1,34 @@
-"""Names what the completion curve is doing."""
+"""Names what the completion curve is doing, and counts the finished subtasks."""
 
 from collections import deque
 
 from egotsr_ros.core import State
-from egotsr_ros.tracking.ladder import Calibration
+from egotsr_ros.tracking.config import TrackerConfig
 
-STARTED = 0.05
-GAIN = 0.04
-FALL = 0.15
-DIP = 0.04
-"""Losing this much ground halves the patience."""
-DONE_FROM = 0.85
-HOLD_SECONDS = 0.5
-LEAST_PATIENCE = 3.0
-SLACK = 0.2
-"""In subtasks: how far completion must fall back before a finished subtask is current again."""
 HISTORY = 64
 
 
 class Hold:
-    """Whether a condition has been true of every estimate for a moment."""
+    """Whether a condition has been true of every estimate for some seconds."""
 
-    def __init__(self) -> None:
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
         self._since: float | None = None
 
-    def update(self, time: float, condition: bool, judged: bool = True) -> bool:
-        """Take in one estimate's answer, and return whether it has now held for `HOLD_SECONDS`.
-
-        A scout's estimate can break a hold, but neither start nor complete one.
-        """
+    def update(self, time: float, condition: bool) -> bool:
+        """Take in one estimate's answer, and return whether it has now held long enough."""
         if not condition:
             self._since = None
-        elif judged and self._since is None:
+        elif self._since is None:
             self._since = time
-        return judged and self._since is not None and time - self._since >= HOLD_SECONDS
+        return self._since is not None and time - self._since >= self._seconds
 
 
 class Mark:
     """The height that completion has to pass to count as progress. An arm that sways passes it only once."""
 
-    def __init__(self) -> None:
+    def __init__(self, config: TrackerConfig) -> None:
+        self._config = config
         self._height: float | None = None
         self._fallen = False
 
@@ -47,57 +36,80 @@ class Mark:
         """Return whether this is a gain. After a fall, the way back up counts from the lowest point."""
         if self._height is None:
             self._height = completion
-        elif completion > self._height + GAIN:
+        elif completion > self._height + self._config.gain:
             self._height, self._fallen = completion, False
             return True
-        elif self._fallen or completion < self._height - FALL:
+        elif self._fallen or completion < self._height - self._config.fall:
             self._height, self._fallen = min(self._height, completion), True
         return False
 
 
-def current_subtask(completion: float, count: int, last: int) -> int:
-    """Return the index of the subtask under way, after `last`; -1 when there are none."""
-    place = completion * count
-    return last if last - SLACK <= place < last else min(int(place), count - 1)
+class Subtasks:
+    """The subtask under way, and how many are finished. Only `DONE` finishes the last."""
+
+    def __init__(self, count: int, config: TrackerConfig) -> None:
+        self.index = -1
+        self.finished = 0
+        self._count, self._config = count, config
+        self._holds = [Hold(config.hold) for _ in range(count - 1)]
+
+    def doubt(self, time: float) -> None:
+        """Note a frame that cannot be trusted. A subtask that was about to count has to show anew."""
+        for hold in self._holds[self.finished :]:
+            hold.update(time, False)
+
+    def update(self, time: float, completion: float, counted: int | None) -> None:
+        """Go by the count of a source that asked about each subtask, and else by completion."""
+        config = self._config
+        place = completion * self._count if counted is None else counted
+        if not self.index - config.subtask_slack <= place < self.index:
+            self.index = min(int(place), self._count - 1)
+        self.finished = sum(
+            [
+                hold.update(
+                    time,
+                    place >= end - (config.subtask_slack if end <= self.finished else config.subtask_margin),
+                )
+                for end, hold in enumerate(self._holds, 1)
+            ]
+        )
 
 
 class States:
     """Looks back as far as the task's patience."""
 
-    def __init__(self, calibration: Calibration) -> None:
-        self._finished_above = calibration.finished_above
-        self._window = max(LEAST_PATIENCE, calibration.patience or calibration.seconds / 4)
+    def __init__(self, config: TrackerConfig) -> None:
+        self._config = config
         self._history: deque[tuple[float, float]] = deque(maxlen=HISTORY)
         self._last: float | None = None
         self._since: float | None = None
         self._gained: float | None = None
-        self._mark = Mark()
-        self._finished = Hold()
+        self._mark = Mark(config)
+        self._finished = Hold(config.hold)
         self._ended = False
 
-    def doubt(self) -> State:
+    def doubt(self, time: float) -> None:
         """Note a frame that cannot be trusted. It breaks any run of evidence for `DONE`."""
-        self._finished = Hold()
-        return State.UNSURE
+        self._finished.update(time, False)
 
-    def update(self, time: float, completion: float, finished: float) -> State:
-        """Return the state after a frame with this completion and finished log-odds."""
+    def update(self, time: float, completion: float, finishing: bool) -> State:
+        """Return the state after a frame with this completion, which may show the task finished."""
+        config, window = self._config, self._config.patience
         if self._since is None:
             self._since = time
-        recent = [value for then, value in self._history if time - then <= self._window]
+        recent = [value for then, value in self._history if time - then <= window]
         recent += [completion if self._last is None else self._last, completion]
         self._last = completion
-        if not self._history or time - self._history[-1][0] >= self._window / HISTORY:
+        if not self._history or time - self._history[-1][0] >= window / HISTORY:
             self._history.append((time, completion))
-        if self._mark.passed(completion) and completion > STARTED:
+        if self._mark.passed(completion) and completion > config.started:
             self._gained = time
-        finishing = finished > self._finished_above and completion >= DONE_FROM
         if self._finished.update(time, finishing):
             self._ended = True
             return State.DONE
-        if max(recent) - completion > FALL:
+        if max(recent) - completion > config.fall:
             return State.REGRESSING
         if self._gained is not None:
-            patience = self._window / 2 if max(recent) - completion > DIP else self._window
+            patience = window / 2 if max(recent) - completion > config.dip else window
             return State.ADVANCING if finishing or time - self._gained <= patience else State.STALLED
-        return State.STARTING if time - self._since < self._window and not self._ended else State.STALLED
+        return State.STARTING if time - self._since < window and not self._ended else State.STALLED

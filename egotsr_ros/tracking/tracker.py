@@ -1,107 +1,115 @@
-"""Follows one task, frame by frame. It is causal, may fall, and holds constant memory."""
+"""Follows one attempt at a task, frame by frame. It is causal, may fall, and holds constant memory."""
 
 import math
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Protocol
 
-from egotsr_ros.core import Answers, Encoded, Frame, Judge, ModelError, Progress, State, Task
+from egotsr_ros.core import Encoded, Frame, Progress, State
 from egotsr_ros.tracking.belief import Belief
-from egotsr_ros.tracking.ladder import Ladder, consistency, likelihood
-from egotsr_ros.tracking.states import States, current_subtask
-
-NEAR_RUNGS = 5
-SURPRISE = 1.0
-WIDEN_BELOW = 0.7
-UNSURE_BELOW = 0.3
-GAP_SECONDS = 2.0
+from egotsr_ros.tracking.config import TrackerConfig
+from egotsr_ros.tracking.evidence import Source
+from egotsr_ros.tracking.states import States, Subtasks
 
 
-class Tracker(Protocol):
-    """Turns one task's frames into estimates."""
+class Tracker:
+    """Evidence from a source, then the filter, then the states."""
+
+    _whole: float
+    """Completion of the whole task, whatever the goal."""
+    _wide: bool
+
+    def __init__(
+        self,
+        source: Source,
+        config: TrackerConfig,
+        subtasks: Sequence[str] = (),
+        *,
+        goal: float | None = None,
+        caveat: str = "",
+    ) -> None:
+        """`subtasks` name equal shares of the task. Every status includes the `caveat`.
+
+        `goal` is a goal image's completion in the whole task. It then counts as completion 1.
+        """
+        self._source, self._config, self._names = source, config, subtasks
+        self._goal, self._caveat = goal, caveat
+        self._time = -math.inf
+        self._restart()
 
     def update(self, frame: Frame) -> Progress:
         """Return the estimate for `frame`. Its time is in seconds, on any clock."""
-        ...
+        return self.follow(frame.time, self._source.encode([frame.image, *frame.others]), frame.calibrated)
 
-
-class UnsureTracker:
-    """Follows a task that the judge was not taught, by saying so."""
-
-    def __init__(self, reason: str) -> None:
-        self._reason = reason
-
-    def update(self, frame: Frame) -> Progress:
-        """Return `UNSURE`, with the reason as its status."""
-        return Progress(frame.time, 0.0, 0.0, State.UNSURE, status=self._reason)
-
-
-class LadderTracker:
-    """Compares each frame with the rungs near the last estimate, or with all when in doubt."""
-
-    _belief: Belief
-    _states: States
-    _wide: bool
-    _index: int
-
-    def __init__(self, judge: Judge, task: Task, ladder: Ladder, subtasks: tuple[str, ...] = ()) -> None:
-        """`task` goes into the prompt. `subtasks` name equal shares of it, in place of its own."""
-        self._judge = judge
-        self._task = task
-        self._ladder = ladder
-        self.subtasks = subtasks or task.subtasks
-        self._time = math.inf
-        self._completion = 0.0
-        self._restart()
-
-    def update(self, frame: Frame, near: float | None = None) -> Progress:
-        """Return the estimate for `frame`, which a scout may have placed `near` some completion.
-
-        Each camera's view is a witness, unless it is strange. `DONE` needs the first, which was calibrated.
-        """
-        elapsed = frame.time - self._time
-        if elapsed < 0:
+    def follow(self, time: float, frames: Sequence[Encoded], calibrated: bool = True) -> Progress:
+        """Do what `update` does, for views that have been encoded. Each counts, unless it is strange."""
+        config = self._config
+        if time < self._time:
             self._restart()
-            elapsed = 0.0
-        ladder = self._ladder
-        wide = self._wide or elapsed > GAP_SECONDS
-        near = self._completion if near is None else near
-        rungs = ladder.nearest(near, len(ladder.frames) if wide else NEAR_RUNGS)
-        views = [self._ask(live, rungs) for live in self._judge.encode([frame.image, *frame.others])]
-        familiar = [view for view in views if all(value <= 1 for value in view.strangeness)]
-        self._time = frame.time
-        if not familiar:
+        elapsed = time - self._time if math.isfinite(self._time) else 0.0
+        views = self._source.read(frames, None if self._wide or elapsed > config.widen_after else self._whole)
+        self._time, lead = time, views[0]
+        usable = [view for view in views if not view.problem]
+        if not usable:
             self._wide = True
-            return self._unsure(0.0, "this scene is unlike any that was taught")
+            return self._unsure(0.0, lead.problem, lead.confirming)
 
-        heights = [ladder.completions[rung] for rung in rungs]
-        expected = self._belief.update(elapsed, [likelihood(heights, view.verdicts) for view in familiar])
-        self._completion, mass = self._belief.estimate()
-        certainty = min(1.0, mass * fmean(consistency(view.verdicts) for view in familiar))
-        confidence = ladder.calibration.confidence(certainty)
-        self._wide = expected < SURPRISE or certainty < WIDEN_BELOW
-        if certainty < UNSURE_BELOW:
-            return self._unsure(confidence, "the judge's answers do not agree")
-        finished = fmean(view.finished[0] for view in familiar) if familiar[0] is views[0] else -math.inf
-        state = self._states.update(frame.time, self._completion, finished)
-        self._index = current_subtask(self._completion, len(self.subtasks), self._index)
-        subtask = self.subtasks[self._index] if self.subtasks else ""
-        ignored = "a camera's view is unlike any that was taught" if len(familiar) < len(views) else ""
-        status = "; ".join(filter(None, (ladder.caveat, ignored)))
-        return Progress(frame.time, self._completion, confidence, state, self._index, subtask, status)
+        surprised = self._belief.update(elapsed, [v.likelihood for v in usable if v.likelihood is not None])
+        self._whole, mass = self._belief.estimate()
+        certainty = min(1.0, mass * fmean(view.consistency for view in usable))
+        self._wide = surprised or certainty < config.widen_below
+        if certainty < config.unsure_below:
+            return self._unsure(config.confidence(certainty), "the judge's answers do not agree")
 
-    def _ask(self, live: Encoded, rungs: Sequence[int]) -> Answers:
-        answers = self._judge.ask(self._task, [(live, self._ladder.frames[rung]) for rung in rungs], [live])
-        if not math.isfinite(sum(verdict.log_odds for verdict in answers.verdicts) + answers.finished[0]):
-            raise ModelError("the judge answered with something that is not a number")
-        return answers
+        # Other cameras can hold DONE back, but only the calibrated one can give it.
+        vouched = calibrated and not lead.problem
+        finishing, remark = self._finishing(min(lead.finished, fmean(view.finished for view in usable)))
+        state = self._states.update(time, self._completion, vouched and finishing)
+        self._subtasks.update(time, self._whole, lead.finished_subtasks)
+        index, ended = self._subtasks.index, state is State.DONE and self._goal is None
+        remarks = (
+            self._caveat,
+            remark,
+            "a camera's view is unlike any that the judge knows" if len(usable) < len(views) else "",
+            "DONE needs the first camera" if finishing and not vouched else "",
+        )
+        return Progress(
+            time,
+            self._completion,
+            config.confidence(certainty),
+            state,
+            index,
+            self._names[index] if self._names else "",
+            "; ".join(filter(None, remarks)),
+            finished_subtasks=len(self._names) if ended else self._subtasks.finished,
+            confirming=vouched and (finishing or lead.confirming) and state is not State.DONE,
+        )
+
+    @property
+    def _completion(self) -> float:
+        return min(self._whole / (self._goal or 1), 1.0)
+
+    def _finishing(self, finished: float) -> tuple[bool, str]:
+        """Return whether this frame shows the end, and what the status should say of that."""
+        config = self._config
+        if self._goal is None:
+            return finished > config.finished_above and self._whole >= config.done_from, ""
+        where = f"the goal image is at {self._goal:.0%} of the taught task"
+        if self._whole > self._goal + config.goal_past_by:
+            return False, f"{where}, and the scene is past it"
+        reached = self._whole > self._goal - config.goal_short_by and self._completion >= config.done_from
+        return reached, f"{where}, where DONE rests on completion alone"
 
     def _restart(self) -> None:
         """Forget all earlier frames, as when a bag loops and its clock jumps back."""
-        self._belief = Belief(self._ladder.calibration.seconds)
-        self._wide = True
-        self._index = -1
-        self._states = States(self._ladder.calibration)
+        self._source.restart()
+        self._belief = Belief(self._config)
+        self._states = States(self._config)
+        self._subtasks = Subtasks(len(self._names), self._config)
+        self._time, self._whole, self._wide = -math.inf, 0.0, True
 
-    def _unsure(self, confidence: float, status: str) -> Progress:
-        return Progress(self._time, self._completion, confidence, self._states.doubt(), status=status)
+    def _unsure(self, confidence: float, status: str, confirming: bool = False) -> Progress:
+        self._states.doubt(self._time)
+        self._subtasks.doubt(self._time)
+        return Progress(
+            self._time, self._completion, confidence, State.UNSURE, status=status, confirming=confirming
+        )

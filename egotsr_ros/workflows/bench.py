@@ -1,4 +1,4 @@
-"""Measures a judge's speed on this computer, beside stock transformers and the vision tower alone."""
+"""Measures a judge's speed on this computer, beside stock transformers and the vision encoder alone."""
 
 import itertools
 import logging
@@ -18,7 +18,7 @@ from egotsr_ros.core.task import list_tasks
 from egotsr_ros.data.images import decode_image, encode_jpeg
 from egotsr_ros.data.sources import Selection, open_episodes
 from egotsr_ros.models.card import Card, find_card, read_card
-from egotsr_ros.models.loading import Loaded, load_judge
+from egotsr_ros.models.load import Loaded, load_judge
 from egotsr_ros.models.runtime import Runtime
 from egotsr_ros.workflows.monitor import Monitor
 
@@ -67,19 +67,21 @@ def bench(
 
     seconds = min(seconds, film.times[-1] + 1 / CAMERA_HZ)
     images = [decode_image(film.at(seconds * share)) for share in (0, 0.5, 1)]
-    runs, watches = {}, {}
-    for name, scout in {"judge": False, "with_scout": True}.items():
-        if loaded.scout or not scout:
-            _warm_up(loaded, film.task, images)
-            watches[name] = Stopwatch(loaded)
-            runs[name] = _live(watches[name], scout, film, seconds)
+    tracker = Monitor("", loaded).start(film.task)
+    for second, image in enumerate(images):  # Lets the libraries choose their kernels.
+        tracker.update(Frame(second, image))
+    watch = Stopwatch(loaded)
+    run = _live(watch, film, seconds)
     peaks = {
         "peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024,
         "gpu_peak_gb": gpu_peak_bytes(),
     }
-    rates = {name: runs[name].pop("rate") if name in runs else None for name in ("judge", "with_scout")}
-    formats = _formats(loaded)
-    rates |= _yardsticks(loaded, watches["judge"], film.task, images, precision, seconds / 5)
+    rate, formats = run.pop("rate"), _formats(loaded)
+    rates = {"judge": rate, **_yardsticks(watch, loaded, film.task, images, precision, seconds / 5)}
+    # For programs that read the keys of releases in which a taught judge had a second, quicker model.
+    head = not loaded.card.takes_any_task
+    rates |= dict.fromkeys(("with_scout", "scout"), rate if head else None)
+    runs = dict.fromkeys(("judge", "with_scout") if head else ("judge",), run)
     return {
         "judge": str(judge),
         "device": describe_device(device),
@@ -90,9 +92,9 @@ def bench(
     }
 
 
-def _film(source: str | Path | None, selection: Selection, card: Card | None, seconds: float) -> Film:
+def _film(source: str | Path | None, selection: Selection, card: Card, seconds: float) -> Film:
     demo = read_card(DEMO_JUDGE)
-    if card and not source and card.tasks != demo.tasks:
+    if card.tasks and not source and card.tasks != demo.tasks:
         log.warning("the demo's scene is strange to this judge, which changes its work: give it a --source")
     episode = open_episodes([Path(source or DEMO_EPISODE).expanduser()], selection)[0]
     frames = itertools.takewhile(lambda frame: frame.time <= seconds, episode.frames(CAMERA_HZ))
@@ -100,37 +102,28 @@ def _film(source: str | Path | None, selection: Selection, card: Card | None, se
     if not shots:
         raise SourceError(f"{episode.name} has no frames in its first {seconds:g} s")
     task = Task(episode.task) if episode.task else demo.tasks[0]
-    if card:
-        if (index := card.find(episode.task)) is None and selection.task:
-            raise EgotsrError(f"--task must be one that this judge was taught: {list_tasks(card.tasks)}")
-        task = card.tasks[index or 0]
+    if entry := card.find(episode.task):
+        task = entry.task
+    elif selection.task and not card.takes_any_task:
+        raise EgotsrError(f"--task must be one that this judge was taught: {list_tasks(card.tasks)}")
+    elif card.tasks and not (episode.task and card.takes_any_task):
+        task = card.tasks[0]
     return Film(task, [at for at, _ in shots], [jpeg for _, jpeg in shots])
 
 
 def _formats(loaded: Loaded) -> str:
-    from egotsr_ros.models.judge import TaughtJudge, VlmJudge
-
-    if not isinstance(judge := loaded.judge, VlmJudge):
+    judge: Any = loaded.judge
+    if loaded.card.kind == "endpoint":
         return "the server's own precision"
+    if loaded.card.kind == "head":
+        return f"vision {judge.backbone.places.dtype}".replace("torch.", "")
     quantised = getattr(judge.language.base.model, "is_quantized", False)
-    tower = f", vision {judge.tower.places.dtype}" if isinstance(judge, TaughtJudge) else ""
-    return f"language {'4bit' if quantised else judge.language.model.dtype}{tower}".replace("torch.", "")
+    return f"language {'4bit' if quantised else judge.language.model.dtype}".replace("torch.", "")
 
 
-def _warm_up(loaded: Loaded, task: Task, images: Sequence[Image]) -> None:
-    """Let the libraries choose their kernels. Remembered answers go, so a run is a first attempt."""
-    from egotsr_ros.models.judge import TaughtJudge
-
-    tracker = Monitor("", loaded).start(task)
-    for second, image in enumerate(images):
-        tracker.update(Frame(second, image))
-    if isinstance(loaded.judge, TaughtJudge):
-        loaded.judge.forget()
-
-
-def _live(watch: "Stopwatch", scout: bool, film: Film, seconds: float) -> dict[str, Any]:
+def _live(watch: "Stopwatch", film: Film, seconds: float) -> dict[str, Any]:
     """Take the newest frame again and again, as the judge node does. Waiting for one is not work."""
-    tracker = Monitor("", watch.watched(scout)).start(film.task)
+    tracker = Monitor("", watch.loaded).start(film.task)
     ages: list[float] = []
     started, number = time.perf_counter(), -1
     while (now := time.perf_counter() - started) < seconds or not ages:
@@ -155,11 +148,10 @@ def _live(watch: "Stopwatch", scout: bool, film: Film, seconds: float) -> dict[s
 
 
 def _yardsticks(
-    loaded: Loaded, asked: "Stopwatch", task: Task, images: Sequence[Image], precision: str, seconds: float
+    asked: "Stopwatch", loaded: Loaded, task: Task, images: Sequence[Image], precision: str, seconds: float
 ) -> dict[str, float | None]:
     """The baseline is asked as many pairs, in both orders, and finished questions as the judge was."""
-    from egotsr_ros.models.judge import TaughtJudge, VlmJudge
-    from egotsr_ros.models.stock import Stock
+    from egotsr_ros.models.baseline import Stock, stock_encoder
     from egotsr_ros.workflows.stopwatch import Stopwatch
 
     def lap(work: Callable[[], object]) -> float:
@@ -171,12 +163,16 @@ def _yardsticks(
             count += 1
         return watch.seconds["all"] / count
 
-    judge, scout = loaded.judge, loaded.scout
-    if not isinstance(judge, VlmJudge):
-        return dict.fromkeys(("scout", "floor", "baseline"))
-    see = judge.tower if isinstance(judge, TaughtJudge) else judge.encode
-    rates = {"scout": 1 / lap(lambda: scout.glimpse(0, images[1])) if scout else None}
-    rates["floor"] = 1 / lap(lambda: see(images[1:2]))
-    stock = Stock(judge, loaded.card, judge.side, precision)
+    judge: Any = loaded.judge
+    if loaded.card.kind == "endpoint":
+        return dict.fromkeys(("floor", "baseline"))
+    if loaded.card.kind == "head":
+        whole = stock_encoder(loaded.card, judge.backbone)
+        return {
+            "floor": 1 / lap(lambda: judge.backbone(images[1:2])),
+            "baseline": 1 / lap(lambda: whole(images[1])),
+        }
+    rates: dict[str, float | None] = {"floor": 1 / lap(lambda: judge.encode(images[1:2]))}
+    stock = Stock(judge, precision)
     pair, single = lap(lambda: stock.answer(task, images[:2])), lap(lambda: stock.answer(task, images[:1]))
     return rates | {"baseline": asked.frames / ((2 * asked.pairs * pair + asked.singles * single) or pair)}

@@ -12,15 +12,16 @@ from egotsr_ros.core import EgotsrError, Image, Judge, SourceError, Task
 from egotsr_ros.core.output import require_free, staged
 from egotsr_ros.data.clouds import Intrinsics
 from egotsr_ros.data.images import encode_jpeg
+from egotsr_ros.data.signatures import is_among, warn_of_learnt
 from egotsr_ros.evaluation.pair_report import Mistake, pair_report
 from egotsr_ros.evaluation.pairs import Scored, judge_pairs, summarise
 from egotsr_ros.evaluation.plans import score_plans
 from egotsr_ros.models.card import Card, find_card
-from egotsr_ros.models.loading import load_judge
-from egotsr_ros.models.outside import OutsideJudge, is_import_path
+from egotsr_ros.models.load import load_judge
 from egotsr_ros.models.planner import ModelPlanner, or_instruction
+from egotsr_ros.models.plugin import PluginJudge, is_import_path
 from egotsr_ros.models.runtime import Runtime
-from egotsr_ros.workflows.exams import Exam, open_annotated, open_exams
+from egotsr_ros.workflows.pair_sets import PairSet, open_annotated, open_pair_sets
 
 __all__ = ["evaluate"]
 
@@ -48,7 +49,7 @@ def evaluate(
 
     With no judge, the `planner` is scored alone.
     """
-    shards, out, runtime = Path(shards), Path(out), Runtime(device, precision, model, scout=False)
+    shards, out, runtime = Path(shards), Path(out), Runtime(device, precision, model)
     names = [judge] if isinstance(judge, str | Path) else list(judge or ())
     if not (names or planner):
         raise EgotsrError("eval needs a --judge, a --planner or both")
@@ -61,14 +62,14 @@ def evaluate(
     if planner and shards.is_file():
         raise EgotsrError("--planner needs shards, since a CSV does not say which frame is the first")
     require_free(out)
-    exams = open_exams(shards, split, max_pairs) if names else open_annotated(shards, split)
+    pair_sets = open_pair_sets(shards, split, max_pairs) if names else open_annotated(shards, split)
     cards = [None if is_import_path(name) else find_card(name) for name in names]
-    asked = [tasks_for(exams, card) for card in cards]
+    asked = [tasks_for(pair_sets, card) for card in cards]
     cloud = _depth_camera(depth, intrinsics, names, device)
     metrics: dict[str, Any] = {"version": FORMAT_VERSION, "split": None if shards.is_file() else split}
     if planner:
         plans, metrics["planner"] = _plan(
-            planner, runtime, exams, asked[0] if asked else tasks_for(exams, None)
+            planner, runtime, pair_sets, asked[0] if asked else tasks_for(pair_sets, None)
         )
         asked = [
             [
@@ -79,11 +80,11 @@ def evaluate(
         ]
     results, mistakes = [], []
     for name, tasks in zip(names, asked, strict=True):
-        examinee, training = _load(name, runtime, cloud)
-        scored = sit(examinee, exams, tasks)
-        del examinee  # Two large models may not fit at once.
+        scorer, training = _load(name, runtime, cloud, pair_sets)
+        scored = score_pairs(scorer, pair_sets, tasks)
+        del scorer  # Two large models may not fit at once.
         results.append({"judge": str(name), "pairs": summarise(scored), "training": training})
-        mistakes.append(_worst(scored, exams))
+        mistakes.append(_worst(scored, pair_sets))
     if results:
         metrics |= {"judge": results[0]["judge"], "pairs": results[0]["pairs"]}
     metrics["judges"] = results
@@ -103,27 +104,29 @@ def write_report(folder: Path, metrics: dict[str, Any], mistakes: Sequence[Seque
     (folder / "report.html").write_text(pair_report(metrics, plots, mistakes), encoding="utf-8")
 
 
-def sit(judge: Judge, exams: Sequence[Exam], tasks: Sequence[Task]) -> list[Scored]:
-    """Return the judge's verdicts on all `exams`. Each picture that a pair uses is encoded once."""
+def score_pairs(judge: Judge, pair_sets: Sequence[PairSet], tasks: Sequence[Task]) -> list[Scored]:
+    """Return the judge's verdicts on all `pair_sets`. Each picture that a pair uses is encoded once."""
     scored = []
-    for exam, task in zip(tqdm(exams, "scoring", disable=None), tasks, strict=True):
-        used = {index for pair in exam.pairs for index in (pair.img1, pair.img2)}
-        images = enumerate(exam.images() if used else ())
+    for pair_set, task in zip(tqdm(pair_sets, "scoring", disable=None), tasks, strict=True):
+        used = {index for pair in pair_set.pairs for index in (pair.img1, pair.img2)}
+        images = enumerate(pair_set.images() if used else ())
         frames = {index: judge.encode([image])[0] for index, image in images if index in used}
-        scored += judge_pairs(judge, task, frames, exam.pairs, exam.name)
+        scored += judge_pairs(judge, task, frames, pair_set.pairs, pair_set.name)
     return scored
 
 
 def _load(
-    name: str | Path, runtime: Runtime, cloud: Callable[[Image], Any] | None
+    name: str | Path, runtime: Runtime, cloud: Callable[[Image], Any] | None, pair_sets: Sequence[PairSet]
 ) -> tuple[Judge, dict[str, Any] | None]:
     if is_import_path(name):
-        return OutsideJudge(str(name), cloud), None
+        return PluginJudge(str(name), cloud), None
     loaded = load_judge(name, runtime)
-    curve = (
-        {key: loaded.training[key] for key in ("stages", "checks")} if loaded.training.get("checks") else None
-    )
-    return loaded.judge, curve
+    learnt = [one.name for one in pair_sets if one.signature and is_among(one.signature(), loaded.learnt)]
+    warn_of_learnt(learnt, name, "its scores are higher than new episodes would give")
+    training = loaded.card.training
+    return loaded.judge, {key: training[key] for key in ("stages", "checks")} if training.get(
+        "checks"
+    ) else None
 
 
 def _depth_camera(
@@ -140,24 +143,28 @@ def _depth_camera(
 
 
 def _plan(
-    name: str | Path, runtime: Runtime, exams: Sequence[Exam], tasks: Sequence[Task]
+    name: str | Path, runtime: Runtime, pair_sets: Sequence[PairSet], tasks: Sequence[Task]
 ) -> tuple[list[tuple[str, ...]], dict[str, Any]]:
     planner = ModelPlanner(load_judge(name, runtime))
     plans = [
-        planner.own_plan(task.instruction, next(iter(exam.images())))
-        for exam, task in zip(tqdm(exams, "planning", disable=None), tasks, strict=True)
+        planner.own_plan(task.instruction, next(iter(pair_set.images())))
+        for pair_set, task in zip(tqdm(pair_sets, "planning", disable=None), tasks, strict=True)
     ]
-    known = [(plan, exam.annotated) for plan, exam in zip(plans, exams, strict=True) if exam.annotated]
+    known = [
+        (plan, pair_set.annotated)
+        for plan, pair_set in zip(plans, pair_sets, strict=True)
+        if pair_set.annotated
+    ]
     listed = [
-        {"episode": exam.name, "generated": list(plan), "annotated": list(exam.annotated)}
-        for plan, exam in zip(plans, exams, strict=True)
+        {"episode": pair_set.name, "generated": list(plan), "annotated": list(pair_set.annotated)}
+        for plan, pair_set in zip(plans, pair_sets, strict=True)
     ]
     return plans, {"name": str(name), **(score_plans(known) if known else {}), "plans": listed}
 
 
-def _worst(scored: Sequence[Scored], exams: Sequence[Exam]) -> list[Mistake]:
+def _worst(scored: Sequence[Scored], pair_sets: Sequence[PairSet]) -> list[Mistake]:
     wrong = {(one.episode, one.frames): one for one in scored if one.verdict.log_odds < 0}
-    named, found = {exam.name: exam for exam in exams}, []
+    named, found = {pair_set.name: pair_set for pair_set in pair_sets}, []
     for one in sorted(wrong.values(), key=lambda one: one.verdict.log_odds)[:WORST]:
         images = {at: image for at, image in enumerate(named[one.episode].images()) if at in one.frames}
         caption = (
@@ -167,19 +174,22 @@ def _worst(scored: Sequence[Scored], exams: Sequence[Exam]) -> list[Mistake]:
     return found
 
 
-def tasks_for(exams: Sequence[Exam], card: Card | None) -> list[Task]:
-    tasks = [_task(exam, card) for exam in exams]
-    for instruction in sorted({task.instruction for task in tasks if card and task not in card.tasks}):
-        log.warning("the judge was not taught %r: it is scored, but live it would say UNSURE", instruction)
+def tasks_for(pair_sets: Sequence[PairSet], card: Card | None) -> list[Task]:
+    tasks = [_task(pair_set, card) for pair_set in pair_sets]
+    if card and not card.takes_any_task:
+        for instruction in sorted({task.instruction for task in tasks if task not in card.tasks}):
+            log.warning(
+                "the judge was not taught %r: it is scored, but live it would say UNSURE", instruction
+            )
     return tasks
 
 
-def _task(exam: Exam, card: Card | None) -> Task:
-    """Use a taught task's own wording, as the tracker does, and the only one when none is named."""
-    if card:
-        index = card.find(exam.instruction) if exam.instruction or len(card.tasks) > 1 else 0
-        if index is not None:
-            return card.tasks[index]
-    if not exam.instruction:
+def _task(pair_set: PairSet, card: Card | None) -> Task:
+    """Use a head's own wording, as the tracker does, and a judge's only task when none is named."""
+    if card and len(card.tasks) == 1 and not pair_set.instruction:
+        return card.tasks[0]
+    if card and not card.takes_any_task and (entry := card.find(pair_set.instruction)):
+        return entry.task
+    if not pair_set.instruction:
         raise SourceError("the shards name no task: shard them again with --task")
-    return Task(exam.instruction, exam.subtasks)
+    return Task(pair_set.instruction, pair_set.subtasks)

@@ -16,11 +16,11 @@ from egotsr_ros.data.images import decode_image
 from egotsr_ros.data.shards import EpisodeRecord, ShardSet
 from egotsr_ros.data.shards.reasoning import Describe
 from egotsr_ros.data.shards.workspace import Workspace
-from egotsr_ros.models.loading import Loaded, load_judge
+from egotsr_ros.models.load import Loaded, load_judge
 from egotsr_ros.models.planner import ModelPlanner
 from egotsr_ros.models.prompt import describe_prompt, without_echo
 from egotsr_ros.models.runtime import Runtime, is_endpoint
-from egotsr_ros.tracking import LadderTracker
+from egotsr_ros.tracking import Tracker
 
 SIMULATOR_TABLE = "simulator-state.csv"
 DESCRIPTION_TOKENS = 48
@@ -76,7 +76,7 @@ def with_subtasks(
     episodes: Sequence[Episode], planner: str, runtime: Runtime
 ) -> tuple[list[Episode], dict[str, Any]]:
     """Return the episodes, with subtasks where successes had none, and the data card's entry on them."""
-    loaded, found, labelled = load_judge(planner, replace(runtime, scout=False)), [], []
+    loaded, found, labelled = load_judge(planner, runtime), [], []
     for episode in tqdm(episodes, "planning", unit="episode", disable=None):
         steps: tuple[Segment, ...] = ()
         if episode.seconds and not episode.subtasks and episode.outcome is Outcome.SUCCESS:
@@ -96,13 +96,13 @@ def segments(loaded: Loaded, episode: Episode) -> tuple[Segment, ...]:
     steps = ModelPlanner(loaded).plan(episode.task, frames[0].image) if frames else ()
     if not 1 < len(steps) < len(frames):
         return ()
-    if loaded.card and (index := loaded.card.find(episode.task)) is not None:
-        tracker = LadderTracker(loaded.judge, loaded.card.tasks[index], loaded.ladders[index])
+    if (profile := loaded.profile(episode.task)) and profile.task.subtasks == steps:
+        tracker = Tracker(loaded.judge.evidence(profile.task, profile), profile.config)
         reached = len(steps) * np.array([tracker.update(frame).completion for frame in frames])
         evidence = np.sign(reached - np.arange(1, len(steps))[:, None])
     else:
-        looks = loaded.judge.encode([frame.image for frame in frames])
-        evidence = np.array([loaded.judge.ask(Task(step), finished=looks).finished for step in steps[:-1]])
+        encoded = loaded.judge.encode([frame.image for frame in frames])
+        evidence = np.array([loaded.judge.ask(Task(step), finished=encoded).finished for step in steps[:-1]])
     times = [0.0, *(frames[place].time for place in boundaries(evidence)), episode.seconds]
     return tuple(Segment(*span) for span in zip(steps, times, times[1:], strict=False))
 

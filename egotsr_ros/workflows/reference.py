@@ -1,85 +1,63 @@
-"""Makes a ladder from a recording of a task that the judge was not taught."""
+"""Prepares a judge to follow a reference: a recording of a task that it was not calibrated on."""
 
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import cast
 
-import numpy as np
-import torch
+from egotsr_ros.core import Episode, Outcome, SourceError, Task
+from egotsr_ros.data.shards import ShardConfig, write_shards
+from egotsr_ros.data.sources import open_episodes
+from egotsr_ros.data.sources.extra_cameras import MAX_CAMERAS, through
+from egotsr_ros.models.judge import Model, Profile
+from egotsr_ros.models.load import Loaded
+from egotsr_ros.training.ladders import LADDER_EPISODES, ladder_profile
+from egotsr_ros.training.takes import Take
 
-from egotsr_ros.core import Episode, Judge, SourceError
-from egotsr_ros.data.shards import ShardConfig, ShardSet, write_shards
-from egotsr_ros.data.sources.further import MAX_CAMERAS, through
-from egotsr_ros.models.connector import CENTRES, STAGES, SpottingConnector
-from egotsr_ros.models.judge import BorrowedJudge, TaughtJudge
-from egotsr_ros.tracking import Calibration, Ladder
-from egotsr_ros.tracking.milestones import YES
-from egotsr_ros.training.alignment import reconcile
-from egotsr_ros.training.calibration import UNCALIBRATED, pace
-from egotsr_ros.training.demonstrations import Take, encode_takes, sample_patches
-from egotsr_ros.training.fitting import RUNGS, familiar
-from egotsr_ros.training.spotting import fit_spotter, new_spotter
-
-LOOKS = 300
-STEPS = 400
+MAX_MINUTES = 10
+FRAMES, STEPS = 300, 400
+"""For a head's training."""
 CAVEAT = "from a reference recording, and not calibrated"
 
 
-@dataclass(frozen=True)
-class Followed:
-    """What a tracker needs to follow a reference."""
+def open_reference(path: str | Path) -> list[Episode]:
+    """Return a reference's successful episodes, or refuse it before any work."""
+    episodes = [one for one in open_episodes(Path(path).expanduser()) if one.outcome is Outcome.SUCCESS]
+    minutes = sum(episode.seconds for episode in episodes) / 60
+    if not 1 <= len(episodes) <= LADDER_EPISODES or minutes > MAX_MINUTES:
+        raise SourceError(
+            f"a reference holds 1 to {LADDER_EPISODES} successes and at most {MAX_MINUTES} minutes, "
+            f"and {path} has {len(episodes)} and {minutes:.0f}: `egotsr teach` and `calibrate` take more"
+        )
+    return episodes
 
-    judge: Judge
-    ladder: Ladder
-    subtasks: tuple[str, ...]
 
-
-def learn_reference(judge: Judge, episodes: Sequence[Episode]) -> Followed:
-    """Fit a taught judge a new connector, for every camera; show an untaught one the frames themselves."""
+def prepare_reference(loaded: Loaded, instruction: str, episodes: Sequence[Episode]) -> tuple[Model, Profile]:
+    """Train a new head on a head judge's backbone. Give any other judge a ladder for each camera."""
     with TemporaryDirectory() as scratch:
-        leading = _shard(episodes, Path(scratch) / "first")
-        if not isinstance(judge, TaughtJudge):
-            return _shown(judge, leading)
-        takes = [Take(leading, record, 0) for record in leading.episodes("all")]
+        takes = _takes(episodes, Path(scratch) / "first", 0)
         for number, episode in enumerate(episodes):
             names = [name for name in episode.cameras if name != episode.camera][: MAX_CAMERAS - 1]
             for camera, view in enumerate(through(episode, names), 1):
-                with suppress(SourceError):  # A camera in which nothing moves has nothing to teach.
-                    shards = _shard([view], Path(scratch) / f"{number}-{camera}")
-                    takes += [Take(shards, record, 0, camera) for record in shards.episodes("all")]
-        return _fitted(judge, takes)
+                with suppress(SourceError):  # A camera in which nothing moves has nothing to show.
+                    takes += _takes([view], Path(scratch) / f"{number}-{camera}", camera)
+        task = Task(instruction, takes[0].record.subtasks)
+        if loaded.card.takes_any_task:
+            profile = ladder_profile(loaded.judge, task, takes, takes, frames=len(episodes) * 6)
+            # So few episodes cannot say what is strange. Their scenes only tell the cameras apart.
+            scenes = tuple(replace(one, reach=math.inf) for one in profile.scenes)
+            return loaded.judge, replace(profile, scenes=scenes)
+        from egotsr_ros.models.head import HeadJudge
+        from egotsr_ros.training.head.teach import teach_head
+
+        frames = FRAMES // len({take.camera for take in takes})
+        taught = teach_head(cast(HeadJudge, loaded.judge).backbone, [task], takes, frames=frames, steps=STEPS)
+        return taught.judge, taught.profiles[0]
 
 
-def _shard(episodes: Sequence[Episode], folder: Path) -> ShardSet:
-    return write_shards(episodes, folder, ShardConfig(validation=0, test=0, workers=1))
-
-
-def _fitted(judge: TaughtJudge, takes: Sequence[Take]) -> Followed:
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
-        spotter = new_spotter(sample_patches(takes, judge.tower), 1)
-        looks = LOOKS // len({take.camera for take in takes})
-        demos, _ = reconcile(encode_takes(takes, judge.tower, spotter.reduce, math.inf, 0, looks))
-        fit_spotter(spotter, demos, 1, math.inf, STEPS)
-    tokens = judge.connector.tokens.detach()[: STAGES + 1]
-    connector = SpottingConnector(spotter, *familiar([demo.cells for demo in demos]), tokens).to(
-        tokens.device
-    )
-    calibration = replace(pace([demo for demo in demos if not demo.camera]), hits=UNCALIBRATED)
-    ladder = Ladder(tuple(CENTRES.tolist()), connector.rungs(RUNGS), calibration, CAVEAT)
-    return Followed(
-        BorrowedJudge(judge.tower, connector, judge.language, judge.tasks), ladder, takes[0].record.subtasks
-    )
-
-
-def _shown(judge: Judge, shards: ShardSet) -> Followed:
-    record = shards.episodes("all")[0]
-    images, active = shards.images(record), np.array(record.completion[record.first : record.last + 1])
-    chosen = sorted({record.first + int(np.abs(active - centre).argmin()) for centre in CENTRES.tolist()})
-    calibration = Calibration(record.times[record.last] - record.times[record.first], YES, hits=UNCALIBRATED)
-    frames = tuple(judge.encode([images[index] for index in chosen]))
-    ladder = Ladder(tuple(record.completion[index] for index in chosen), frames, calibration, CAVEAT)
-    return Followed(judge, ladder, record.subtasks)
+def _takes(episodes: Sequence[Episode], folder: Path, camera: int) -> list[Take]:
+    shards = write_shards(episodes, folder, ShardConfig(validation=0, test=0, workers=1))
+    return [Take(shards, record, 0, camera) for record in shards.episodes("all")]

@@ -9,13 +9,15 @@ from typing import Any
 
 from tqdm import tqdm
 
-from egotsr_ros.core import EgotsrError, Episode, SourceError, Task
+from egotsr_ros.core import EgotsrError, Episode, Progress, SourceError, Task
 from egotsr_ros.core.output import require_free
 from egotsr_ros.core.task import list_tasks
+from egotsr_ros.data.signatures import is_among, signature, warn_of_learnt
 from egotsr_ros.data.sources import Selection, open_episodes
-from egotsr_ros.data.sources.further import fused, through
+from egotsr_ros.data.sources.extra_cameras import fused, through
 from egotsr_ros.models.card import Card, find_card
-from egotsr_ros.workflows.monitor import Monitor, open_reference, read_goal
+from egotsr_ros.workflows.monitor import Monitor, read_goal
+from egotsr_ros.workflows.reference import open_reference
 from egotsr_ros.workflows.report import Run, write_replay
 
 __all__ = ["replay"]
@@ -49,12 +51,12 @@ def replay(
     source, out, selection = Path(source), Path(out), selection or Selection()
     require_free(out)
     card = find_card(judge)
-    episodes = _open(source, selection, card.camera if card else None)
-    taught = card.extra_cameras if card and selection.camera is None else ()
-    further = [_further(episode, extra_cameras, taught) for episode in episodes]
+    episodes = _open(source, selection, card.camera or None)
+    taught = card.extra_cameras if selection.camera is None else ()
+    cameras = [_cameras(episode, extra_cameras, taught, card.camera) for episode in episodes]
     tasks = [
         _task(episode, card, selection.task, tuple(subtasks))
-        if card and not reference
+        if card.tasks and not reference
         else _any_task(episode, reference, tuple(subtasks))
         for episode in episodes
     ]
@@ -63,15 +65,19 @@ def replay(
     if goal_image:
         read_goal(goal_image)
     monitor = Monitor.load(judge, device, precision=precision, model=model, scout=scout)
-    runs, skipped = [], []
-    for episode, views, task in zip(episodes, further, tasks, strict=True):
+    runs, skipped, learnt = [], [], []
+    for (episode, *views), task in zip(cameras, tasks, strict=True):
         tracker = monitor.start(task, reference=reference, goal_image=goal_image)
         try:
             total = math.ceil(episode.seconds * rate)
             frames = tqdm(
                 fused(episode, views, rate), episode.name, total, leave=False, disable=None, unit="frame"
             )
-            estimates = [tracker.update(frame) for frame in frames]
+            estimates: list[Progress] = []
+            for frame in frames:
+                if not estimates and is_among(signature(episode.seconds, frame.image), monitor.loaded.learnt):
+                    learnt.append(episode.name)
+                estimates.append(tracker.update(frame))
             if not estimates:
                 raise SourceError(f"{episode.name} has no frames")
             runs.append(Run(episode, task, estimates))
@@ -81,6 +87,7 @@ def replay(
         raise SourceError(f"no episode could be read: {skipped[0][1]}")
     for name, reason in skipped:
         log.warning("skipped %s: %s", name, reason)
+    warn_of_learnt(learnt, judge, "expect it to do worse on new episodes")
     return write_replay(out, monitor.name, runs, skipped)
 
 
@@ -94,10 +101,14 @@ def _open(source: Path, selection: Selection, taught_camera: str | None) -> list
     return open_episodes([source], selection)
 
 
-def _further(episode: Episode, named: Sequence[str] | None, taught: Sequence[str]) -> list[Episode]:
+def _cameras(
+    episode: Episode, named: Sequence[str] | None, taught: Sequence[str], first: str
+) -> list[Episode]:
+    """Return the episode through each camera. The calibrated one, `first`, leads if it is among them."""
     if named is None:
         named = [name for name in taught if name in episode.cameras and name != episode.camera]
-    return through(episode, named) if episode.seconds else []
+    views = [episode, *(through(episode, named) if episode.seconds else [])]
+    return sorted(views, key=lambda view: view.camera != first)
 
 
 def _any_task(episode: Episode, reference: str | Path | None, subtasks: tuple[str, ...]) -> Task:
@@ -107,17 +118,17 @@ def _any_task(episode: Episode, reference: str | Path | None, subtasks: tuple[st
 
 
 def _task(episode: Episode, card: Card, given: str | None, subtasks: tuple[str, ...]) -> Task:
-    """Take `--task`, else the recording's instruction if it was taught, else the only taught task."""
-    instruction = given or episode.task
-    index = card.find(instruction)
-    known = list_tasks(card.tasks)
-    if index is None and not given and len(card.tasks) == 1:
-        index = 0
+    """Take `--task`, else the recording's instruction if the judge can follow it, else its only task."""
+    instruction, known = given or episode.task, list_tasks(card.tasks)
+    entry = card.find(instruction)
+    if not (entry or given or (instruction and card.takes_any_task)) and len(card.tasks) == 1:
+        entry = card.entries[0]
         if instruction:
             log.warning("%s is recorded as %r; judging it as %s", episode.name, instruction, known)
-    if index is not None:
-        return Task(card.tasks[index].instruction, subtasks or card.tasks[index].subtasks)
+    if entry:
+        return Task(entry.task.instruction, subtasks or entry.task.subtasks)
     if not instruction:
         raise EgotsrError(f"{episode.name} names no task: pass --task with one of {known}")
-    log.warning("%s: the judge was taught %s, not %r, so it is UNSURE", episode.name, known, instruction)
+    outcome = "the scale is coarse" if card.takes_any_task else "it is UNSURE"
+    log.warning("%s: the judge was taught %s, not %r, so %s", episode.name, known, instruction, outcome)
     return Task(instruction, subtasks)

@@ -1,33 +1,34 @@
-"""Recordings in, a judge out, within a time limit."""
+"""Recordings in, a head judge out, within a time limit."""
 
-import logging
 import math
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from egotsr_ros.core import EgotsrError, ModelError
+from egotsr_ros.core import EgotsrError
 from egotsr_ros.core.output import require_free, staged
-from egotsr_ros.data.shards import ShardConfig, write_shards
+from egotsr_ros.data.shards import ShardConfig
+from egotsr_ros.data.signatures import stack, stored_signature
 from egotsr_ros.data.sources import Selection, open_episodes
 from egotsr_ros.data.sources.catalog import Sources
-from egotsr_ros.data.sources.further import open_further
-from egotsr_ros.models.card import DEFAULT_BASE, Architecture, ScoutShape
-from egotsr_ros.training.syllabus import check_episodes
-
-if TYPE_CHECKING:
-    import torch
-
-    from egotsr_ros.models.vision import Tower
+from egotsr_ros.data.sources.extra_cameras import open_extra_cameras
+from egotsr_ros.models.card import HEAD_BASE, VLM_BASE, BackboneShape, Card
+from egotsr_ros.models.checkpoint import SIGNATURES, save_checkpoint
+from egotsr_ros.models.runtime import warn_unused
+from egotsr_ros.training import advice
+from egotsr_ros.training.calibrate import calibrate
+from egotsr_ros.training.takes import camera_name, sharded, with_extra_cameras
+from egotsr_ros.training.tasks import check_episodes, plan_tasks
 
 __all__ = ["teach"]
 
-log = logging.getLogger(__name__)
 VALIDATION = 0.15
 LOADING_SECONDS = 30
-"""Loading the base model counts against the limit up to this; more is a first download."""
+"""Loading the backbone counts against the limit up to this; more is a first download."""
+TRAINING, CALIBRATING = 0.85, 0.95
+"""The share of the time by which each has to be over."""
+ENOUGH_STEPS = 500
 
 
 def teach(
@@ -36,50 +37,54 @@ def teach(
     *,
     selection: Selection | None = None,
     minutes: float = 10.0,
-    base: str = DEFAULT_BASE,
+    base: str = VLM_BASE,
     seed: int = 0,
     device: str = "auto",
     extra_cameras: Sequence[str] = (),
     scout: bool = True,
 ) -> dict[str, Any]:
-    """Write a checkpoint to `out`, and return the `training` entry of its card."""
+    """Write a checkpoint to `out`, and return what was done and measured. `base` and `scout` are ignored."""
     started, out = time.monotonic(), Path(out)
     if not 0 < minutes < math.inf:
         raise EgotsrError(f"--minutes must be a positive number, not {minutes:g}")
     if not 0 <= seed < 2**32:
         raise EgotsrError(f"--seed must be from 0 to {2**32 - 1}, not {seed}")
+    for option, given in {"--base": base != VLM_BASE, "--no-scout": not scout}.items():
+        if given:
+            warn_unused(option)
     require_free(out)
     episodes = open_episodes(sources, selection or Selection())
     check_episodes(episodes)
-    further = open_further(episodes, extra_cameras)
-    if Path(base).expanduser().is_dir():
-        base = str(Path(base).expanduser().resolve())
-    with staged(out) as folder, TemporaryDirectory(dir=folder) as scratch:
+    cameras = [episodes, *open_extra_cameras(episodes, extra_cameras)]
+    with staged(out) as folder:
         # torch takes seconds to import, so bad input is refused before it.
-        from egotsr_ros.models.base import load_base
-        from egotsr_ros.models.devices import choose_device, memory_advice
-        from egotsr_ros.training.course import run_course
+        from egotsr_ros.models.backbone import load_backbone
+        from egotsr_ros.models.devices import choose_device, choose_dtype, memory_advice, to_arrays
+        from egotsr_ros.models.hub import cached_revision
+        from egotsr_ros.training.head.teach import teach_head
 
-        loading = time.monotonic()
-        model = load_base(base, choose_device(device))
-        scouting = _scout_tower(model.model.device) if scout else None
+        loading, place, shape = time.monotonic(), choose_device(device), BackboneShape()
+        backbone = load_backbone(HEAD_BASE, "", shape, place, choose_dtype("auto", place))
         started += max(0.0, time.monotonic() - loading - LOADING_SECONDS)
         config = ShardConfig(validation=VALIDATION, test=0.0, seed=seed)
-        shards = [
-            write_shards(views, Path(scratch) / f"camera{index}", config)
-            for index, views in enumerate([episodes, *further])
-        ]
-        deadline = started + 60 * minutes
-        with memory_advice("choose a smaller --base, or --device cpu"):
-            return run_course(shards, model, Architecture(base), folder, started, deadline, seed, scouting)
-
-
-def _scout_tower(device: "torch.device") -> "Tower | None":
-    from egotsr_ros.models.devices import choose_dtype
-    from egotsr_ros.models.vision import scout_tower
-
-    try:
-        return scout_tower(ScoutShape(), device, choose_dtype("auto", device))
-    except ModelError as error:
-        log.warning("the judge will have no scout: %s", error)
-        return None
+        with sharded(cameras, config, folder) as shards, memory_advice("use --device cpu"):
+            tasks, leading, left_out = plan_tasks(shards[0])
+            takes = with_extra_cameras(leading, shards[1:])
+            taught = teach_head(backbone, tasks, takes, seed, started + 60 * minutes * TRAINING)
+            learnt = [take for take in taught.takes if take.record.split == "train"]
+            held = [take for take in taught.takes if take.record.split != "train"]
+            deadline = started + 60 * minutes * CALIBRATING
+            profiles, validation = calibrate(taught.judge, taught.profiles, held, deadline)
+            signatures = stack(stored_signature(take.shards, take.record) for take in learnt)
+            camera, *extra = map(camera_name, shards)
+        measured = advice.summary(profiles, learnt, held, left_out | taught.left_out, validation)
+        if taught.steps < ENOUGH_STEPS:
+            measured["warnings"].append(f"there was time for only {taught.steps} steps: give more --minutes")
+        spent = round((time.monotonic() - started) / 60, 2)
+        training = {"minutes": spent, "seed": seed, "frames": taught.frames, "steps": taught.steps}
+        card = Card(
+            "head", HEAD_BASE, shape, cached_revision(HEAD_BASE), (), camera, tuple(extra), training, measured
+        )
+        arrays = to_arrays(taught.head.state_dict(prefix="head.")) | {SIGNATURES: signatures}
+        save_checkpoint(folder, card, arrays, taught.judge, profiles)
+    return training | measured

@@ -1,6 +1,7 @@
 """Shards in, a judge and planner out, by the paper's curriculum."""
 
 import fcntl
+import gc
 import hashlib
 import json
 import logging
@@ -15,12 +16,20 @@ from typing import TYPE_CHECKING, Any
 
 from egotsr_ros.core import EgotsrError, Outcome, OutputError, SourceError, Task
 from egotsr_ros.core.output import require_free, staged
+from egotsr_ros.core.task import task_key
 from egotsr_ros.data.shards import ShardSet
-from egotsr_ros.training.model_card import model_card
-from egotsr_ros.training.recipe import Recipe, read_recipe
+from egotsr_ros.data.signatures import stack, stored_signature
+from egotsr_ros.models.card import WHOLE_MODEL, Card, full_name
+from egotsr_ros.models.checkpoint import SIGNATURES, save_checkpoint
+from egotsr_ros.models.load import load_judge
+from egotsr_ros.models.runtime import Runtime
+from egotsr_ros.training.tasks import MAX_TASKS
+from egotsr_ros.training.vlm.model_card import model_card
+from egotsr_ros.training.vlm.recipe import Recipe, read_recipe
+from egotsr_ros.workflows.calibrate import save_calibrated
 
 if TYPE_CHECKING:
-    from egotsr_ros.training.pupil import Frames
+    from egotsr_ros.training.vlm.frames import Frames
 
 __all__ = ["train"]
 
@@ -56,6 +65,7 @@ def follow(
     resume: bool = False,
     device: str = "auto",
     frames: "Frames | None" = None,
+    calibrates: bool = True,
 ) -> dict[str, Any] | None:
     """Do what `train` does. Runs of one design on the same shards may share their `frames`."""
     require_free(out)
@@ -66,26 +76,26 @@ def follow(
     _check_run(run, json.loads(json.dumps(terms)), resume)
     # torch takes seconds to import, so bad input is refused before it.
     from egotsr_ros.models.devices import memory_advice
-    from egotsr_ros.models.trained import save_trained
-    from egotsr_ros.training.curriculum import Curriculum
-    from egotsr_ros.training.pupil import Frames, Pupil
-    from egotsr_ros.training.team import Team
+    from egotsr_ros.models.hub import cached_revision
+    from egotsr_ros.training.vlm.curriculum import Curriculum
+    from egotsr_ros.training.vlm.distributed import ProcessGroup
+    from egotsr_ros.training.vlm.frames import Frames
+    from egotsr_ros.training.vlm.model import TrainingModel
 
-    team = Team(device)
+    processes = ProcessGroup(device)
     with memory_advice(SMALLER_RUN):
-        pupil = Pupil(recipe, frames or Frames(shards), team.device)
+        model = TrainingModel(recipe, frames or Frames(shards), processes.device)
         with _claimed(run, rank, terms):
-            course = Curriculum(pupil, recipe, team, run, 60 * (minutes or math.inf))
-            course.complete()
-    whole = None if recipe.lora_rank else team.whole_state(pupil.vlm.model)
-    team.part()
+            at = Curriculum(model, recipe, processes, run, 60 * (minutes or math.inf)).complete()
+    whole = None if recipe.lora_rank else processes.whole_state(model.vlm.model)
+    processes.part()
     if rank:
         return None
-    at = course.position
+    learnt = shards.episodes("train")
     training = {
         "recipe": asdict(recipe),
         "labels": shards.manifest.get("labels", {}),
-        "episodes": len(shards.episodes("train")),
+        "episodes": len(learnt),
         "processes": size,
         "minutes": round(at.seconds / 60, 2),
         "samples": at.samples,
@@ -95,12 +105,35 @@ def follow(
         ],
         "checks": at.checks,
     }
+    card = Card("vlm", recipe.base, recipe.design, cached_revision(recipe.base), training=training)
     with staged(out) as folder:
-        save_trained(folder, pupil.vlm, training, whole)
+        signatures = stack(stored_signature(shards, record) for record in learnt)
+        save_checkpoint(folder, card, model.vlm.arrays() | {SIGNATURES: signatures})
+        if whole is not None:
+            model.vlm.model.save_pretrained(folder / WHOLE_MODEL, state_dict=whole)
+            model.vlm.base.tokenizer.save_pretrained(folder / WHOLE_MODEL)
         (folder / "README.md").write_text(model_card(training), encoding="utf-8")
+        del model, whole  # Calibration loads the judge as users will, and two copies may not fit.
+        gc.collect()
+        if calibrates and (obstacle := _calibration_obstacle(recipe, shards)):
+            log.warning("the judge is not calibrated, since %s", obstacle)
+        elif calibrates:
+            loaded = load_judge(folder, Runtime(str(processes.device)))
+            save_calibrated(loaded, [shards], {record.name for record in learnt}, folder)
     for state in run.glob("state*"):
         shutil.rmtree(state)
     return training
+
+
+def _calibration_obstacle(recipe: Recipe, shards: ShardSet) -> str:
+    tasks = len({task_key(record.task) for record in shards.episodes("train")})
+    if not {"tag", "longtag"} & set(recipe.kinds) or recipe.design.reasons:
+        return "its last stage of pairs was neither tag nor longtag"
+    if tasks > MAX_TASKS:
+        return (
+            f"the shards hold {tasks} tasks: run `egotsr calibrate` on the {MAX_TASKS} or fewer that you need"
+        )
+    return ""
 
 
 def _fitted(recipe: Recipe, shards: ShardSet, processes: int, quiet: bool) -> Recipe:
@@ -126,8 +159,7 @@ def _fitted(recipe: Recipe, shards: ShardSet, processes: int, quiet: bool) -> Re
         if kind in recipe.kinds and not quiet:
             log.warning("the stage %s is left out: %s", kind, reason)
         recipe = recipe.without(kind)
-    base = Path(recipe.base).expanduser()
-    return replace(recipe, base=str(base.resolve())) if base.is_dir() else recipe
+    return replace(recipe, base=full_name(recipe.base))
 
 
 def _check_run(run: Path, terms: dict[str, Any], resume: bool) -> None:

@@ -8,7 +8,7 @@ from support.graph import Graph
 from support.rig import Reader
 
 from egotsr_ros.core import EgotsrError
-from egotsr_ros.nodes.judge import JudgeNode
+from egotsr_ros.nodes.judge.node import JudgeNode
 from egotsr_ros.nodes.planner import PlannerNode
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"

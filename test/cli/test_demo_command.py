@@ -26,7 +26,9 @@ def test_a_terminal_keeps_one_line_for_each_subtask(terminal, lines, monkeypatch
     monkeypatch.setattr(sys.stdout, "isatty", lambda: terminal)
     task, display = Task("tidy", ("pick", "drop")), Display()
     for time, completion, index in [(0, 0.1, 0), (1, 0.3, 0), (2, 0.75, 1)]:
-        display.show(task, Progress(time, completion, 1, State.ADVANCING, index, task.subtasks[index]))
+        display.show(
+            "good", task, Progress(time, completion, 1, State.ADVANCING, index, task.subtasks[index])
+        )
     display.close()
     output = capsys.readouterr().out
     assert output.count("\n") == lines

@@ -9,20 +9,19 @@ import torch
 from support.cards import TIDY, write_weightless
 from support.scenes import child_env
 
-from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
+from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE, DEMO_VLM
 from egotsr_ros.core import ModelError
-from egotsr_ros.models.base import load_base
-from egotsr_ros.models.card import CARD_FILE, WEIGHTS_FILE, read_card
-from egotsr_ros.models.checkpoint import load_checkpoint
+from egotsr_ros.models.card import CARD_FILE, WEIGHTS_FILE, find_card, read_card
 from egotsr_ros.models.devices import choose_device
-from egotsr_ros.models.planner import TaughtPlanner
+from egotsr_ros.models.load import load_judge
 from egotsr_ros.models.runtime import Runtime
+from egotsr_ros.models.vlm.base import load_base
 
 
-def test_the_planner_recalls_a_skeleton_however_the_instruction_is_typed(tmp_path):
-    planner = TaughtPlanner(write_weightless(tmp_path / "judge"))
-    assert planner.plan("  Tidy  UP.") == TIDY.subtasks
-    assert planner.plan("wave") == ()
+def test_a_card_recalls_a_skeleton_however_the_instruction_is_typed(tmp_path):
+    card = find_card(write_weightless(tmp_path / "judge"))
+    assert card.subtasks("  Tidy  UP.") == TIDY.subtasks
+    assert card.subtasks("wave") == ()
 
 
 def test_a_folder_that_is_no_checkpoint_says_so(tmp_path):
@@ -47,16 +46,17 @@ def test_weights_cut_short_are_named(tmp_path):
     folder = shutil.copytree(DEMO_JUDGE, tmp_path / "judge")
     (folder / WEIGHTS_FILE).write_bytes((DEMO_JUDGE / WEIGHTS_FILE).read_bytes()[:100_000])
     with pytest.raises(ModelError, match="damaged"):
-        load_checkpoint(folder, Runtime("cpu"))
+        load_judge(folder, Runtime("cpu"))
 
 
-def test_weights_for_another_base_are_refused(tmp_path, tiny_base):
-    folder = shutil.copytree(DEMO_JUDGE, tmp_path / "judge")
+@pytest.mark.parametrize(("judge", "family"), [(DEMO_JUDGE, "dinov2"), (DEMO_VLM, "smolvlm")])
+def test_weights_for_another_base_are_refused(tmp_path, tiny, judge, family):
+    folder = shutil.copytree(judge, tmp_path / "judge")
     card = json.loads((folder / CARD_FILE).read_text())
-    card["architecture"]["base"] = str(tiny_base)
+    card["base"] = str(tiny(family))
     (folder / CARD_FILE).write_text(json.dumps(card))
     with pytest.raises(ModelError, match="does not fit"):
-        load_checkpoint(folder, Runtime("cpu"))
+        load_judge(folder, Runtime("cpu"))
 
 
 def test_another_kind_of_model_is_refused(tmp_path):
@@ -87,5 +87,8 @@ def test_a_failed_download_gives_one_message_and_no_output(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] in ([], ["cache"])
 
 
-def test_the_demo_judge_is_small():
-    assert sum(path.stat().st_size for path in DEMO_JUDGE.iterdir()) < 15e6
+@pytest.mark.parametrize(("judge", "kind"), [(DEMO_JUDGE, "head"), (DEMO_VLM, "vlm")])
+def test_the_demo_s_judges_are_small_and_pin_their_base_models(judge, kind):
+    card = read_card(judge)
+    assert (card.kind, len(card.revision)) == (kind, 40)
+    assert sum(path.stat().st_size for path in judge.iterdir()) < 8e6

@@ -9,9 +9,9 @@ from support.server import expert, reply
 from egotsr_ros.core import EgotsrError, ModelError, Task, Verdict
 from egotsr_ros.models import endpoint
 from egotsr_ros.models.endpoint import Reply
-from egotsr_ros.models.loading import load_judge
+from egotsr_ros.models.endpoint_judge import SPOKEN, log_odds
+from egotsr_ros.models.load import load_judge
 from egotsr_ros.models.prompt import finished_prompt, paper_prompt
-from egotsr_ros.models.remote import SPOKEN, log_odds
 from egotsr_ros.models.runtime import Runtime
 
 KEY = "sk-not-a-real-key"

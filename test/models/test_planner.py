@@ -4,13 +4,16 @@ import pytest
 from support.scenes import picture
 
 from egotsr_ros.evaluation.plans import score_plans
-from egotsr_ros.models.loading import Loaded
+from egotsr_ros.models.card import find_card
+from egotsr_ros.models.load import Loaded
 from egotsr_ros.models.planner import ModelPlanner
 from egotsr_ros.models.prompt import plan_prompt
 
 
 def planned(text, instruction="tidy up"):
-    return ModelPlanner(Loaded(SimpleNamespace(write_plan=lambda *_: text))).plan(instruction, picture(0))
+    return ModelPlanner(Loaded(SimpleNamespace(write_plan=lambda *_: text), find_card("lab/model"))).plan(
+        instruction, picture(0)
+    )
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def reader():
 @pytest.fixture
 def watch(graph, checkpoint, reader):
     from egotsr_ros.msg import Progress
-    from egotsr_ros.nodes.judge import JudgeNode
+    from egotsr_ros.nodes.judge.node import JudgeNode
     from egotsr_ros.nodes.planner import PlannerNode
 
     def start(judge=checkpoint, **parameters):

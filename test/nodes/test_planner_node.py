@@ -4,10 +4,11 @@ import pytest
 from support.cards import TIDY, write_weightless
 from support.graph import Progress, Skeleton, String
 from support.recordings import number_of
-from support.rig import Camera, shows
+from support.rig import Camera, answer, shows
 
 from egotsr_ros.core import EgotsrError, Task
-from egotsr_ros.nodes.judge import JudgeNode
+from egotsr_ros.nodes.codes import ErrorCode
+from egotsr_ros.nodes.judge.node import JudgeNode
 from egotsr_ros.nodes.planner import PlannerNode
 
 
@@ -81,3 +82,52 @@ def test_no_model_is_loaded_for_a_taught_skeleton(graph, checkpoint, tiny_base):
     graph.send(String, "task", String(data="wave"))
     graph.until(lambda: writer.loads)
     writer.go.set()
+
+
+@pytest.fixture
+def planned(graph, tiny_base, reader):
+    """A judge without tasks and a planner with a model, once they have found each other."""
+    writer, shared = Writer(), {"judge": str(tiny_base), "image_topic": "cam"}
+    writer.node = graph.add(PlannerNode, writer.load, planner=str(tiny_base), **shared)
+    graph.add(JudgeNode, reader.load, **shared)
+    Camera(graph)
+    graph.until(
+        lambda: graph.user.count_subscribers("plan_requests") and graph.user.count_subscribers("cam") == 2
+    )
+    yield writer
+    writer.go.set()
+
+
+def test_a_goal_starts_at_once_and_takes_up_the_planner_s_subtasks(graph, planned, client, reader):
+    call = client.monitor("wave", task_id="mine", until_subtask=2)
+    graph.until(lambda: call.progress.valid)
+    assert call.progress.subtask_count == 0
+    planned.go.set()
+    graph.until(lambda: call.progress.valid and call.progress.subtask_count == 2)
+    assert (call.answer, call.progress.task_id, reader.tasks[-1]) == (
+        None,
+        "mine",
+        Task("wave", ("see 40", "wave")),
+    )
+
+
+def test_a_plan_that_is_too_short_for_until_subtask_ends_the_goal(graph, planned, client):
+    planned.go.set()
+    result = answer(graph, client.monitor("wave", until_subtask=3))
+    assert result.error == ErrorCode.INVALID_GOAL and "has 2 subtasks" in result.message
+
+
+def test_a_check_waits_for_its_subtasks_unless_it_brings_its_own(graph, planned, client):
+    call = client.check("wave")
+    assert answer(graph, client.check("wave", subtasks=["a", "b", "c"])).progress.subtask_count == 3
+    assert call.answer is None
+    planned.go.set()
+    assert answer(graph, call).progress.subtask_count == 2
+
+
+def test_a_check_goes_on_without_subtasks_when_the_planner_dies(graph, planned, client):
+    call = client.check("wave")
+    graph.until(lambda: planned.loads)
+    graph.remove(planned.node)
+    progress = answer(graph, call).progress
+    assert progress.valid and progress.subtask_count == 0

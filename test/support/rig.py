@@ -43,7 +43,11 @@ class Reader:
         self.open.wait()
         if self.error:
             raise self.error
-        return core.Progress(frame.time, number_of(frame.image) / 100, 0.9, self.state, 1, "drop it")
+        completion = number_of(frame.image) / 100
+        finished = int(completion * len(self.tasks[-1].subtasks))
+        return core.Progress(
+            frame.time, completion, 0.9, self.state, 1, "drop it", finished_subtasks=finished
+        )
 
 
 class Camera:

@@ -75,7 +75,7 @@ def scenes(count):
     return [scene(f"episode {number}", crossing(moving=16 + number)) for number in range(count)]
 
 
-def write_course(folder):
+def write_block_shards(folder):
     def halved(episode):
         middle = (len(episode.reader.positions) - 1) / 6
         return replace(episode, subtasks=(Segment("go", 0, middle), Segment("park", middle, episode.seconds)))
@@ -90,6 +90,16 @@ def write_course(folder):
         finish=lambda made: write_reasoning(made, describe),
         labels={"reasoning": {"source": "table", "name": "words.csv"}},
     ).path
+
+
+def write_takes(folder, count, first=0):
+    """Videos of the crossing, each a little longer and darker than the last."""
+    from support.recordings import write_video
+
+    for number in range(first, first + count):
+        images = [(picture(at) * (1 - number / 50)).astype(np.uint8) for at in crossing(moving=20 + number)]
+        write_video(folder / f"take_{number}.mp4", images, 3)
+    return folder
 
 
 def contents(folder):

@@ -11,7 +11,8 @@ from egotsr_ros.data.images import decode_image
 
 
 def position(image):
-    return (np.nonzero(image[60, :, 0] > 200)[0].mean() - 10) / 140
+    red = np.flatnonzero(image[60, :, 0] > 200)
+    return (red.mean() - 10) / 140 if len(red) else 0.0
 
 
 def reply(text, alternatives=None):

@@ -6,7 +6,8 @@ import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
-from egotsr_ros.models.families import CLIP, HALF
+from egotsr_ros.models.backbone import HALF
+from egotsr_ros.models.vlm.families import CLIP
 
 FAMILIES = ("smolvlm", "qwen2_5_vl", "qwen3_vl")
 CONTROL = ["<|im_start|>", "<end_of_utterance>", "<fake_token_around_image>", "<global-img>"]
@@ -14,6 +15,11 @@ SIZE = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2, "nu
 
 
 def write_tiny(folder, family):
+    if family == "dinov2":
+        torch.manual_seed(0)
+        size = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4, "mlp_ratio": 2}
+        transformers.Dinov2Model(transformers.Dinov2Config(**size)).save_pretrained(folder)
+        return folder
     letters = sorted(pre_tokenizers.ByteLevel.alphabet())
     bytewise = Tokenizer(models.BPE({letter: index for index, letter in enumerate(letters)}, []))
     bytewise.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)

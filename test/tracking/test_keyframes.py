@@ -7,7 +7,8 @@ import pytest
 
 from egotsr_ros.core import Answers, Frame, ModelError, State, Task, Verdict
 from egotsr_ros.evaluation.curves import spearman
-from egotsr_ros.tracking.keyframes import KeyframeTracker
+from egotsr_ros.tracking import KeyframeEvidence, Tracker, TrackerConfig
+from egotsr_ros.tracking.keyframes import COARSE
 
 TASK = Task("tidy up", ("0", "1", "2"))
 PLAIN = Task("tidy up")
@@ -100,7 +101,10 @@ class Run:
 
     def __init__(self, judge=None, task=TASK, goal=False):
         self.task, self.time = task, 0.0
-        self.tracker = KeyframeTracker(judge or Oracle(), task, picture(1, task) if goal else None)
+        source = KeyframeEvidence(
+            judge or Oracle(), task, TrackerConfig(), picture(1, task) if goal else None
+        )
+        self.tracker = Tracker(source, TrackerConfig(), task.subtasks, caveat=COARSE)
 
     def show(self, scenes):
         estimates = []
@@ -109,6 +113,14 @@ class Run:
             image = scene if isinstance(scene, np.ndarray) else picture(scene, self.task)
             estimates.append(self.tracker.update(Frame(self.time, image)))
         return estimates
+
+
+def undisturbed(skipped):
+    """The second half of a rise, with this many frames' time between the halves."""
+    run = Run()
+    run.show(RISE[:30])
+    run.time += skipped / 3
+    return curve(run.show(RISE[30:]))
 
 
 def curve(estimates):
@@ -182,7 +194,7 @@ def test_a_jump_back_is_followed_within_a_few_frames():
 
 def test_a_task_may_start_half_finished():
     estimates = Run().show(RISE[30:] + [1.0] * 5)
-    assert (estimates[0].subtask_index, estimates[0].completion) == (1, pytest.approx(1 / 3))
+    assert (estimates[0].subtask_index, estimates[0].completion) == (1, pytest.approx(1 / 3, abs=1e-3))
     assert np.abs(curve(estimates)[:31] - RISE[30:]).max() < 0.18
     assert estimates[-1].state is State.DONE
 
@@ -190,7 +202,7 @@ def test_a_task_may_start_half_finished():
 def test_many_finished_subtasks_are_counted_before_a_number_is_given():
     estimates = Run(task=LONG).show([0.75] * 6)
     assert set(states(estimates)) == {State.UNSURE, State.STARTING}
-    assert {e.completion for e in estimates if e.state is not State.UNSURE} == {0.75}
+    assert {round(e.completion, 3) for e in estimates if e.state is not State.UNSURE} == {0.75}
 
 
 @pytest.mark.parametrize("task", [TASK, LONG])
@@ -281,7 +293,7 @@ def test_a_covered_lens_or_a_strange_scene_is_unsure_and_changes_nothing(scene, 
     judge.changes = None
     assert (odd.state, odd.confidence, odd.completion) == (State.UNSURE, 0, before.completion)
     assert status in odd.status
-    assert curve(run.show(RISE[30:])).tolist() == curve(Run().show(RISE))[30:].tolist()
+    assert curve(run.show(RISE[30:])) == pytest.approx(undisturbed(0))
 
 
 @pytest.mark.parametrize(
@@ -300,7 +312,7 @@ def test_an_answer_that_is_no_number_is_an_error_and_poisons_nothing(about, chan
     with pytest.raises(ModelError, match="not a number"):
         run.show([0.9])
     judge.changes = None
-    assert curve(run.show(RISE[30:])).tolist() == curve(Run().show(RISE))[30:].tolist()
+    assert curve(run.show(RISE[30:])) == pytest.approx(undisturbed(1))
 
 
 def test_it_restarts_when_time_jumps_back():
@@ -319,3 +331,16 @@ def test_questions_and_memory_are_bounded():
         assert judge.pairs <= 7 and judge.questions <= 7
         sizes.append(len(pickle.dumps(run.tracker)))
     assert max(sizes[300:]) <= max(sizes[:300]) + 256
+
+
+def test_a_subtask_that_is_not_finished_is_not_counted_however_high_the_rank():
+    estimates = Run(Oracle(span=200.0, finished_from=9)).show(RISE)
+    assert estimates[-1].completion * 3 > 0.9 and {one.finished_subtasks for one in estimates} == {0}
+    assert Run().show(RISE[:25])[-1].finished_subtasks == 1
+
+
+@pytest.mark.parametrize("task", [PLAIN, TASK, LONG])
+def test_a_scene_that_starts_finished_is_being_confirmed_until_it_is_done(task):
+    estimates = Run(task=task).show([1.0] * 12)
+    done = states(estimates).index(State.DONE)
+    assert all(one.confirming for one in estimates[:done])

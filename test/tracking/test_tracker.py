@@ -4,20 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.judges import LADDER, RUNGS, Coin, Oracle
+from support.judges import CONFIG, RUNGS, Coin, Oracle, ladder_tracker
 
-from egotsr_ros.core import Frame, ModelError, State, Task, Verdict
+from egotsr_ros.core import Frame, ModelError, State, Task
 from egotsr_ros.evaluation.curves import spearman
-from egotsr_ros.tracking import Calibration, LadderTracker
-from egotsr_ros.tracking.ladder import GRID, likelihood
+from egotsr_ros.tracking.evidence import GRID, likelihood
 
 TASK = Task("tidy up", ("cube", "ball", "cup"))
 RISE = np.linspace(0, 1, 31).tolist()
 STRANGE = 2.0
 
 
-def follow(truth, judge=None, rate=3, subtasks=()):
-    tracker = LadderTracker(judge or Oracle(), TASK, LADDER, subtasks)
+def follow(truth, judge=None, rate=3, **options):
+    tracker = ladder_tracker(judge or Oracle(), TASK, **options)
     return [tracker.update(Frame(index / rate, value)) for index, value in enumerate(truth)]
 
 
@@ -85,21 +84,15 @@ def test_a_strange_scene_is_unsure_and_changes_nothing():
 
 @pytest.mark.parametrize(("time", "state"), [(-100.0, State.STARTING), (100.0, State.REGRESSING)])
 def test_the_first_frame_after_a_jump_in_time_is_believed(time, state):
-    tracker = LadderTracker(Oracle(), TASK, LADDER)
+    tracker = ladder_tracker(Oracle(), TASK)
     for index in range(5):
         tracker.update(Frame(index / 3, 1.0))
     estimate = tracker.update(Frame(time, 0.0))
     assert estimate.state is state and estimate.completion < 0.02
 
 
-def test_given_subtasks_name_the_shares_and_stay_out_of_the_prompt():
-    judge = Oracle()
-    assert follow([0.6], judge, subtasks=("first", "second"))[0].subtask == "second"
-    assert judge.calls[0][0] == TASK
-
-
 def test_an_answer_that_is_no_number_is_an_error_and_poisons_nothing():
-    tracker = LadderTracker(Oracle(), TASK, LADDER)
+    tracker = ladder_tracker(Oracle(), TASK)
     with pytest.raises(ModelError, match="not a number"):
         tracker.update(Frame(0, math.nan))
     assert tracker.update(Frame(1, 0.4)).completion == pytest.approx(0.4, abs=0.02)
@@ -107,7 +100,7 @@ def test_an_answer_that_is_no_number_is_an_error_and_poisons_nothing():
 
 def test_memory_is_constant():
     judge = Oracle()
-    tracker, sizes = LadderTracker(judge, TASK, LADDER), []
+    tracker, sizes = ladder_tracker(judge, TASK), []
     for index in range(600):
         tracker.update(Frame(index / 10, 0.5))
         judge.calls.clear()
@@ -117,7 +110,7 @@ def test_memory_is_constant():
 
 def test_a_judge_torn_between_start_and_end_puts_nothing_in_the_middle():
     odds = [3.0] + [0.0] * 9 + [-3.0]
-    mass = likelihood(RUNGS, [Verdict(value, value) for value in odds])
+    mass = likelihood(RUNGS, odds)
     assert mass[np.abs(GRID - 0.5) < 0.35].sum() < 1e-9
     assert mass[GRID < 0.5].sum() == pytest.approx(0.5, abs=0.01)
 
@@ -139,7 +132,7 @@ def test_an_arm_that_sways_stalls_and_one_that_starts_over_advances():
 
 @pytest.mark.parametrize(("patience", "state"), [(4.0, State.STALLED), (9.0, State.ADVANCING)])
 def test_a_pause_stalls_only_after_the_task_s_patience(patience, state):
-    tracker = LadderTracker(Oracle(), TASK, replace(LADDER, calibration=Calibration(10, 0, patience)))
+    tracker = ladder_tracker(Oracle(), TASK, replace(CONFIG, patience=patience))
     *_, last = (
         tracker.update(Frame(index / 3, value)) for index, value in enumerate(RISE[:15] + [0.47] * 18)
     )
@@ -151,14 +144,14 @@ def test_a_subtask_stays_finished_through_a_waver_but_not_through_a_fall():
 
 
 def test_confidence_is_the_share_of_hits_that_was_measured():
-    ladder = replace(LADDER, calibration=Calibration(10, 0, hits=(0.0, 0.7, 0.7)))
-    estimate = LadderTracker(Oracle(), TASK, ladder).update(Frame(0, 0.5))
+    config = replace(CONFIG, hits=(0.0, 0.7, 0.7))
+    estimate = ladder_tracker(Oracle(), TASK, config).update(Frame(0, 0.5))
     assert estimate.confidence == pytest.approx(0.7) and estimate.state is State.STARTING
 
 
 def test_two_noisy_cameras_do_better_than_one():
     def error(others):
-        tracker = LadderTracker(Oracle(noise=0.04), TASK, LADDER)
+        tracker = ladder_tracker(Oracle(noise=0.04), TASK)
         frames = [Frame(index / 3, value, (value,) * others) for index, value in enumerate(RISE)]
         return np.mean([np.abs(curve(list(map(tracker.update, frames))) - RISE) for _ in range(10)])
 
@@ -167,10 +160,46 @@ def test_two_noisy_cameras_do_better_than_one():
 
 @pytest.mark.parametrize("views", [(STRANGE, 0.6), (0.6, STRANGE)])
 def test_a_covered_camera_is_passed_over_and_named(views):
-    estimate = LadderTracker(Oracle(), TASK, LADDER).update(Frame(0, views[0], views[1:]))
+    estimate = ladder_tracker(Oracle(), TASK).update(Frame(0, views[0], views[1:]))
     assert estimate.completion == pytest.approx(0.6, abs=0.02) and "a camera" in estimate.status
 
 
 def test_done_is_withheld_while_one_camera_denies_it():
-    tracker = LadderTracker(Oracle(), TASK, LADDER)
+    tracker = ladder_tracker(Oracle(), TASK)
     assert State.DONE not in [tracker.update(Frame(index / 3, 1.0, (0.9,))).state for index in range(9)]
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [Frame(0, 1.0, calibrated=False), Frame(0, STRANGE, (1.0,)), Frame(0, 0.96, (1.0, 1.0))],
+    ids=["it dropped out", "it is covered", "it is outvoted"],
+)
+def test_only_the_calibrated_camera_gives_done(frame):
+    tracker = ladder_tracker(Oracle(), TASK)
+    estimates = [tracker.update(replace(frame, time=index / 3)) for index in range(9)]
+    assert estimates[-1].completion > 0.95
+    assert not any(one.state is State.DONE or one.confirming for one in estimates)
+
+
+def test_done_is_being_confirmed_from_the_first_frame_that_shows_it():
+    estimates = follow([0.9, 0.9, 1.0, 1.0, 1.0])
+    assert [one.confirming for one in estimates] == [False, False, True, True, False]
+    assert estimates[-1].state is State.DONE
+
+
+def test_a_subtask_counts_once_it_has_shown_finished_for_a_moment_and_the_last_needs_done():
+    def counts(truth, judge=None):
+        return [one.finished_subtasks for one in follow(truth, judge)]
+
+    assert counts([0.32] * 3) == [0, 0, 1] and counts([0.28] * 3) == [0, 0, 0]
+    assert counts([0.4, 0.4, STRANGE, 0.4, 0.4, 0.4]) == [0, 0, 0, 0, 0, 1]
+    assert counts([0.4] * 3 + [0.3] * 3 + [0.2] * 3)[3::5] == [1, 0]
+    assert counts([1.0] * 3)[-1] == 3 and counts([1.0] * 9, Oracle(finished_from=9))[-1] == 2
+
+
+@pytest.mark.parametrize(("scene", "done"), [(0.4, False), (0.5, True), (0.7, False)])
+def test_a_goal_is_reached_only_where_the_scene_matches_it(scene, done):
+    last = follow([scene] * 4, goal=0.5)[-1]
+    assert (last.state is State.DONE) == done and last.completion == pytest.approx(
+        min(2 * scene, 1), abs=0.02
+    )

@@ -12,9 +12,9 @@ from egotsr_ros.data.shards import ShardConfig, write_shards
 from egotsr_ros.workflows.evaluate import evaluate
 
 
-def test_a_planner_is_scored_alone_and_its_wrong_plans_are_shown(tmp_path, course, server, capsys):
+def test_a_planner_is_scored_alone_and_its_wrong_plans_are_shown(tmp_path, block_shards, server, capsys):
     server.answer = lambda _: reply("1. go\n2. <b>wave</b>")
-    assert egotsr("eval", course, "--planner", server.url, "--out", tmp_path / "out") == 0
+    assert egotsr("eval", block_shards, "--planner", server.url, "--out", tmp_path / "out") == 0
     assert "subtask F1 0.500, and 0% of" in capsys.readouterr().out
     metrics = json.loads((tmp_path / "out/metrics.json").read_text())
     plans = metrics["planner"]["plans"]
@@ -24,8 +24,8 @@ def test_a_planner_is_scored_alone_and_its_wrong_plans_are_shown(tmp_path, cours
     assert "<td>go; &lt;b&gt;wave&lt;/b&gt;</td><td>go; park</td>" in report
 
 
-def test_right_plans_are_not_listed_as_the_worst(tmp_path, course, server):
-    assert egotsr("eval", course, "--planner", server.url, "--out", tmp_path / "out") == 0
+def test_right_plans_are_not_listed_as_the_worst(tmp_path, block_shards, server):
+    assert egotsr("eval", block_shards, "--planner", server.url, "--out", tmp_path / "out") == 0
     report = (tmp_path / "out/report.html").read_text()
     assert "F1 1.000" in report and "worst" not in report
 
@@ -54,10 +54,13 @@ def test_only_a_success_s_own_annotation_is_scored(tmp_path, server):
     assert (both["planner"]["count"], both["planner"]["f1"]) == (1, 0.5)
 
 
-def test_eval_needs_something_to_score(tmp_path, course, server, capsys):
-    assert egotsr("eval", course, "--out", tmp_path / "out") == 2
+def test_eval_needs_something_to_score(tmp_path, block_shards, server, capsys):
+    assert egotsr("eval", block_shards, "--out", tmp_path / "out") == 2
     assert "a --judge, a --planner or both" in capsys.readouterr().err
-    assert egotsr("eval", course, "--planner", server.url, "--max-pairs", 1, "--out", tmp_path / "out") == 2
+    assert (
+        egotsr("eval", block_shards, "--planner", server.url, "--max-pairs", 1, "--out", tmp_path / "out")
+        == 2
+    )
     assert "--max-pairs needs a --judge" in capsys.readouterr().err
     bare = write_shards(scenes(2), tmp_path / "bare", ShardConfig(workers=1)).path
     assert egotsr("eval", bare, "--split", "all", "--planner", server.url, "--out", tmp_path / "out") == 2

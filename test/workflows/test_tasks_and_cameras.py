@@ -1,6 +1,6 @@
 """One tiny judge taught two tasks in one scene, through two cameras, with failures."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -8,12 +8,12 @@ from support.commands import UNHURRIED
 from support.scenes import HEIGHT, WIDTH, compressed, crossing, picture
 
 from egotsr_ros.core import Camera, Episode, Frame, Outcome, State, Task
-from egotsr_ros.data.sources.further import fused, through
+from egotsr_ros.data.sources import Selection
+from egotsr_ros.data.sources.extra_cameras import fused, through
 from egotsr_ros.models.card import read_card
-from egotsr_ros.models.loading import load_judge
-from egotsr_ros.models.runtime import Runtime
-from egotsr_ros.training import demonstrations, spotting, variation
-from egotsr_ros.workflows import teach
+from egotsr_ros.tracking import Tracker
+from egotsr_ros.training.head import dataset, fit
+from egotsr_ros.workflows import replay, teach
 from egotsr_ros.workflows.monitor import Monitor
 
 PUSH, PULL = "push the block", "pull the block"
@@ -43,7 +43,7 @@ def episode(name, positions, task=PUSH, outcome=Outcome.SUCCESS, late=0):
 
 
 @pytest.fixture(scope="module")
-def judge(tmp_path_factory, tiny_base):
+def judge(tmp_path_factory, tiny_backbone):
     episodes = [episode(f"push {n}", crossing(moving=18 + n)) for n in range(6)]
     episodes += [episode(f"pull {n}", crossing(moving=18 + n)[::-1], PULL) for n in range(6)]
     episodes += [episode(f"stuck {n}", crossing()[: 12 + n], outcome=Outcome.FAILURE) for n in range(3)]
@@ -53,10 +53,9 @@ def judge(tmp_path_factory, tiny_base):
     out = tmp_path_factory.mktemp("taught") / "judge"
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(teach, "open_episodes", lambda *_: episodes)
-        patch.setattr(demonstrations, "MAX_REPEATS", 2)
-        patch.setattr(variation, "SHIFT", 0.02)  # A random tower cannot tell a moved view from a moved block.
-        patch.setattr(spotting, "MAX_STEPS", 800)
-        teach.teach([], out, minutes=UNHURRIED, base=str(tiny_base), extra_cameras=["side"])
+        patch.setattr(dataset, "MAX_REPEATS", 2)
+        patch.setattr(fit, "MAX_STEPS", 800)
+        teach.teach([], out, minutes=UNHURRIED, extra_cameras=["side"])
     return out
 
 
@@ -95,12 +94,14 @@ def test_a_covered_lens_stays_strange_though_a_failed_episode_showed_it(judge):
     assert follow(judge, PUSH, [Frame(0, COVERED)])[0].state is State.UNSURE
 
 
-def test_the_scout_learns_what_the_judge_sees(judge):
-    loaded, positions = load_judge(judge, Runtime("cpu")), np.linspace(0, 1, 9)
-    seen = [
-        loaded.scout.glimpse(loaded.card.find(PUSH), compressed(picture(at))).completion for at in positions
-    ]
-    assert np.abs(seen - positions).mean() < 0.1
+def test_replay_lets_the_calibrated_camera_lead_in_whatever_order_they_are_named(
+    judge, tmp_path, monkeypatch
+):
+    seen, update = [], Tracker.update
+    monkeypatch.setattr(Tracker, "update", lambda self, frame: seen.append(frame) or update(self, frame))
+    monkeypatch.setattr(replay, "open_episodes", lambda *_: [replace(episode("new", (0, 1)), camera="side")])
+    replay.replay("", judge, tmp_path / "out", selection=Selection("side"), extra_cameras=["top"])
+    assert seen[0].image.shape == (HEIGHT, WIDTH, 3)
 
 
 def test_a_camera_that_starts_late_is_not_seen_early():

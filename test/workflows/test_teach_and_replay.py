@@ -12,10 +12,13 @@ from support.recordings import write_video
 from support.scenes import compressed, crossing, picture
 
 from egotsr_ros.core import EgotsrError, Frame, State, Task
-from egotsr_ros.data.sources import open_episodes
+from egotsr_ros.data.sources import Selection, open_episodes
 from egotsr_ros.evaluation.curves import spearman
 from egotsr_ros.models.card import read_card
-from egotsr_ros.training import calibration, course, demonstrations, loop, spotting, variation
+from egotsr_ros.models.runtime import warn_unused
+from egotsr_ros.training import calibrate
+from egotsr_ros.training.head import dataset, fit
+from egotsr_ros.training.head import teach as head_teach
 from egotsr_ros.workflows import teach
 from egotsr_ros.workflows.evaluate import evaluate
 from egotsr_ros.workflows.monitor import Monitor
@@ -30,14 +33,6 @@ def film(path, positions, seed=0):
     return write_video(path, [(picture(position) * light).astype(np.uint8) for position in positions], 3)
 
 
-@pytest.fixture(scope="module", autouse=True)
-def steady_view():
-    """A random tower cannot tell a moved view from a moved block."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(variation, "SHIFT", 0.02)
-        yield
-
-
 @pytest.fixture(scope="module")
 def videos(tmp_path_factory):
     folder = tmp_path_factory.mktemp("videos")
@@ -49,11 +44,11 @@ def videos(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def judge(tmp_path_factory, videos, tiny_base):
+def judge(tmp_path_factory, videos, tiny_backbone):
     out = tmp_path_factory.mktemp("taught") / "judge"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(spotting, "MAX_STEPS", 1000)
-        options = ["--base", tiny_base, "--no-scout", "--minutes", UNHURRIED]
+        patch.setattr(fit, "MAX_STEPS", 1000)
+        options = ["--minutes", UNHURRIED]
         assert egotsr("teach", videos, "--task", TASK, "--out", out, *options) == 0
     return out
 
@@ -68,15 +63,28 @@ def replayed(tmp_path, judge, positions, *options):
 
 def test_the_card_tells_what_was_taught_and_left_out(judge):
     card = read_card(judge)
-    episodes = card.training["episodes"]
-    assert card.tasks == (Task(TASK),)
+    measured, episodes = card.calibration, card.calibration["episodes"]
+    assert (card.kind, card.tasks, card.training["steps"]) == ("head", (Task(TASK),), 1000)
     assert sorted(path.name for path in judge.iterdir()) == ["judge.json", "judge.safetensors"]
     assert [entry["name"] for entry in episodes["left_out"]] == ["broken", "reset"]
     assert episodes["validation"] and not set(episodes["validation"]) & set(episodes["train"])
-    assert list(card.training["steps"]) == ["tag", "longtag"] and all(card.training["steps"].values())
-    assert card.training["validation"]["pairs"]["long"]["accuracy"] > 90
-    assert any("No failure was tested" in line for line in card.training["trust"])
-    assert any("5 failed attempts" in line for line in card.training["advice"])
+    assert measured["validation"]["pairs"]["long"]["accuracy"] > 90
+    assert any("No failure was tested" in line for line in measured["trust"])
+    assert any("5 failed attempts" in line for line in measured["advice"])
+
+
+def test_options_of_the_scout_and_the_base_model_are_accepted_and_say_so_once(
+    tmp_path, videos, judge, caplog
+):
+    warn_unused.cache_clear()
+    for _ in range(2):
+        Monitor.load(judge, "cpu", scout=False)
+        assert egotsr("teach", videos, "--base", "lab/model", "--no-scout", "--out", tmp_path / "out") == 2
+    assert [line.split()[0] for line in caplog.messages if "no longer matters" in line] == [
+        "scout",
+        "--base",
+        "--no-scout",
+    ]
 
 
 def test_a_new_episode_rises_and_ends_done(tmp_path, judge):
@@ -101,7 +109,7 @@ def test_an_unknown_task_is_unsure(tmp_path, judge):
 
 
 def test_a_reference_gives_a_judge_a_task_that_it_was_not_taught(tmp_path, judge):
-    # To a random tower, the block looks the same at either edge of the picture.
+    # To a random backbone, the block looks the same at either edge of the picture.
     done = np.array(crossing(before=5, after=4))
     back = 1 - 0.8 * done
     reference = film(tmp_path / "reference.mp4", back)
@@ -178,21 +186,14 @@ def test_eval_reads_the_authors_csv(tmp_path, judge):
     assert (long["count"], long["accuracy"]) == (3, 66.67)
 
 
-def test_teach_keeps_to_its_minutes_on_a_slow_clock(tmp_path, videos, tiny_base, monkeypatch):
+def test_teach_keeps_to_its_minutes_on_a_slow_clock(tmp_path, videos, tiny_backbone, monkeypatch):
     """Each reading of this clock costs a second, however fast the machine is."""
     readings = iter(range(10**6))
     clock = SimpleNamespace(monotonic=lambda: float(next(readings)))
-    for module in (teach, calibration, course, demonstrations, loop, spotting):
+    for module in (teach, calibrate, head_teach, dataset, fit):
         monkeypatch.setattr(module, "time", clock)
-    out = tmp_path / "judge"
-    assert (
-        egotsr(
-            "teach", videos, "--task", TASK, "--base", tiny_base, "--out", out, "--minutes", 0.7, "--no-scout"
-        )
-        == 0
-    )
-    training = read_card(out).training
-    assert 0.5 < training["minutes"] <= 0.7
+    training = teach.teach(videos, tmp_path / "judge", selection=Selection(task=TASK), minutes=0.5)
+    assert 0.4 < training["minutes"] <= 0.5
     assert any("--minutes" in warning for warning in training["warnings"])
     assert any("no time" in entry["reason"] for entry in training["episodes"]["left_out"])
 
@@ -204,7 +205,8 @@ def test_teach_keeps_to_its_minutes_on_a_slow_clock(tmp_path, videos, tiny_base,
         (["teach", "{videos}"], "--task"),
         (["teach", "{videos}/take_0.mp4", "--task", TASK], "at least 2"),
         (["teach", "{videos}", "--task", TASK, "--minutes", "nan"], "--minutes"),
-        (["teach", "{videos}", "--task", TASK, "--base", "{videos}"], "cannot download or read"),
+        (["calibrate", "{videos}", "--judge", "{judge}"], "--task"),
+        (["calibrate", "{videos}", "--task", TASK, "--judge", "{videos}"], "not a checkpoint"),
         (["replay", "{videos}", "--judge", "{videos}"], "not a checkpoint"),
         (["replay", "{videos}", "--judge", "{judge}", "--camera", "wrist"], "video"),
         (["replay", "{videos}", "--judge", "{judge}", "--rate", "0"], "--rate"),

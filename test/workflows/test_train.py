@@ -14,32 +14,43 @@ import safetensors.torch
 import torch
 import yaml
 from support.commands import egotsr
-from support.scenes import child_env, compressed, picture, scenes
+from support.scenes import child_env, compressed, crossing, picture, scenes
 
-from egotsr_ros.core import Task
-from egotsr_ros.data.shards import ShardConfig, write_shards
-from egotsr_ros.models.loading import load_judge
+from egotsr_ros.core import Frame, State, Task
+from egotsr_ros.data.shards import ShardConfig, ShardSet, write_shards
+from egotsr_ros.models.card import read_card
+from egotsr_ros.models.load import load_judge
 from egotsr_ros.models.runtime import Runtime
+from egotsr_ros.workflows.monitor import Monitor
 from egotsr_ros.workflows.train import train
 
-BRIEF = {"samples": 48, "batch": 4, "cot_batch": 2, "checks": 1, "check_pairs": 2, "warm_up": 1, "side": 64}
+BRIEF = {
+    "samples": 48,
+    "batch": 4,
+    "cot_batch": 2,
+    "checks": 1,
+    "check_pairs": 2,
+    "warm_up": 1,
+    "side": 64,
+    "connector_steps": 3,
+}
 WHOLE = {"vision": "stock", "lora_rank": 0}
 RANK = """
 import os, sys, torch
 from egotsr_ros.cli.main import main
-from egotsr_ros.training.pupil import Pupil
-from egotsr_ros.training.team import Team
-seen, pupils, forward, part = set(), [], Pupil.forward, Team.part
-def spy(self, exercises):
-    seen.update(shot.episode for one in exercises for shot in one.shots)
-    pupils.append(self)
-    return forward(self, exercises)
-def report(team):
-    learnt = [one for one in pupils[0].parameters() if one.requires_grad]
+from egotsr_ros.training.vlm.model import TrainingModel
+from egotsr_ros.training.vlm.distributed import ProcessGroup
+seen, models, forward, part = set(), [], TrainingModel.forward, ProcessGroup.part
+def spy(self, samples):
+    seen.update(frame_id.episode for one in samples for frame_id in one.ids)
+    models.append(self)
+    return forward(self, samples)
+def report(processes):
+    learnt = [one for one in models[0].parameters() if one.requires_grad]
     whole = [one.full_tensor() if hasattr(one, "full_tensor") else one for one in learnt]
-    torch.save((sorted(seen), [one.detach() for one in whole]), f"rank{team.rank}.pt")
-    part(team)
-Pupil.forward, Team.part = spy, report
+    torch.save((sorted(seen), [one.detach() for one in whole]), f"rank{processes.rank}.pt")
+    part(processes)
+TrainingModel.forward, ProcessGroup.part = spy, report
 sys.exit(main(sys.argv[1:]))
 """
 
@@ -55,33 +66,57 @@ def odds(name):
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory, course, tiny_base):
+def trained(tmp_path_factory, block_shards, tiny_base):
     folder = tmp_path_factory.mktemp("trained")
     config = recipe(
-        folder, tiny_base, samples=5000, batch=16, rate=4e-3, planning=0.3, check_pairs=20, checks=1
+        folder,
+        tiny_base,
+        connector_steps=200,
+        samples=5000,
+        batch=16,
+        rate=4e-3,
+        planning=0.3,
+        check_pairs=20,
+        checks=1,
     )
-    assert egotsr("train", course, "--out", folder / "judge", "--config", config) == 0
+    assert egotsr("train", block_shards, "--out", folder / "judge", "--config", config) == 0
     return folder / "judge"
 
 
 def test_a_checkpoint_is_data_with_a_card_and_logs_beside_it(trained):
     assert sorted(path.name for path in trained.iterdir()) == [
         "README.md",
-        "trained.json",
-        "trained.safetensors",
+        "judge.json",
+        "judge.safetensors",
     ]
-    training = json.loads((trained / "trained.json").read_text())["training"]
-    assert [stage["name"] for stage in training["stages"]] == ["cot", "tag", "longtag"]
+    training = read_card(trained).training
+    assert [stage["name"] for stage in training["stages"]] == ["cot", "tag", "tag+longtag"]
     assert [check["step"] for check in training["checks"]] == [stage["until"] for stage in training["stages"]]
     assert "words.csv" in (trained / "README.md").read_text()
     (events,) = trained.with_suffix(".run").glob("logs/events.out.tfevents.*")
     assert b"loss/longtag" in events.read_bytes() and b"long/accuracy" in events.read_bytes()
 
 
-def test_eval_sets_judges_side_by_side_with_generated_skeletons(tmp_path, course, trained, server):
+def test_training_ends_with_a_judge_that_follows_its_task(trained, block_shards):
+    monitor, measured = Monitor.load(trained, "cpu"), read_card(trained).calibration
+    assert monitor.tasks == (Task("push the block", ("go", "park")),)
+    assert measured["episodes"]["validation"] == [
+        one.name for one in ShardSet.open(block_shards).episodes("validation")
+    ]
+    tracker = monitor.start(monitor.tasks[0])
+    estimates = [
+        tracker.update(Frame(at / 3, compressed(picture(place)))) for at, place in enumerate(crossing())
+    ]
+    assert estimates[0].completion < 0.15 and estimates[-1].state is State.DONE
+
+
+def test_eval_sets_judges_side_by_side_with_generated_skeletons(tmp_path, block_shards, trained, server):
     judges = [word for judge in (trained, server.url) for word in ("--judge", judge)]
     assert (
-        egotsr("eval", course, *judges, "--planner", trained, "--max-pairs", 30, "--out", tmp_path / "o") == 0
+        egotsr(
+            "eval", block_shards, *judges, "--planner", trained, "--max-pairs", 30, "--out", tmp_path / "o"
+        )
+        == 0
     )
     metrics = json.loads((tmp_path / "o/metrics.json").read_text())
     ours, expert = (one["pairs"]["long"] for one in metrics["judges"])
@@ -108,15 +143,15 @@ def test_a_checkpoint_on_the_hub_loads_by_name(trained, monkeypatch):
 
 @pytest.mark.parametrize("family", ["qwen2_5_vl", "qwen3_vl"])
 @pytest.mark.parametrize("preset", ["gpu", "paper"])
-def test_the_large_presets_train_each_qwen(tmp_path, course, tiny, family, preset):
+def test_the_large_presets_train_each_qwen(tmp_path, block_shards, tiny, family, preset):
     config = recipe(tmp_path, tiny(family), preset=preset, **BRIEF | {"rate": 1e-3, "checks": 0})
-    assert train(course, tmp_path / "judge", config=config)["samples"] >= 48
+    assert train(block_shards, tmp_path / "judge", config=config)["samples"] >= 48
     assert abs(odds(tmp_path / "judge").forward - odds(tiny(family)).forward) > 1e-3
 
 
-def test_a_killed_run_resumes_to_the_same_weights(tmp_path, course, tiny_base, capsys):
+def test_a_killed_run_resumes_to_the_same_weights(tmp_path, block_shards, tiny_base, capsys):
     config = recipe(tmp_path, tiny_base, **BRIEF | {"samples": 300, "save_minutes": 1e-6})
-    words = ["train", course, "--config", config, "--out"]
+    words = ["train", block_shards, "--config", config, "--out"]
     command = [sys.executable, "-m", "egotsr_ros", *words, tmp_path / "killed"]
     with subprocess.Popen(command, env=child_env()) as child:
         while not any(tmp_path.glob("killed.run/state-00000001*")):
@@ -129,7 +164,7 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, course, tiny_base, c
     assert "differs in: minutes" in capsys.readouterr().err
     assert egotsr(*words, tmp_path / "killed", "--resume") == 0 and egotsr(*words, tmp_path / "whole") == 0
     killed, whole = (
-        safetensors.torch.load_file(tmp_path / n / "trained.safetensors") for n in ("killed", "whole")
+        safetensors.torch.load_file(tmp_path / n / "judge.safetensors") for n in ("killed", "whole")
     )
     torch.testing.assert_close(killed, whole, rtol=0, atol=0)
 
@@ -137,7 +172,9 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, course, tiny_base, c
 @pytest.mark.parametrize(
     "settings", [{"accumulation": 2}, {**WHOLE, "sharding": "fsdp"}], ids=["ddp", "fsdp"]
 )
-def test_two_processes_see_disjoint_data_and_end_with_equal_weights(tmp_path, course, tiny_base, settings):
+def test_two_processes_see_disjoint_data_and_end_with_equal_weights(
+    tmp_path, block_shards, tiny_base, settings
+):
     (tmp_path / "rank.py").write_text(RANK)
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
@@ -149,7 +186,14 @@ def test_two_processes_see_disjoint_data_and_end_with_equal_weights(tmp_path, co
         "--num_processes=2",
         f"--main_process_port={port}",
     ]
-    words = ["train", course, "--out", "judge", "--config", recipe(tmp_path, tiny_base, **BRIEF, **settings)]
+    words = [
+        "train",
+        block_shards,
+        "--out",
+        "judge",
+        "--config",
+        recipe(tmp_path, tiny_base, **BRIEF, **settings),
+    ]
     env = child_env(GLOO_SOCKET_IFNAME="lo", OMP_NUM_THREADS="1")
     subprocess.run(
         [sys.executable, *launch, "rank.py", *words, "--device", "cpu"], cwd=tmp_path, env=env, check=True
@@ -159,7 +203,7 @@ def test_two_processes_see_disjoint_data_and_end_with_equal_weights(tmp_path, co
     )
     assert seen and other_seen and set(seen).isdisjoint(other_seen)
     torch.testing.assert_close(weights, other_weights, rtol=0, atol=0)
-    assert load_judge(tmp_path / "judge", Runtime("cpu")).training["processes"] == 2
+    assert read_card(tmp_path / "judge").training["processes"] == 2
     assert odds(tmp_path / "judge") != odds(tiny_base)
 
 
@@ -168,7 +212,7 @@ def test_what_the_shards_cannot_teach_is_left_out_or_refused(tmp_path, tiny_base
     training = train(shards, tmp_path / "judge", config=recipe(tmp_path, tiny_base, **BRIEF))
     assert [stage["name"] for stage in training["stages"]] == [
         "tag",
-        "longtag",
+        "tag+longtag",
     ] and "--reasoning" in caplog.text
     assert (
         egotsr(
@@ -179,30 +223,45 @@ def test_what_the_shards_cannot_teach_is_left_out_or_refused(tmp_path, tiny_base
     assert "no subtasks" in capsys.readouterr().err
 
 
-def test_ctrl_c_saves_the_step_and_says_how_to_go_on(tmp_path, course, tiny_base, monkeypatch, caplog):
+def test_ctrl_c_saves_the_step_and_says_how_to_go_on(tmp_path, block_shards, tiny_base, monkeypatch, caplog):
     monkeypatch.setattr("torch.nn.utils.clip_grad_norm_", lambda *_: signal.raise_signal(signal.SIGINT))
     config = recipe(tmp_path, tiny_base, **BRIEF)
-    assert egotsr("train", course, "--out", tmp_path / "judge", "--config", config) == 130
+    assert egotsr("train", block_shards, "--out", tmp_path / "judge", "--config", config) == 130
     assert "--resume" in caplog.text and (tmp_path / "judge.run/state-000000001").is_dir()
 
 
-def test_a_gpu_that_runs_out_of_memory_names_the_setting(tmp_path, course, tiny_base, monkeypatch, capsys):
+def test_a_gpu_that_runs_out_of_memory_names_the_setting(
+    tmp_path, block_shards, tiny_base, monkeypatch, capsys
+):
     def full(*_):
         raise torch.cuda.OutOfMemoryError
 
-    monkeypatch.setattr("egotsr_ros.models.packing.Pack.feed", full)
-    assert egotsr("train", course, "--out", tmp_path / "judge", "--config", recipe(tmp_path, tiny_base)) == 2
+    monkeypatch.setattr("egotsr_ros.models.vlm.packing.Pack.feed", full)
+    assert (
+        egotsr(
+            "train",
+            block_shards,
+            "--out",
+            tmp_path / "judge",
+            "--config",
+            recipe(tmp_path, tiny_base, **BRIEF),
+        )
+        == 2
+    )
     assert "lower the recipe's batch" in capsys.readouterr().err
-    assert egotsr("eval", course, "--judge", tiny_base, "--max-pairs", 1, "--out", tmp_path / "scores") == 2
+    assert (
+        egotsr("eval", block_shards, "--judge", tiny_base, "--max-pairs", 1, "--out", tmp_path / "scores")
+        == 2
+    )
     assert "lower the precision" in capsys.readouterr().err
 
 
-def test_a_newer_or_damaged_checkpoint_is_named(tmp_path, course, trained, capsys):
+def test_a_newer_or_damaged_checkpoint_is_named(tmp_path, block_shards, trained, capsys):
     folder = shutil.copytree(trained, tmp_path / "judge")
     for name, text, message in [
-        ("trained.safetensors", "x", "damaged"),
-        ("trained.json", '{"version": 9}', "upgrade"),
+        ("judge.safetensors", "x", "damaged"),
+        ("judge.json", '{"version": 9}', "upgrade"),
     ]:
         (folder / name).write_text(text)
-        assert egotsr("eval", course, "--judge", folder, "--out", tmp_path / "out") == 2
+        assert egotsr("eval", block_shards, "--judge", folder, "--out", tmp_path / "out") == 2
         assert message in capsys.readouterr().err

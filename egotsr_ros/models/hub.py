@@ -1,0 +1,49 @@
+"""Fetches models and checkpoints from the Hugging Face Hub, or from its cache."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import huggingface_hub
+import transformers
+
+from egotsr_ros.core import ModelError
+from egotsr_ros.core.errors import first_line
+from egotsr_ros.models.card import is_checkpoint
+from egotsr_ros.models.devices import memory_advice
+
+
+@contextmanager
+def fetching(name: str) -> Iterator[None]:
+    """Keep the libraries quiet while they load the model `name`, and turn their errors into one message."""
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        with memory_advice():
+            yield
+    except ModelError:
+        raise
+    except Exception as error:  # the Hub client, its HTTP library and safetensors share no base class
+        raise ModelError(
+            f"cannot download or read the model {name}: check the name or path, and the network "
+            f"({first_line(error)})"
+        ) from error
+
+
+def cached_revision(name: str) -> str:
+    """Return the commit of a model that was just loaded by name; nothing for a folder."""
+    found = None if Path(name).is_dir() else huggingface_hub.try_to_load_from_cache(name, "config.json")
+    return Path(found).parent.name if isinstance(found, str) else ""
+
+
+def download_checkpoint(name: str) -> Path | None:
+    """Return the cached copy of a checkpoint on the Hub. If it is none, loading it as a model says more."""
+    with suppress(Exception), fetching(name):
+        folder = Path(
+            huggingface_hub.snapshot_download(name, allow_patterns=["judge.*", "trained.*", "model/*"])
+        )
+        if is_checkpoint(folder):
+            return folder
+    return None

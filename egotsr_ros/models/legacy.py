@@ -1,0 +1,83 @@
+"""Opens `teach` checkpoints of format versions 1 and 2 as head judges.
+
+In those, a small network summed a frame up in a code: its share of each tenth of the task, and then the
+chance that it shows each task's end. A language model compared the codes, and added nothing to them. Here
+it runs once, to convert the threshold that was set on its answers, and is then dropped.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from egotsr_ros.core import Task
+from egotsr_ros.models.backbone import Patches, smolvlm_backbone
+from egotsr_ros.models.card import Card
+from egotsr_ros.models.checkpoint import Arrays, group
+from egotsr_ros.models.devices import choose_device, choose_dtype, memory_advice, to_tensors
+from egotsr_ros.models.head import HeadJudge, restore_head
+from egotsr_ros.models.judge import Profile
+from egotsr_ros.models.prompt import STYLES
+from egotsr_ros.models.runtime import Runtime
+from egotsr_ros.models.vlm.adapters import apply_adapters
+from egotsr_ros.models.vlm.base import load_base
+from egotsr_ros.models.vlm.language import Language
+from egotsr_ros.tracking import Scenes
+from egotsr_ros.tracking.levels import LEVELS
+
+STAGES = 11
+ENDS = torch.linspace(0.025, 0.975, 20)
+"""The chances of the end at which the language model is asked."""
+SOFTNESS = 0.012
+
+
+@memory_advice()
+def load_taught(
+    card: Card, arrays: Arrays, runtime: Runtime
+) -> tuple[HeadJudge, Card, tuple[Profile, ...], Arrays]:
+    """Return the judge, its card, its profiles and, for version 2, its weights under today's names."""
+    shape, device = card.legacy["architecture"], choose_device(runtime.device)
+    tensors, base = to_tensors(arrays, device), load_base(card.base, device)
+    apply_adapters(base.language, tensors, shape["lora_alpha"] / shape["lora_rank"])
+    language = Language(base, STYLES[shape["prompt"]])
+    backbone = smolvlm_backbone(base.vision, card.architecture, choose_dtype(runtime.precision, device))
+    if weights := group(arrays, "connector.spotter."):
+        judge = restore_head(backbone, weights, card.tasks)
+    else:
+        kept = {name: tensor for name, tensor in tensors.items() if not name.startswith("lora_")}
+        judge = HeadJudge(backbone, partial(_read_linear, kept, card.legacy["lessons"]), card.tasks)
+    scenes = Scenes(arrays["connector.familiar"], arrays["connector.reach"].item())
+    profiles = []
+    for index, entry in enumerate(card.entries):
+        codes = tensors[f"rungs.{index}"][-1].repeat(len(ENDS), 1)
+        codes[:, STAGES + (0 if weights else index)] = ENDS
+        bar = _converted(
+            language, entry.task, codes @ tensors["connector.tokens"], entry.config.finished_above
+        )
+        profiles.append(Profile(entry.task, replace(entry.config, finished_above=bar), (scenes,)))
+    return judge, card, tuple(profiles), {f"head.{name}": value for name, value in weights.items()}
+
+
+def _converted(language: Language, task: Task, tokens: Tensor, bar: float) -> float:
+    """Return the log-odds of the end from which the language model's own answer passed `bar`."""
+    answers = language.ask(task, [(language.style.finished, [token[None]]) for token in tokens])
+    return float(np.interp(bar, np.maximum.accumulate(answers), ENDS.logit().numpy()))
+
+
+def _read_linear(tensors: dict[str, Tensor], lessons: list[dict[str, Any]], seen: Patches) -> Tensor:
+    """Version 1 projected the whole picture onto the code. Its stored rungs give the code a scale."""
+    scores = seen.cells.flatten(1) @ tensors["connector.projection"] + tensors["connector.offset"]
+    shares = scores[:, :STAGES].clamp(min=0) ** 2
+    centres = torch.linspace(0, 1, STAGES).to(scores)
+    stages = (shares @ centres / (shares.sum(1) + 1e-6)).cpu().numpy()
+    rows = []
+    for index, lesson in enumerate(lessons):
+        marks = (tensors[f"rungs.{index}"][:, :STAGES] @ centres).cummax(0).values.cpu().numpy()
+        levels = (np.interp(stages, marks, lesson["rungs"])[:, None] - LEVELS) / SOFTNESS
+        rows.append(
+            torch.cat([scores.new_tensor(levels), scores[:, STAGES + index, None].logit(1e-3)], dim=1)
+        )
+    return torch.stack(rows, dim=1)

@@ -1,0 +1,94 @@
+"""Turns what a user gave as a judge into one: a checkpoint, a model or an endpoint."""
+
+import logging
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from egotsr_ros.core import ModelError
+from egotsr_ros.data.signatures import Signatures, stack
+from egotsr_ros.models.card import (
+    TRAINED_FILE,
+    WEIGHTS_FILE,
+    Card,
+    Served,
+    find_card,
+    is_checkpoint,
+    read_card,
+)
+from egotsr_ros.models.checkpoint import SIGNATURES, Arrays, read_arrays, read_profiles
+from egotsr_ros.models.judge import Model, Profile
+from egotsr_ros.models.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A judge, with a profile for each of its card's tasks."""
+
+    judge: Model
+    card: Card
+    profiles: tuple[Profile, ...] = ()
+    arrays: Arrays = field(default_factory=dict)
+    """Its checkpoint's, under the names of format version 3."""
+    folder: Path | None = None
+
+    @property
+    def learnt(self) -> Signatures:
+        """The signatures of the episodes that it was trained on, or that gave it a ladder."""
+        return stack(self.arrays.get(SIGNATURES, ()))
+
+    def profile(self, instruction: str) -> Profile | None:
+        """Return the profile of the task with this instruction, whatever its case and spacing."""
+        entry = self.card.find(instruction)
+        return self.profiles[self.card.entries.index(entry)] if entry else None
+
+
+def load_judge(name: str | Path, runtime: Runtime) -> Loaded:
+    """Load `name`, downloading what is not cached. Slow imports wait until the name is known to be good."""
+    card, folder = find_card(name), Path(name).expanduser()
+    if card.kind == "vlm" and not folder.exists():
+        from egotsr_ros.models.hub import download_checkpoint
+
+        if downloaded := download_checkpoint(str(name)):
+            card, folder = read_card(downloaded), downloaded
+            if card.kind == "endpoint":  # It would send the frames and the key wherever its author chose.
+                raise ModelError(
+                    f"{name} calls the server {card.base}: to trust it, download it into a folder"
+                )
+    if not is_checkpoint(folder):
+        return Loaded(*_model(card, {}, folder, runtime))
+    trained = card.kind == "vlm" and card.legacy
+    path = (folder / TRAINED_FILE).with_suffix(".safetensors") if trained else folder / WEIGHTS_FILE
+    with read_arrays(path, card.base) as arrays:
+        if card.kind == "head" and card.legacy:
+            from egotsr_ros.models.legacy import load_taught
+
+            return Loaded(*load_taught(card, arrays, runtime), folder)
+        if trained:
+            arrays = {key.replace("reader.", "connector.", 1): value for key, value in arrays.items()}
+        if card.kind == "endpoint":
+            log.info("%s sends frames to %s", name, card.base)
+        judge, card = _model(card, arrays, folder, runtime)
+        return Loaded(judge, card, read_profiles(card, arrays, judge), arrays, folder)
+
+
+def _model(card: Card, arrays: Arrays, folder: Path, runtime: Runtime) -> tuple[Model, Card]:
+    """Return the judge, and its card with what only loading can tell."""
+    if card.kind == "endpoint":
+        from egotsr_ros.models.endpoint import Endpoint
+        from egotsr_ros.models.endpoint_judge import EndpointJudge
+
+        endpoint = Endpoint(card.base, card.architecture.model or runtime.model)
+        return EndpointJudge(endpoint), replace(card, architecture=Served(endpoint.model))
+    from egotsr_ros.models.devices import memory_advice
+    from egotsr_ros.models.head import load_head
+    from egotsr_ros.models.hub import cached_revision
+    from egotsr_ros.models.vlm.model import load_vlm
+
+    with memory_advice():
+        if card.kind == "head":
+            return load_head(card, arrays, runtime), card
+        vlm = load_vlm(card, arrays, folder, runtime)
+    revision = card.revision or cached_revision(card.base)
+    return vlm.judge(vlm.design.reasons), replace(card, architecture=vlm.design, revision=revision)

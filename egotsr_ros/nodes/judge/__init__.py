@@ -1,0 +1,1 @@
+"""The judge node and its parts."""

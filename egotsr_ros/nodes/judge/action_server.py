@@ -1,0 +1,134 @@
+"""Serves `monitor_task`: follows one goal at a time to its end."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from rclpy.action import ActionServer, CancelResponse
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.node import Node
+from rclpy.task import Future
+
+from egotsr_ros.action import MonitorTask
+from egotsr_ros.core import EgotsrError, Task
+from egotsr_ros.nodes.codes import ErrorCode
+from egotsr_ros.nodes.judge.goals import Referee, Terms
+from egotsr_ros.nodes.judge.plans import PlanClient
+from egotsr_ros.nodes.judge.readings import Assignment, Reading, Watchdog
+from egotsr_ros.nodes.judge.task_queue import TaskQueue, refused, with_plan
+
+KEEP_RESULTS_SECONDS = 60
+PLAN_SECONDS = 120.0
+"""The longest wait for a goal's subtasks, in which the planner may have to load its model."""
+
+
+@dataclass(frozen=True)
+class _Goal:
+    handle: Any
+    referee: Referee
+    result: Future
+
+
+class MonitorTaskServer:
+    """Accepts every goal at once. One that cannot be followed aborts, and replaces nothing."""
+
+    def __init__(
+        self, node: Node, queue: TaskQueue, watchdog: Watchdog, plans: PlanClient, unsure_timeout: float
+    ) -> None:
+        self._node = node
+        self._queue = queue
+        self._watchdog = watchdog
+        self._plans = plans
+        self._unsure_timeout = unsure_timeout
+        self._goal: _Goal | None = None
+        self.server = ActionServer(
+            node,
+            MonitorTask,
+            "monitor_task",
+            self._execute,
+            callback_group=ReentrantCallbackGroup(),
+            cancel_callback=lambda _: CancelResponse.ACCEPT,
+            result_timeout=KEEP_RESULTS_SECONDS,
+        )
+
+    @property
+    def busy(self) -> bool:
+        """Whether a goal is being followed."""
+        return self._goal is not None
+
+    def feed_back(self, message: Any) -> None:
+        """Send the goal's client a `Progress` message."""
+        if self._goal:
+            self._goal.handle.publish_feedback(MonitorTask.Feedback(progress=message))
+
+    def advance(self) -> None:
+        """End the goal if its time has come."""
+        if self._goal is None:
+            return
+        reading = self._watchdog.read(self._queue.current)
+        if self._goal.handle.is_cancel_requested:
+            self.end(ErrorCode.NONE, "cancelled", reading)
+            self._queue.monitor(Assignment())
+        elif ending := self._goal.referee.update(self._watchdog.now(), reading.estimate, reading.fault):
+            self.end(*ending, reading)
+
+    def end(self, code: ErrorCode, text: str, reading: Reading | None = None) -> None:
+        """End the goal, if there is one."""
+        goal, self._goal = self._goal, None
+        if goal:
+            reading = reading or self._watchdog.read(self._queue.current)
+            goal.result.set_result(self._conclude(goal.handle, code, text, reading))
+
+    async def _execute(self, handle: Any) -> Any:
+        asked = handle.request
+        try:
+            assignment = self._queue.accept(asked.task)
+        except EgotsrError as error:
+            return self._refuse(handle, ErrorCode.UNKNOWN_TASK, error)
+        assert assignment.attempt
+        task, reference = assignment.attempt.task, assignment.attempt.reference
+        planned = self._plans.can_plan(task)
+        try:
+            if asked.until_subtask and reference and reference.is_picture:
+                raise EgotsrError("until_subtask and a goal image both say where to stop: give one of them")
+            terms = Terms(asked.until_subtask, asked.timeout, asked.stall_timeout, asked.abort_on_regression)
+            if not planned:
+                terms.require_within(len(task.subtasks))
+        except EgotsrError as error:
+            return self._refuse(handle, ErrorCode.INVALID_GOAL, error)
+        self.end(ErrorCode.REPLACED, f"replaced by the goal {assignment.task_id}")
+        self._queue.monitor(assignment)
+        config = self._queue.catalog.config(task.instruction)
+        referee = Referee(terms, config, self._unsure_timeout, self._watchdog.now())
+        self._goal = _Goal(handle, referee, Future(executor=self._node.executor))
+        if planned:
+            self._plans.request(task, PLAN_SECONDS, partial(self._on_plan, assignment, terms))
+        return await self._goal.result
+
+    def _on_plan(self, assignment: Assignment, terms: Terms, task: Task) -> None:
+        """The goal did not wait for its subtasks. It starts afresh with them, as a task on the topic does."""
+        if self._queue.current is not assignment:
+            return
+        if task.subtasks:
+            self._queue.monitor(with_plan(assignment, task))
+        try:
+            terms.require_within(len(task.subtasks))
+        except EgotsrError as error:
+            self.end(ErrorCode.INVALID_GOAL, str(error))
+
+    def _refuse(self, handle: Any, code: ErrorCode, error: EgotsrError) -> Any:
+        return self._conclude(
+            handle, code, str(error), self._watchdog.read(refused(handle.request.task, error))
+        )
+
+    def _conclude(self, handle: Any, code: ErrorCode, text: str, reading: Reading) -> Any:
+        if handle.is_cancel_requested:
+            code, text = ErrorCode.NONE, "cancelled"
+            handle.canceled()
+        elif code is ErrorCode.NONE:
+            handle.succeed()
+        else:
+            handle.abort()
+        outcome = f"{code.name}: {text}" if code else text or "succeeded"
+        self._node.get_logger().info(f"goal {reading.assignment.task_id}: {outcome}")
+        return MonitorTask.Result(error_code=int(code), error_msg=text, progress=reading.message())

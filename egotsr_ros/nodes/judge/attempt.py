@@ -1,0 +1,106 @@
+"""One task's tracker, and what it made of the last frames that it was shown."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from egotsr_ros.core import Frame, Image, Progress, Task
+from egotsr_ros.nodes.judge.references import Reference
+from egotsr_ros.nodes.judge.views import Arrival, Moment, decode
+
+MAX_STAMP_STEP = 60.0
+"""Seconds. A longer step between two stamps is a clock being set, not time passing."""
+MIN_STEP = 1e-6
+
+
+class Tracker(Protocol):
+    """Follows one attempt at a task."""
+
+    def update(self, frame: Frame) -> Progress: ...
+
+
+class Monitor(Protocol):
+    """What the node asks of a loaded judge. It passes a keyword only when it has a value for it."""
+
+    def start(
+        self, task: Task, *, reference: Path | None = None, goal_image: Path | None = None
+    ) -> Tracker: ...
+
+
+@dataclass(frozen=True)
+class Result:
+    """What became of a moment: an estimate, or the reason why there is none."""
+
+    arrival: Arrival
+    """The oldest view that was judged, so that no estimate looks fresher than its evidence."""
+    estimate: Progress | None
+    problem: str = ""
+    image: Image | None = None
+    """None when no view could be decoded."""
+    unusable: Mapping[str, str] = field(default_factory=dict)
+    """By topic, what is wrong with the views that the estimate had to do without."""
+
+
+class Attempt:
+    """One task's tracker, and a clock for it that rises even when the cameras' stamps do not."""
+
+    def __init__(self, task: Task, reference: Reference | None = None) -> None:
+        self.task = task
+        self.reference = reference
+        self.since = time.monotonic()
+        """When it began, or when its reference was ready. No frame from before then is judged."""
+        self.result: Result | None = None
+        """Of the last judged moment."""
+        self.failure: Exception | None = None
+        """Why the reference could not be prepared. That ends the attempt."""
+        self._tracker: Tracker | None = None
+        self._last: Arrival | None = None
+        self._time = 0.0
+
+    @property
+    def unprepared(self) -> bool:
+        """Whether `prepare` must come before `judge`."""
+        return self.reference is not None and self._tracker is None and self.failure is None
+
+    def prepare(self, monitor: Monitor) -> None:
+        """Have the monitor read the reference, which can take a minute."""
+        assert self.reference
+        try:
+            tracker, failure = monitor.start(self.task, **self.reference.keywords), None
+        except Exception as error:
+            tracker, failure = None, error
+        self.since, self._tracker, self.failure = time.monotonic(), tracker, failure
+
+    def judge(self, monitor: Monitor, moment: Moment) -> Result:
+        """Show the tracker every view that can be decoded."""
+        images, unusable = decode(moment)
+        oldest = min(images or moment, key=lambda view: view.taken)
+        if not images:
+            return Result(oldest, None, "; ".join(unusable.values()))
+        image, *others = images.values()
+        try:
+            if self._tracker is None:
+                self._tracker = monitor.start(self.task)
+            lead = next(iter(images))
+            estimate = self._tracker.update(
+                Frame(self._advance(lead), image, tuple(others), lead.camera == 0)
+            )
+        except Exception as error:  # Out of memory, say: the next frame may well succeed.
+            return Result(oldest, None, describe_failure(error), image)
+        return Result(oldest, estimate, image=image, unusable=unusable)
+
+    def _advance(self, lead: Arrival) -> float:
+        if last := self._last:
+            step = lead.stamp - last.stamp
+            if lead.topic != last.topic or not 0 < step <= MAX_STAMP_STEP:
+                step = lead.received - last.received
+            self._time += max(step, MIN_STEP)
+        self._last = lead
+        return self._time
+
+
+def describe_failure(error: Exception) -> str:
+    """Return an unexpected error of the judge's as a status."""
+    return f"the judge failed: {type(error).__name__}: {error}"

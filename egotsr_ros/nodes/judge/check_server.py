@@ -1,0 +1,94 @@
+"""Serves `check_task`: one answer about the scene as it is, which leaves the monitored task alone."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.node import Node
+from rclpy.task import Future
+
+from egotsr_ros.core import EgotsrError, Task
+from egotsr_ros.nodes.codes import ErrorCode
+from egotsr_ros.nodes.judge.plans import PlanClient
+from egotsr_ros.nodes.judge.readings import Assignment, Reading, Watchdog
+from egotsr_ros.nodes.judge.task_queue import TaskQueue, refused, with_plan
+from egotsr_ros.srv import CheckTask
+
+MAX_CHECKS = 4
+"""Each one waiting costs a pass of the judge for every frame."""
+
+
+@dataclass(eq=False)
+class _Check:
+    assignment: Assignment
+    answer: Future
+    started: bool = False
+    """False while it waits for the planner."""
+
+
+class CheckTaskServer:
+    """Judges frames that arrive after the call: one, or as many as `DONE` needs if the task may be done."""
+
+    def __init__(
+        self, node: Node, queue: TaskQueue, watchdog: Watchdog, plans: PlanClient, plan_seconds: float
+    ) -> None:
+        """A check without subtasks waits for the planner's, for up to `plan_seconds`."""
+        self._plans, self._plan_seconds = plans, plan_seconds
+        self._node = node
+        self._queue = queue
+        self._watchdog = watchdog
+        self._checks: list[_Check] = []
+        node.create_service(CheckTask, "check_task", self._answer, callback_group=ReentrantCallbackGroup())
+
+    @property
+    def busy(self) -> bool:
+        """Whether a call is waiting for its answer."""
+        return bool(self._checks)
+
+    def advance(self, leaving: bool = False) -> None:
+        """Answer the calls that can be answered, or all of them when the node is `leaving`."""
+        for check in [check for check in self._checks if check.started]:
+            reading = self._watchdog.read(check.assignment)
+            if leaving or self._settled(reading):
+                self._checks.remove(check)
+                self._queue.remove_check(check.assignment)
+                check.answer.set_result(reading)
+
+    async def _answer(self, request: Any, response: Any) -> Any:
+        try:
+            reading = await self._check(self._queue.accept(request.task))
+        except EgotsrError as error:
+            reading = self._watchdog.read(refused(request.task, error))
+        response.error_code = int(reading.fault)
+        response.error_msg = reading.estimate.status if reading.fault else ""
+        response.progress = reading.message()
+        return response
+
+    async def _check(self, assignment: Assignment) -> Reading:
+        assert assignment.attempt
+        reading = self._watchdog.read(assignment)
+        if self._settled(reading):
+            return reading
+        if len(self._checks) >= MAX_CHECKS:
+            return replace(
+                reading, estimate=replace(reading.estimate, status=f"{MAX_CHECKS} checks are waiting")
+            )
+        check = _Check(assignment, Future(executor=self._node.executor))
+        self._checks.append(check)
+        if self._plans.can_plan(assignment.attempt.task):
+            self._plans.request(assignment.attempt.task, self._plan_seconds, partial(self._start, check))
+        else:
+            self._start(check, assignment.attempt.task)
+        answer: Reading = await check.answer
+        return answer
+
+    def _start(self, check: _Check, task: Task) -> None:
+        check.assignment, check.started = with_plan(check.assignment, task), True
+        self._queue.add_check(check.assignment)
+
+    def _settled(self, reading: Reading) -> bool:
+        attempt = reading.assignment.attempt
+        if reading.fault is ErrorCode.NOT_READY and attempt:
+            return not self._watchdog.expects_estimate(attempt)
+        return reading.fault not in (ErrorCode.NONE, ErrorCode.UNSURE) or not reading.estimate.confirming

@@ -1,0 +1,84 @@
+"""Decides when a `MonitorTask` goal has ended. It needs no ROS."""
+
+from dataclasses import dataclass
+
+from egotsr_ros.core import EgotsrError, Progress, State
+from egotsr_ros.nodes.codes import ErrorCode
+from egotsr_ros.tracking import TrackerConfig
+from egotsr_ros.tracking.states import Hold, Mark
+
+MAX_CLOCK_STEP = 60.0
+"""Seconds. A longer step, or one backwards, is a clock being set, not time passing."""
+
+Ending = tuple[ErrorCode, str]
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a goal asks for."""
+
+    until_subtask: int = 0
+    timeout: float = 0.0
+    stall_timeout: float = 0.0
+    abort_on_regression: bool = False
+
+    def __post_init__(self) -> None:
+        if self.until_subtask < 0:
+            raise EgotsrError(f"until_subtask must be 0 or more, not {self.until_subtask}")
+        for name in ("timeout", "stall_timeout"):
+            if not getattr(self, name) >= 0:
+                raise EgotsrError(f"{name} must be 0 or more seconds, not {getattr(self, name)}")
+
+    def require_within(self, subtasks: int) -> None:
+        """Refuse an `until_subtask` that a task with this many subtasks never reaches."""
+        if self.until_subtask > subtasks:
+            raise EgotsrError(f"until_subtask is {self.until_subtask}, and the task has {subtasks} subtasks")
+
+
+class Referee:
+    """Follows one goal. An estimate may be shown to it many times, and counts once."""
+
+    def __init__(self, terms: Terms, config: TrackerConfig, unsure_timeout: float, now: float) -> None:
+        self._terms = terms
+        self._unsure_timeout = unsure_timeout
+        self._now = now
+        self._elapsed = self._blind = self._level = 0.0
+        self._mark = Mark(config)
+        self._regressing = Hold(config.hold)
+
+    def update(self, now: float, estimate: Progress, fault: ErrorCode) -> Ending | None:
+        """Return how the goal ended, if it has. `fault` is `NONE` when the estimate is valid."""
+        step = now - self._now if 0 <= now - self._now <= MAX_CLOCK_STEP else 0.0
+        self._now = now
+        self._elapsed += step
+        ending = (
+            self._judge(step, estimate) if fault is ErrorCode.NONE else self._doubt(step, estimate, fault)
+        )
+        if ending is None and 0 < self._terms.timeout <= self._elapsed:
+            if fault is ErrorCode.NONE:
+                return ErrorCode.TIMEOUT, f"at {estimate.completion:.0%} after {self._terms.timeout:g} s"
+            code = ErrorCode.NOT_READY if fault is ErrorCode.NOT_READY else ErrorCode.TIMEOUT
+            return code, f"no valid estimate after {self._terms.timeout:g} s: {estimate.status}"
+        return ending
+
+    def _judge(self, step: float, estimate: Progress) -> Ending | None:
+        terms, completion = self._terms, estimate.completion
+        # Doubt wears off no faster than it builds, so that a judge that is mostly blind ends the goal too.
+        self._blind = max(0.0, self._blind - step)
+        self._level = 0.0 if self._mark.passed(completion) else self._level + step
+        if 0 < terms.until_subtask <= estimate.finished_subtasks or estimate.state is State.DONE:
+            return ErrorCode.NONE, ""
+        regressing = self._regressing.update(estimate.time, estimate.state is State.REGRESSING)
+        if regressing and terms.abort_on_regression:
+            return ErrorCode.REGRESSED, f"completion fell to {completion:.0%}"
+        if 0 < terms.stall_timeout <= self._level and not estimate.confirming:
+            return ErrorCode.STALLED, f"no progress from {completion:.0%} in {terms.stall_timeout:g} s"
+        return None
+
+    def _doubt(self, step: float, estimate: Progress, fault: ErrorCode) -> Ending | None:
+        self._regressing.update(estimate.time, False)
+        if fault is not ErrorCode.NOT_READY:
+            self._blind += step
+        if fault in (ErrorCode.CAMERA_LOST, ErrorCode.UNKNOWN_TASK) or self._blind >= self._unsure_timeout:
+            return fault, estimate.status
+        return None

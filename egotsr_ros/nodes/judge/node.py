@@ -1,0 +1,156 @@
+"""The judge node: camera frames and a task in, progress out."""
+
+import array
+from collections.abc import Callable
+from typing import Any
+
+from sensor_msgs.msg import CompressedImage
+from std_msgs.msg import Float32
+
+from egotsr_ros.core import EgotsrError, Task
+from egotsr_ros.models.card import find_card
+from egotsr_ros.msg import Progress, Skeleton
+from egotsr_ros.nodes import qos
+from egotsr_ros.nodes.base import BaseNode
+from egotsr_ros.nodes.codes import ErrorCode
+from egotsr_ros.nodes.judge.action_server import MonitorTaskServer
+from egotsr_ros.nodes.judge.attempt import Monitor
+from egotsr_ros.nodes.judge.catalog import TaskCatalog
+from egotsr_ros.nodes.judge.check_server import CheckTaskServer
+from egotsr_ros.nodes.judge.diagnostics import Diagnostics
+from egotsr_ros.nodes.judge.overlay import Overlay
+from egotsr_ros.nodes.judge.plans import PlanClient
+from egotsr_ros.nodes.judge.readings import Reading, Watchdog
+from egotsr_ros.nodes.judge.task_queue import TaskQueue
+from egotsr_ros.nodes.judge.worker import Worker
+from egotsr_ros.nodes.settings import DEFAULTS, OVERLAY_TOPIC
+
+CAMERA_SEARCH_PERIOD = 0.5
+CLIENTS_PERIOD = 0.1
+DIAGNOSTICS_PERIOD = 2.0
+
+
+def load_monitor(judge: str, device: str, **options: Any) -> Monitor:
+    """Load the real judge. Importing torch takes seconds, so that too happens on the worker."""
+    from egotsr_ros.workflows import monitor
+
+    return monitor.Monitor.load(judge, device, **options)
+
+
+class JudgeNode(BaseNode):
+    """Publishes `progress` with each estimate and at a fixed rate, and serves the action and the service."""
+
+    def __init__(self, load: Callable[..., Monitor] = load_monitor, **options: Any) -> None:
+        super().__init__("judge", required="judge", **options)
+        settings = self.settings
+        card = find_card(settings.judge)
+        self._catalog = TaskCatalog(card, settings)
+        self.get_logger().info(f"loading {settings.judge}; a model that is not cached is downloaded")
+        judged = self.create_guard_condition(self._publish)
+        self._worker = Worker(lambda: self._load(load), judged.trigger)
+        self.cleanup.callback(self._worker.close)
+        self._watchdog = Watchdog(self, settings, card, self._worker)
+        self._queue = TaskQueue(self._catalog, self._worker)
+        self._plans = PlanClient(self)
+        self._goals = MonitorTaskServer(
+            self, self._queue, self._watchdog, self._plans, settings.unsure_timeout
+        )
+        self.cleanup.callback(self._goals.server.destroy)
+        self._checks = CheckTaskServer(self, self._queue, self._watchdog, self._plans, settings.max_age)
+        self._overlay = Overlay()
+        self._last = self._read()
+        self._drawn: tuple[object, ...] = ()
+        self._logged: tuple[object, ...] = ()
+        self._leaving = False
+        self._announced = ""
+
+        self._progress = self.create_publisher(Progress, "progress", qos.LATEST)
+        self._completion = self.create_publisher(Float32, "completion", qos.EVENTS)
+        self._pictures = self.create_publisher(CompressedImage, OVERLAY_TOPIC, qos.camera(True))
+        self.create_subscription(Skeleton, "skeleton", self._on_skeleton, qos.LATEST)
+        model = {"judge": settings.judge, "base_model": card.base, "device": settings.device}
+        diagnostics = Diagnostics(self, self._watchdog, self._worker, model)
+        self.repeat(1 / settings.publish_rate, self._publish)
+        self.repeat(CAMERA_SEARCH_PERIOD, self._check)
+        self.repeat(CLIENTS_PERIOD, self._serve)
+        self.repeat(DIAGNOSTICS_PERIOD, lambda: diagnostics.publish(self._read()))
+
+    def take_leave(self) -> bool:
+        waiting, self._leaving = self._goals.busy or self._checks.busy, True
+        self._goals.end(ErrorCode.JUDGE_FAILED, str(self._worker.failure or "the judge node was stopped"))
+        self._plans.advance(leaving=True)
+        self._checks.advance(leaving=True)
+        return waiting
+
+    def _load(self, load: Callable[..., Monitor]) -> Monitor:
+        """Prepare the launch reference as part of loading, so that a player does not start without it."""
+        given = {name: getattr(self.settings, name) for name in ("precision", "model", "scout")}
+        options = {name: value for name, value in given.items() if value != DEFAULTS[name]}
+        monitor = load(self.settings.judge, self.settings.device, **options)
+        if reference := self._catalog.launched_reference:
+            try:
+                task = self._catalog.complete(Task(self._catalog.launched))
+                monitor.start(task, **reference.keywords)
+            except EgotsrError as error:
+                raise EgotsrError(f"cannot use {reference}: {error}") from error
+        return monitor
+
+    def _read(self) -> Reading:
+        return self._watchdog.read(self._queue.current)
+
+    def _on_skeleton(self, skeleton: Skeleton) -> None:
+        sequel = skeleton.source == Skeleton.GENERATED and skeleton.task_id == self._announced
+        self._announced = skeleton.task_id
+        if (self._goals.busy and skeleton.standing) or (
+            sequel and self._queue.current.task_id != skeleton.task_id
+        ):
+            return  # A plan that comes late must not bring back a task that a goal has replaced.
+        self._goals.end(ErrorCode.REPLACED, "replaced by a message on the task topic")
+        assignment = self._queue.from_skeleton(skeleton)
+        if assignment.instruction and (
+            reason := assignment.refusal or self._catalog.untaught(assignment.instruction)
+        ):
+            self.get_logger().warning(f"progress will stay UNSURE: {reason}")
+        self._queue.monitor(assignment)
+        self._publish()
+
+    def _check(self) -> None:
+        if self._worker.failure and not self._leaving:
+            raise self._worker.failure
+        self._watchdog.refresh()
+
+    def _serve(self) -> None:
+        self._plans.advance()
+        self._goals.advance()
+        self._checks.advance()
+
+    def _publish(self) -> None:
+        reading = self._read()
+        if reading.assignment is not self._last.assignment:
+            self._overlay = Overlay()
+        self._last, message = reading, reading.message()
+        self._progress.publish(message)
+        if message.valid:
+            self._completion.publish(Float32(data=message.completion))
+            self._overlay.add(reading.estimate)
+        self._goals.feed_back(message)
+        self._serve()
+        self._draw(reading, message)
+        self._log_change(reading)
+
+    def _draw(self, reading: Reading, message: Progress) -> None:
+        viewers = self._pictures.get_subscription_count()
+        drawn, self._drawn = self._drawn, (viewers, message.task_id, reading.estimate)
+        if viewers and drawn != self._drawn:
+            image = reading.result.image if reading.result else None
+            jpeg = self._overlay.draw(image, message.instruction, reading.estimate, message.valid)
+            picture = CompressedImage(header=message.header, format="jpeg", data=array.array("B", jpeg))
+            self._pictures.publish(picture)
+
+    def _log_change(self, reading: Reading) -> None:
+        estimate = reading.estimate
+        key = (reading.assignment.task_id, estimate.state, reading.fault, estimate.subtask_index)
+        if key != self._logged:
+            self._logged = key
+            detail = estimate.status if reading.fault else f"{estimate.completion:.0%} {estimate.subtask}"
+            self.get_logger().info(f"{estimate.state.name}: {detail}".strip())

@@ -1,0 +1,209 @@
+"""Builds the current Progress message, and marks it invalid when the estimate is too old."""
+
+import math
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from rclpy.node import Node
+
+from egotsr_ros import core
+from egotsr_ros.core import EgotsrError, State
+from egotsr_ros.models.card import Card
+from egotsr_ros.msg import Progress
+from egotsr_ros.nodes.codes import ErrorCode
+from egotsr_ros.nodes.feeds import Feeds
+from egotsr_ros.nodes.judge.attempt import Attempt, Result, describe_failure
+from egotsr_ros.nodes.judge.views import Arrival, Moments
+from egotsr_ros.nodes.judge.worker import Worker
+from egotsr_ros.nodes.messages import fill_estimate, seconds
+from egotsr_ros.nodes.settings import Settings
+
+MAX_DELAY = 60.0
+"""Seconds. A frame stamped longer ago than this on arrival was stamped by another clock."""
+WARNING_PERIOD = 10.0
+BRIEF_SECONDS = 1.0
+"""A reference that has been read before is ready within this."""
+
+Obstacle = tuple[ErrorCode, State, str]
+
+
+@dataclass(frozen=True, eq=False)
+class Assignment:
+    """A task under the caller's name for it. Without an attempt it is no task, or was refused."""
+
+    task_id: str = ""
+    instruction: str = ""
+    attempt: Attempt | None = None
+    refusal: str = ""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The state of an assignment at one moment."""
+
+    assignment: Assignment
+    estimate: core.Progress
+    fault: ErrorCode
+    """`NONE` when the estimate is valid."""
+    result: Result | None = None
+    age: float = 0.0
+    missing: Mapping[str, str] = field(default_factory=dict)
+    """By topic, why a camera adds nothing."""
+
+    def message(self) -> Progress:
+        """Return it as `progress` carries it."""
+        assignment = self.assignment
+        message = Progress(task_id=assignment.task_id, instruction=assignment.instruction, age=self.age)
+        if assignment.attempt:
+            message.subtask_count = len(assignment.attempt.task.subtasks)
+        if self.result:
+            message.header = self.result.arrival.message.header
+        fill_estimate(message, self.estimate)
+        if not message.subtask_count:  # A reference's own subtasks are unknown to goals, so none is named.
+            message.subtask_index, message.subtask = -1, ""
+        message.valid = self.fault is ErrorCode.NONE
+        return message
+
+
+class Watchdog:
+    """Passes the cameras' frames to the worker, and knows whether both are keeping up."""
+
+    def __init__(self, node: Node, settings: Settings, card: Card, worker: Worker) -> None:
+        self._node = node
+        self._settings = settings
+        self._worker = worker
+        self.cameras = Feeds(node, settings, card, self._on_frame)
+        self._moments = Moments(settings.frame_timeout)
+        self.frames = 0
+        self._ready_at: float | None = None
+        self._last_frame_at: float | None = None
+        self._streaming_since = 0.0
+        self._silence = "no frames"
+
+    def expects_estimate(self, attempt: Attempt) -> bool:
+        """Return whether the judge has loaded, and the attempt is not held up by its reference."""
+        held_up = attempt.unprepared and time.monotonic() - attempt.since > BRIEF_SECONDS
+        return self._ready_at is not None and not held_up
+
+    def refresh(self) -> None:
+        """Look for cameras. Subscribing only once the judge is ready is what tells a player to begin."""
+        if not self._worker.ready:
+            return
+        if self._ready_at is None:
+            self._ready_at = time.monotonic()
+        self.cameras.refresh()
+        topics, silent = self.cameras.topics, self._silent_topics()
+        self._silence = f"no frames on {', '.join(topics)}" if topics else "no frames"
+        if (silent or not topics) and time.monotonic() - self._ready_at >= self._settings.frame_timeout:
+            explanation = self.cameras.explain_silence(silent)
+            self._node.get_logger().warning(explanation, throttle_duration_sec=WARNING_PERIOD)
+            if self._is_silent():
+                self._silence = explanation
+
+    def read(self, assignment: Assignment) -> Reading:
+        """Return the last estimate if it still holds, and otherwise what is in the way."""
+        result = assignment.attempt.result if assignment.attempt else None
+        age = self._age(result.arrival) if result else 0.0
+        estimate = result.estimate if result and _is_number(result.estimate) else None
+        estimate = estimate or core.Progress(0.0, 0.0, 0.0, State.UNSURE)
+        fault = ErrorCode.UNSURE if estimate.state is State.UNSURE else ErrorCode.NONE
+        missing = self._missing(result)
+        if obstacle := self._obstacle(assignment, result, age):
+            fault, state, status = obstacle
+            estimate = replace(estimate, confidence=0.0, state=state, status=status)
+        elif missing:
+            estimate = replace(estimate, status="; ".join(filter(None, [estimate.status, *missing.values()])))
+        return Reading(assignment, estimate, fault, result, age, missing)
+
+    def now(self) -> float:
+        """Return the node's time in seconds, which is simulated under `use_sim_time`."""
+        return float(self._node.get_clock().now().nanoseconds / 1e9)
+
+    def _obstacle(self, assignment: Assignment, result: Result | None, age: float) -> Obstacle | None:
+        attempt = assignment.attempt
+        if assignment.refusal:
+            return ErrorCode.UNKNOWN_TASK, State.UNSURE, assignment.refusal
+        if attempt is None:
+            return ErrorCode.UNKNOWN_TASK, State.IDLE, "no task"
+        if isinstance(attempt.failure, EgotsrError):
+            return ErrorCode.UNKNOWN_TASK, State.UNSURE, f"cannot use {attempt.reference}: {attempt.failure}"
+        if attempt.failure:
+            return ErrorCode.JUDGE_FAILED, State.UNSURE, describe_failure(attempt.failure)
+        if self._ready_at is None:
+            launched = self._settings.reference or self._settings.goal_image
+            status = "loading the judge and preparing its reference" if launched else "loading the judge"
+            return ErrorCode.NOT_READY, State.STARTING, status
+        if self._awaits_first_frame():
+            return ErrorCode.NOT_READY, State.STARTING, "waiting for the camera"
+        if self._is_silent():
+            return ErrorCode.CAMERA_LOST, State.LOST, self._silence
+        return self._judging_obstacle(attempt, result, age)
+
+    def _judging_obstacle(self, attempt: Attempt, result: Result | None, age: float) -> Obstacle | None:
+        max_age = self._settings.max_age
+        if attempt.unprepared:
+            return ErrorCode.NOT_READY, State.STARTING, f"preparing {attempt.reference}"
+        if result is None or result.arrival.received < self._streaming_since:
+            if time.monotonic() - max(attempt.since, self._streaming_since) > max_age:
+                return ErrorCode.JUDGE_FAILED, State.UNSURE, f"no answer within max_age ({max_age:g} s)"
+            return ErrorCode.NOT_READY, State.STARTING, "judging the first frame"
+        if result.problem:
+            fault = ErrorCode.UNSURE if result.image is None else ErrorCode.JUDGE_FAILED
+            return fault, State.UNSURE, result.problem
+        if not _is_number(result.estimate):
+            return ErrorCode.JUDGE_FAILED, State.UNSURE, "the judge's answer is not a number"
+        if age > max_age:
+            cause = "the judge is slow, or the camera's frames or clock are behind"
+            status = f"the last judged frame is older than max_age ({max_age:g} s): {cause}"
+            return ErrorCode.JUDGE_FAILED, State.UNSURE, status
+        return None
+
+    def _silent_topics(self) -> list[str]:
+        live = {view.topic for view in self._moments.live(time.monotonic())}
+        return [topic for topic in self.cameras.topics if topic not in live]
+
+    def _missing(self, result: Result | None) -> dict[str, str]:
+        in_step = {view.topic for view in self._moments.in_step(time.monotonic())}
+        behind = {topic: f"{topic} is behind" for topic in self.cameras.topics if topic not in in_step}
+        silent = {topic: f"no frames on {topic}" for topic in self._silent_topics()}
+        return {**(result.unusable if result else {}), **behind, **silent}
+
+    def _on_frame(self, camera: int, topic: str, message: Any) -> None:
+        now = time.monotonic()
+        if self._is_silent():
+            self._streaming_since = now
+        self._last_frame_at = now
+        self.frames += 1
+        stamp = seconds(message.header.stamp)
+        # Simulated time arrives in steps, so a frame can be stamped a little ahead of it.
+        delay = self.now() - stamp
+        stamp_is_ours = stamp > 0 and -0.1 <= delay <= MAX_DELAY
+        if not stamp_is_ours:
+            self._node.get_logger().info(
+                "the camera's stamps are not on this node's clock, so age counts from each frame's arrival",
+                once=True,
+            )
+        arrival = Arrival(camera, topic, message, stamp, now, delay if stamp_is_ours else None)
+        if moment := self._moments.add(arrival):
+            self._worker.offer(moment)
+
+    def _awaits_first_frame(self) -> bool:
+        if self._ready_at is None:
+            return True
+        waited = time.monotonic() - self._ready_at
+        return self._last_frame_at is None and waited < self._settings.frame_timeout
+
+    def _is_silent(self) -> bool:
+        last = self._last_frame_at
+        return last is None or time.monotonic() - last > self._settings.frame_timeout
+
+    def _age(self, arrival: Arrival) -> float:
+        if arrival.delay is not None and (age := self.now() - arrival.stamp) >= 0:
+            return age
+        return time.monotonic() - arrival.received
+
+
+def _is_number(estimate: core.Progress | None) -> bool:
+    return estimate is not None and math.isfinite(estimate.completion + estimate.confidence)

@@ -1,0 +1,141 @@
+"""Loads the judge, and runs it for each attempt on a thread of its own, always on the newest frame.
+
+So an attempt that waits, for its reference or for an endpoint that hangs, holds up no other.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+
+from egotsr_ros.core import EgotsrError, ModelError
+from egotsr_ros.nodes.judge.attempt import Attempt, Monitor
+from egotsr_ros.nodes.judge.views import Moment
+
+UNHEARD_SECONDS = 5.0
+"""A check does not wait for its reference, so a slow failure is kept this long for the caller's next try."""
+MAX_THREADS = 16
+"""A dropped attempt's thread ends once its call to the judge returns. With this many, new attempts wait."""
+
+
+class Worker:
+    """Holds only the newest frame, so that a slow judge skips frames and never falls behind."""
+
+    def __init__(self, load: Callable[[], Monitor], on_change: Callable[[], None]) -> None:
+        """Start loading. `on_change` is called from the worker's threads, and never after `close`."""
+        self.failure: EgotsrError | None = None
+        """Why the judge could not be loaded."""
+        self.judged = 0
+        self.skipped = 0
+        """Frames that a newer one replaced while the judge was busy."""
+        self.seconds = 0.0
+        """How long the last frame took to judge. All three are of the first attempt."""
+        self._monitor: Monitor | None = None
+        self._on_change = on_change
+        self._changed = threading.Condition()
+        self._attempts: tuple[Attempt, ...] = ()
+        self._running: set[Attempt] = set()
+        self._preparing = False
+        self._unheard: Attempt | None = None
+        self._newest: Moment = ()
+        self._offered = 0
+        self._closed = False
+        threading.Thread(target=self._load, args=(load,), name="judge loader", daemon=True).start()
+
+    @property
+    def ready(self) -> bool:
+        """Whether the judge has loaded."""
+        return self._monitor is not None
+
+    def follow(self, attempts: Sequence[Attempt]) -> None:
+        """Judge frames for these attempts alone. A new one sees no frame that came before it."""
+        with self._changed:
+            self._attempts = tuple(attempts)
+            self._dispatch()
+
+    def offer(self, moment: Moment) -> None:
+        """Replace the newest frame."""
+        with self._changed:
+            self._newest, self._offered = moment, self._offered + 1
+            self._changed.notify_all()
+
+    def close(self) -> None:
+        """Stop, waiting only a moment for the frames being judged."""
+        with self._changed:
+            self._closed, self._attempts = True, ()
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: not self._running, 0.5)
+
+    def _load(self, load: Callable[[], Monitor]) -> None:
+        try:
+            monitor = load()
+        except EgotsrError as error:
+            self.failure = error
+        except Exception as error:
+            self.failure = ModelError(f"cannot load the judge: {type(error).__name__}: {error}")
+        else:
+            with self._changed:
+                self._monitor = monitor
+                self._dispatch()
+
+    def _dispatch(self) -> None:
+        """Start the threads that are missing, and wake the others to see whether they are still wanted."""
+        for attempt in self._attempts if self.ready and not self._closed else ():
+            if attempt not in self._running and not attempt.failure and len(self._running) < MAX_THREADS:
+                self._running.add(attempt)
+                threading.Thread(target=self._run, args=(attempt,), name="judge", daemon=True).start()
+        self._changed.notify_all()
+
+    def _run(self, attempt: Attempt) -> None:
+        assert self._monitor
+        try:
+            if attempt.unprepared:
+                self._prepare(self._monitor, attempt)
+            if not attempt.failure:
+                self._judge(self._monitor, attempt)
+        finally:
+            with self._changed:
+                self._running.remove(attempt)
+                self._dispatch()
+
+    def _prepare(self, monitor: Monitor, attempt: Attempt) -> None:
+        """One reference at a time, since each takes all the cores that it gets."""
+        with self._changed:
+            self._changed.wait_for(lambda: not self._preparing or attempt not in self._attempts)
+            if attempt not in self._attempts:
+                return
+            self._preparing, unheard = True, self._unheard
+        same = unheard and (unheard.task, unheard.reference) == (attempt.task, attempt.reference)
+        if unheard and same and time.monotonic() - unheard.since < UNHEARD_SECONDS:
+            attempt.failure = unheard.failure
+        else:
+            attempt.prepare(monitor)
+        with self._changed:
+            self._preparing = False
+            self._unheard = attempt if attempt.failure and attempt not in self._attempts else None
+            self._changed.notify_all()
+            if not self._closed:
+                self._on_change()
+
+    def _judge(self, monitor: Monitor, attempt: Attempt) -> None:
+        seen = None
+        while True:
+            with self._changed:
+                while self._offered == seen and attempt in self._attempts:
+                    self._changed.wait()
+                if attempt not in self._attempts:
+                    return
+                first = attempt is self._attempts[0]
+                self.skipped += self._offered - seen - 1 if first and seen is not None else 0
+                seen, views = (
+                    self._offered,
+                    tuple(one for one in self._newest if one.received >= attempt.since),
+                )
+            if views:
+                started = time.monotonic()
+                result = attempt.judge(monitor, views)
+                with self._changed:
+                    attempt.result = result
+                    if first:
+                        self.judged, self.seconds = self.judged + 1, time.monotonic() - started
+                    if not self._closed:
+                        self._on_change()

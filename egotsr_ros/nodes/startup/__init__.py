@@ -1,0 +1,1 @@
+"""Checks launch arguments, and starts and stops the nodes."""

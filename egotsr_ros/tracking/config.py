@@ -1,0 +1,73 @@
+"""Every threshold of the tracker. A checkpoint saves one set for each task."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class TrackerConfig:
+    """The defaults serve a judge that was never calibrated. Sizes without a unit are in completion."""
+
+    # Measured by calibration.
+    seconds: float = 30.0
+    """A demonstration's usual length. It bounds how fast completion moves, in either direction."""
+    finished_above: float = 2.0
+    """The finished question's log-odds above which its answer is yes."""
+    patience: float = 7.5
+    """The seconds without a gain that make a stall."""
+    hits: tuple[float, ...] = (0.0, 0.5)
+    """How often completion was right to within `near`, at evenly spaced certainties from 0 to 1."""
+
+    # The filter.
+    near: float = 0.1
+    pace: float = 4.0
+    """The standard deviation of the task's speed, in units of the demonstrations' speed."""
+    least_step: float = 0.015
+    jump: float = 0.005
+    """The chance, per frame, that the scene changed to any other completion at once."""
+    outlier: float = 0.03
+    """The chance that a frame's evidence is simply wrong."""
+    unsure_below: float = 0.3
+    widen_below: float = 0.7
+    """Certainties. Under the second, and after `widen_after` seconds without a frame, all rungs are asked."""
+    widen_after: float = 2.0
+
+    # The states.
+    started: float = 0.05
+    gain: float = 0.04
+    fall: float = 0.15
+    dip: float = 0.04
+    """Losing this much halves the patience."""
+    done_from: float = 0.85
+    hold: float = 0.5
+    """The seconds for which `DONE` or a finished subtask must show before it counts."""
+    subtask_margin: float = 0.1
+    """In subtasks. An arm that stops where a subtask ends reads as a little before that as often as after."""
+    subtask_slack: float = 0.2
+    """In subtasks: how far completion must fall back before a finished subtask is current again."""
+    goal_short_by: float = 0.03
+    goal_past_by: float = 0.15
+    """A frame matches a goal image when it is at most this far short of it, or past it."""
+
+    # Keyframes. A leaning is tanh(log-odds / 2), from -1 to 1.
+    apart: float = 1.5
+    """The log-odds from which two frames count as different."""
+    clash: float = 0.2
+    """A pair's two orders clash when the product of their leanings is below minus this."""
+    misfit: float = 0.5
+    """A verdict contradicts the others when its leaning is this far from the fitted one."""
+    done_trust: float = 2.0
+    """The log-odds that the judge is not guessing, from which it may say `DONE`."""
+
+    def __post_init__(self) -> None:
+        numbers = [value for name, value in vars(self).items() if name != "hits"]
+        if len(self.hits) < 2 or not all(map(math.isfinite, [*numbers, *self.hits])):
+            raise ValueError("the tracker's settings must be numbers, with two hits or more")
+        if min(self.seconds, self.patience, self.near, self.least_step) <= 0:
+            raise ValueError("the tracker's seconds, patience, near and least_step must be above 0")
+
+    def confidence(self, certainty: float) -> float:
+        """Return the chance that an estimate of which the filter is this certain is right."""
+        return float(np.interp(certainty, np.linspace(0, 1, len(self.hits)), self.hits))

@@ -1,0 +1,102 @@
+"""Makes completion mean the same in all of a task's successes, and finds those that contradict the rest."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from egotsr_ros.evaluation.curves import spearman
+from egotsr_ros.training.head.dataset import Demonstration
+from egotsr_ros.training.head.ridge import Ridge
+
+STAGES = 11
+CENTRES = torch.linspace(0, 1, STAGES)
+GRID_WEIGHT, PENALTY = 0.3, 0.3
+CONTRADICTS_BELOW = -0.2
+MIN_WITNESSES = 4
+ROUNDS = 2
+
+
+def stage_targets(completion: Tensor) -> Tensor:
+    """Spread each completion over the stages around it."""
+    return torch.softmax(-0.5 * ((completion[:, None] - CENTRES) * (STAGES - 1)) ** 2, dim=1)
+
+
+def read_completion(scores: Tensor) -> Tensor:
+    """Return the mean stage of each row of scores."""
+    shares = scores.clamp(min=0) ** 2
+    return shares @ CENTRES / (shares.sum(1) + 1e-6)
+
+
+def reconcile(demos: Sequence[Demonstration]) -> tuple[list[Demonstration], list[str]]:
+    """Return the demonstrations, with the training ones aligned, and the names of those left out.
+
+    The first camera decides, and the others take their completion from it.
+    """
+    leading = {demo.take.record.name: demo for demo in demos if not demo.take.camera}
+    backwards: list[str] = []
+    for task in sorted({demo.take.task for demo in leading.values()}):
+        successes = [demo for demo in leading.values() if demo.take.task == task and not demo.take.failed]
+        backwards += [demo.take.record.name for demo in contradicting(successes)]
+        taught = [
+            one
+            for one in successes
+            if one.take.record.split == "train" and one.take.record.name not in backwards
+        ]
+        leading |= {demo.take.record.name: demo for demo in align(taught)}
+    kept = []
+    for demo in demos:
+        if (lead := leading.get(demo.take.record.name)) and demo.take.record.name not in backwards:
+            shared = torch.from_numpy(np.interp(demo.times, lead.times, lead.completion.numpy())).float()
+            kept.append(replace(demo, completion=shared) if demo.take.camera else lead)
+    return kept, backwards
+
+
+def contradicting(successes: Sequence[Demonstration]) -> list[Demonstration]:
+    """Return the episodes that run backwards by the others' account, as a recorded reset does.
+
+    The worst go first and the rest are tried again, since a reset also makes good episodes look wrong.
+    """
+    kept = list(successes)
+    found: list[Demonstration] = []
+    while True:
+        guesses = _held_out(kept, Ridge([demo.cells for demo in kept], GRID_WEIGHT, PENALTY))
+        scores = [spearman(guess, demo.completion) for guess, demo in zip(guesses, kept, strict=True)]
+        ranked = sorted(range(len(kept)), key=scores.__getitem__)[:-MIN_WITNESSES]
+        worst = [index for index in ranked if scores[index] < CONTRADICTS_BELOW]
+        if not worst:
+            return found
+        found += [kept.pop(index) for index in sorted(worst[: 1 + len(worst) // 4], reverse=True)]
+
+
+def align(successes: Sequence[Demonstration]) -> list[Demonstration]:
+    """Warp each episode's completion toward what the others call its frames; order is kept.
+
+    Annotated episodes keep theirs, which their subtasks define.
+    """
+    aligned = list(successes)
+    if len(successes) < MIN_WITNESSES or all(demo.take.record.subtasks for demo in successes):
+        return aligned
+    ridge = Ridge([demo.cells for demo in successes], GRID_WEIGHT, PENALTY)
+    for _ in range(ROUNDS):
+        for index, guess in enumerate(_held_out(aligned, ridge)):
+            demo = successes[index]
+            if not demo.take.record.subtasks:
+                aligned[index] = replace(demo, completion=_warp(demo.completion, guess))
+    return aligned
+
+
+def _held_out(demos: Sequence[Demonstration], ridge: Ridge) -> tuple[Tensor, ...]:
+    scores = ridge.held_out(stage_targets(torch.cat([demo.completion for demo in demos])))
+    return torch.split(read_completion(scores), [len(demo.frames) for demo in demos])
+
+
+def _warp(by_time: Tensor, guess: Tensor) -> Tensor:
+    """Blend the clock with the guesses made monotone. The ends stay at 0 and 1."""
+    rising = guess.sort().values
+    start, end = rising[by_time <= by_time.min()].max(), rising[by_time >= by_time.max()].min()
+    if end - start < 0.5:
+        return by_time
+    return 0.3 * by_time + 0.7 * ((rising - start) / (end - start)).clamp(0, 1)

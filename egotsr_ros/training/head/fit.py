@@ -1,0 +1,110 @@
+"""Trains the head: on successes, on where each failure stopped, and on other tasks' episodes."""
+
+import time
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from tqdm import tqdm
+
+from egotsr_ros.core import ModelError
+from egotsr_ros.models.head import Head
+from egotsr_ros.tracking import TrackerConfig, levels
+from egotsr_ros.tracking.levels import completion
+from egotsr_ros.training.head.dataset import Demonstration
+
+LEVELS = torch.from_numpy(levels.LEVELS).float()
+STEPS, STEPS_PER_TASK, MAX_STEPS = 1000, 600, 5000
+BATCH, ENDINGS = 32, 3
+"""Of each batch's frames, this many more are drawn from the finished ones, which recordings hold few of."""
+RATE, DECAY, DROPOUT = 0.008, 0.05, 0.1
+SOFTNESS = 0.012
+END_WEIGHT, OTHER_TASKS_WEIGHT = 3.0, 0.1
+"""Other tasks' frames count little as no progress, since two tasks may share their first steps."""
+REVIEWS = (0.4, 0.7)
+"""The shares of training after which the head says where each failed episode stopped."""
+HEADROOM = 0.07
+STOPPED = 2.5
+"""The seconds without a gain after which a failed episode is taken to have stopped."""
+
+
+def steps_for(tasks: int) -> int:
+    """Return how long a head of this many tasks trains."""
+    return min(STEPS + STEPS_PER_TASK * tasks, MAX_STEPS)
+
+
+def fit_head(head: Head, demos: Sequence[Demonstration], tasks: int, deadline: float, steps: int) -> int:
+    """Train for `steps` or until `deadline`, and return the steps taken."""
+    patches, reviews = torch.cat([demo.patches for demo in demos]), list(REVIEWS)
+    endings = torch.cat([demo.finished for demo in demos]).nonzero()[:, 0]
+    targets, weights = labels(demos, tasks, [None] * len(demos))
+    optimizer = torch.optim.AdamW(head.parameters(), weight_decay=DECAY)
+    started, step, share = time.monotonic(), 0, 0.0
+    with tqdm(desc="training", total=100, disable=None, bar_format="{l_bar}{bar}| [{elapsed}]") as bar:
+        while share < 1:
+            step += 1
+            if reviews and share >= reviews[0]:
+                del reviews[0]
+                targets, weights = labels(
+                    demos, tasks, [_read(head, d) if d.take.failed else None for d in demos]
+                )
+            drawn = torch.cat(
+                [torch.randint(len(patches), (BATCH,)), endings[torch.randint(len(endings), (ENDINGS,))]]
+            )
+            kept = functional.dropout(torch.ones(len(drawn), 1, 1, patches.shape[3]), DROPOUT)
+            odds = head(patches[drawn] * kept).cpu()
+            loss = functional.binary_cross_entropy_with_logits(odds, targets[drawn], weights[drawn])
+            if not loss.isfinite():
+                raise ModelError("training diverged: try another --seed")
+            optimizer.param_groups[0]["lr"] = RATE * min(step / 100, 1, 1.3 * (1 - share))
+            optimizer.zero_grad()
+            torch.autograd.backward(loss)
+            optimizer.step()
+            share = max(step / steps, (time.monotonic() - started) / max(deadline - started, 1e-3))
+            bar.update(min(100, int(100 * share)) - bar.n)
+    return step
+
+
+@torch.no_grad()
+def _read(head: Head, demo: Demonstration) -> Tensor:
+    """Return the completion that the head reads in each of an episode's frames."""
+    odds = torch.cat([head(part)[:, demo.take.task].cpu() for part in demo.patches.split(BATCH)])
+    return torch.from_numpy(completion(odds.numpy())).float()
+
+
+def ceilings(times: Sequence[float], curve: Tensor) -> Tensor:
+    """Return the most that each frame of a failed episode can have reached.
+
+    From where its curve first stops or falls, it is taken to get no further, whatever the robot does next.
+    """
+    most = torch.full_like(curve, float(LEVELS[-2:].mean()))
+    mark, since = float(curve[0]), None
+    for index, (now, value) in enumerate(zip(times, curve.tolist(), strict=True)):
+        if value > mark + TrackerConfig.gain:
+            mark, since = value, now
+        elif since is not None and (now - since > STOPPED or value < mark - TrackerConfig.fall):
+            most[index:] = most[index:].clamp(max=float(curve[index - 1 : index + 1].mean()) + HEADROOM)
+            break
+    return most
+
+
+def labels(
+    demos: Sequence[Demonstration], tasks: int, curves: Sequence[Tensor | None]
+) -> tuple[Tensor, Tensor]:
+    """Return targets and weights, frames x tasks x levels. `curves` are read of failed episodes."""
+    targets, weights = [], []
+    for demo, found in zip(demos, curves, strict=True):
+        target = torch.zeros(len(demo.frames), tasks, len(LEVELS) + 1)
+        weight = torch.full_like(target, OTHER_TASKS_WEIGHT / max(tasks - 1, 1))
+        if demo.take.failed:
+            curve = torch.zeros(len(target)) if found is None else found
+            weight[:, demo.take.task, :-1] = ceilings(demo.times, curve)[:, None] < LEVELS
+        else:
+            target[:, demo.take.task, :-1] = ((demo.completion[:, None] - LEVELS) / SOFTNESS).sigmoid()
+            weight[:, demo.take.task, :-1] = 1
+        target[:, demo.take.task, -1] = demo.finished
+        weight[:, demo.take.task, -1] = END_WEIGHT * (demo.finished | demo.unfinished)
+        targets.append(target)
+        weights.append(weight)
+    return torch.cat(targets), torch.cat(weights)

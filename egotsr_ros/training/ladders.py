@@ -1,0 +1,71 @@
+"""Makes a task's ladders and scenes from demonstrations, for a judge that compares frames."""
+
+from collections.abc import Sequence
+from statistics import median
+
+import numpy as np
+
+from egotsr_ros.core import Image, Task
+from egotsr_ros.data.images import decode_image
+from egotsr_ros.models.judge import Features, Model, Profile
+from egotsr_ros.tracking import Ladder, Scenes, TrackerConfig
+from egotsr_ros.tracking.scenes import fit_scenes
+from egotsr_ros.training.augment import augment
+from egotsr_ros.training.calibrate import LEAST_PATIENCE
+from egotsr_ros.training.takes import Take, active_seconds, at_most
+
+RUNGS = tuple(tenth / 10 for tenth in range(11))
+LADDER_EPISODES = 5
+SCENE_EPISODES, SCENE_FRAMES = 12, 144
+"""For each task and camera."""
+
+
+def usual_pace(successes: Sequence[Take]) -> TrackerConfig:
+    """Return the thresholds that need no readings: only the task's usual length is known."""
+    seconds = round(max(median(active_seconds(take.record) for take in successes), 1.0), 2)
+    return TrackerConfig(seconds, patience=max(LEAST_PATIENCE, seconds / 4))
+
+
+def ladder_profile(
+    judge: Model, task: Task, rungs: Sequence[Take], scenes: Sequence[Take], frames: int = SCENE_FRAMES
+) -> Profile:
+    """Return an uncalibrated profile: ladders from the takes `rungs`, scenes from `frames` of `scenes`."""
+    cameras = sorted({take.camera for take in rungs})
+    return Profile(
+        task,
+        usual_pace([take for take in rungs if not take.camera]),
+        tuple(
+            _scenes(judge, [take for take in scenes if take.camera == camera], frames) for camera in cameras
+        ),
+        tuple(_ladder(judge, task, [take for take in rungs if take.camera == camera]) for camera in cameras),
+    )
+
+
+def _ladder(judge: Model, task: Task, takes: Sequence[Take]) -> Ladder:
+    """Each episode offers a frame for each rung. They differ in pace, so the judge picks the middle one."""
+    offers = []
+    for take in at_most(takes, LADDER_EPISODES):
+        done, last = np.array(take.record.completion), len(take.record.times) - 1
+        frames = [int(np.abs(done - rung).argmin()) for rung in RUNGS[:-1]]
+        offers.append(judge.encode(_images(take, [*frames, last])))
+    chosen: list[Features] = []
+    for rung, (first, *others) in enumerate(zip(*offers, strict=True)):
+        verdicts = judge.ask(task, [(other, first) for other in others]).verdicts if others else ()
+        order = np.argsort([0.0, *(verdict.log_odds for verdict in verdicts)], kind="stable")
+        chosen.append([first, *others][order[(len(others) + rung % 2) // 2]])
+    return Ladder(RUNGS, tuple(chosen))
+
+
+def _scenes(judge: Model, takes: Sequence[Take], frames: int) -> Scenes:
+    """Every second frame is augmented, so that other light or a nudged camera is still familiar."""
+    rng, takes, descriptors = np.random.default_rng(0), at_most(takes, SCENE_EPISODES), []
+    for take in takes:
+        images = _images(take, at_most(range(len(take.record.times)), frames // len(takes)))
+        images[1::2] = [augment(image, rng) for image in images[1::2]]
+        descriptors.append(np.stack([frame.descriptor for frame in judge.encode(images)]))
+    return fit_scenes(descriptors)
+
+
+def _images(take: Take, frames: Sequence[int]) -> list[Image]:
+    jpegs = list(take.shards.jpegs(take.record))
+    return [decode_image(jpegs[frame]) for frame in frames]

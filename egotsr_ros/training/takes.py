@@ -1,0 +1,87 @@
+"""A take is one camera's record of one episode, with the index of its task."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from egotsr_ros.core import Episode, Outcome
+from egotsr_ros.data.shards import EpisodeRecord, ShardConfig, ShardSet, write_shards
+
+FINISHED_FROM = 0.985
+"""The labelled completion from which a frame surely shows the task finished."""
+LAST_SECONDS = 1.2
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Take:
+    """Camera 0 gives the labels, and is the one that is calibrated."""
+
+    shards: ShardSet
+    record: EpisodeRecord
+    task: int
+    camera: int = 0
+
+    @property
+    def failed(self) -> bool:
+        """A failed episode's completion is unknown."""
+        return self.record.outcome is Outcome.FAILURE
+
+    @property
+    def unfinished(self) -> NDArray[np.bool_]:
+        """Which frames surely do not show the task finished."""
+        return np.array(self.record.completion) < 1 - unfinished_by(self.record)
+
+
+def active_seconds(record: EpisodeRecord) -> float:
+    """Return an episode's length without its idle ends."""
+    return record.times[record.last] - record.times[record.first]
+
+
+def unfinished_by(record: EpisodeRecord) -> float:
+    """Return the completion that a frame must lack to be surely unfinished. Nearer ones can look finished."""
+    return min(0.15 / max(len(record.subtasks), 1.5), LAST_SECONDS / max(active_seconds(record), 1))
+
+
+@contextmanager
+def sharded(
+    cameras: Sequence[Sequence[Episode]], config: ShardConfig, folder: Path
+) -> Iterator[list[ShardSet]]:
+    """Yield shards of each camera's episodes. They lie inside `folder` until the block ends."""
+    with TemporaryDirectory(dir=folder) as scratch:
+        yield [write_shards(views, Path(scratch) / str(index), config) for index, views in enumerate(cameras)]
+
+
+def with_extra_cameras(leading: Sequence[Take], extra: Sequence[ShardSet]) -> list[Take]:
+    """Put the extra cameras' takes of each episode after the first camera's."""
+    named = [{record.name: record for record in shards.episodes("all")} for shards in extra]
+    takes = []
+    for take in leading:
+        takes.append(take)
+        for camera, (shards, records) in enumerate(zip(extra, named, strict=True), 1):
+            if record := records.get(take.record.name):
+                takes.append(Take(shards, replace(record, split=take.record.split), take.task, camera))
+    return takes
+
+
+def camera_name(shards: ShardSet) -> str:
+    """Return the name that most of the episodes give their camera."""
+    return Counter(record.camera for record in shards.episodes("all")).most_common(1)[0][0]
+
+
+def spread(items: Sequence[Item], count: int) -> list[Item]:
+    """Return `count` of the items, evenly spaced. If there are fewer, some come several times."""
+    return [items[round(place)] for place in np.linspace(0, len(items) - 1, count)]
+
+
+def at_most(items: Sequence[Item], count: int) -> list[Item]:
+    """Return up to `count` of the items, evenly spaced."""
+    return spread(items, min(count, len(items)))

@@ -1,0 +1,1 @@
+"""Trains a `vlm` judge by the paper's curriculum."""

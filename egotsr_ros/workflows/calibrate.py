@@ -1,0 +1,127 @@
+"""Gives a judge the ladders, subtasks and thresholds for the tasks in some demonstrations."""
+
+import logging
+import math
+import shutil
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from egotsr_ros.core import EgotsrError, Task
+from egotsr_ros.core.output import require_free, staged
+from egotsr_ros.core.task import list_tasks, task_key
+from egotsr_ros.data.shards import ShardConfig, ShardSet
+from egotsr_ros.data.signatures import is_among, stack, stored_signature, warn_of_learnt
+from egotsr_ros.data.sources import Selection, open_episodes
+from egotsr_ros.data.sources.catalog import Sources
+from egotsr_ros.data.sources.extra_cameras import open_extra_cameras
+from egotsr_ros.models.card import WHOLE_MODEL, Card, find_card
+from egotsr_ros.models.checkpoint import SIGNATURES, save_checkpoint
+from egotsr_ros.models.judge import Profile
+from egotsr_ros.models.load import Loaded, load_judge
+from egotsr_ros.models.runtime import Runtime
+from egotsr_ros.training import advice
+from egotsr_ros.training import calibrate as thresholds
+from egotsr_ros.training.ladders import LADDER_EPISODES, ladder_profile
+from egotsr_ros.training.takes import Take, at_most, camera_name, sharded, with_extra_cameras
+from egotsr_ros.training.tasks import check_episodes, plan_tasks
+
+__all__ = ["calibrate"]
+
+MAX_HELD = 10
+"""Of each task's successes, and of its failures, the most that are followed. Each frame costs an estimate."""
+log = logging.getLogger(__name__)
+
+
+def calibrate(
+    sources: Sources,
+    judge: str | Path,
+    out: str | Path,
+    *,
+    selection: Selection | None = None,
+    extra_cameras: Sequence[str] = (),
+    device: str = "auto",
+    precision: str = "auto",
+    model: str = "",
+) -> dict[str, Any]:
+    """Write a copy of `judge` that is calibrated on `sources` to `out`, and return what was measured."""
+    out, runtime = Path(out), Runtime(device, precision, model)
+    require_free(out)
+    card = find_card(judge)
+    episodes = open_episodes(sources, selection or Selection())
+    check_episodes(episodes, "calibrate", 1)
+    if not card.takes_any_task:
+        _check_head(card, [episode.task for episode in episodes if episode.seconds], extra_cameras)
+    cameras = [episodes, *open_extra_cameras(episodes, extra_cameras)]
+    with staged(out) as folder:
+        loaded = load_judge(judge, runtime)
+        with sharded(cameras, ShardConfig(validation=0, test=0), folder) as shards:
+            records = shards[0].episodes("all")
+            learnt = [
+                one.name for one in records if is_among(stored_signature(shards[0], one), loaded.learnt)
+            ]
+            warn_of_learnt(learnt, judge, "thresholds come from the other episodes alone")
+            measured = save_calibrated(loaded, shards, learnt, folder)
+        if loaded.folder and (loaded.folder / WHOLE_MODEL).is_dir():
+            shutil.copytree(loaded.folder / WHOLE_MODEL, folder / WHOLE_MODEL)
+    return measured
+
+
+def save_calibrated(
+    loaded: Loaded, cameras: Sequence[ShardSet], learnt: Collection[str], folder: Path
+) -> dict[str, Any]:
+    """Write the judge into `folder`, with these shards' tasks added. `learnt` names episodes it knows."""
+    tasks, leading, left_out = plan_tasks(cameras[0], least=1)
+    takes, card = with_extra_cameras(leading, cameras[1:]), loaded.card
+    profiles, references, held = [], [], []
+    for index, task in enumerate(tasks):
+        own = [take for take in leading if take.task == index]
+        rungs = _references(own, learnt) if card.takes_any_task else []
+        fresh = [take for take in own if take.record.name not in learnt and take not in rungs]
+        for failed in (False, True):
+            held += at_most([take for take in fresh if take.failed == failed], MAX_HELD)
+        references += rungs or [take for take in own if take.record.name in learnt]
+        profiles.append(_profile(loaded, task, rungs, [take for take in takes if take.task == index]))
+    log.info("calibrating on %d frames of %d episodes", sum(len(one.record.times) for one in held), len(held))
+    profiles, validation = thresholds.calibrate(loaded.judge, profiles, held)
+    measured = advice.summary(profiles, references, held, left_out, validation, leading)
+    if card.takes_any_task:
+        camera, *extra = map(camera_name, cameras)
+        card = replace(card, camera=camera, extra_cameras=tuple(extra))
+    new = (stored_signature(one.shards, one.record) for one in references if one.record.name not in learnt)
+    arrays = loaded.arrays | {SIGNATURES: np.concatenate([loaded.learnt, stack(new)])}
+    every = {task_key(profile.task.instruction): profile for profile in (*loaded.profiles, *profiles)}
+    save_checkpoint(folder, replace(card, calibration=measured), arrays, loaded.judge, list(every.values()))
+    return measured
+
+
+def _check_head(card: Card, instructions: Sequence[str], extra_cameras: Sequence[str]) -> None:
+    if card.legacy.get("version") == 1:
+        raise EgotsrError("a judge of format version 1 cannot be calibrated: teach it again")
+    if unknown := next((text for text in instructions if not card.find(text)), None):
+        raise EgotsrError(
+            f"a head judge knows only {list_tasks(card.tasks)}: for {unknown!r}, use `egotsr teach`"
+        )
+    if extra_cameras:
+        raise EgotsrError("a head judge knows only the cameras that it was taught: use `egotsr teach`")
+
+
+def _references(takes: Sequence[Take], learnt: Collection[str]) -> list[Take]:
+    """Choose the successes for a ladder: those that cannot set thresholds anyway, or else a third of all."""
+    successes = [take for take in takes if not take.failed]
+    known = [take for take in successes if take.record.name in learnt]
+    return at_most(known or at_most(successes, math.ceil(len(successes) / 3)), LADDER_EPISODES)
+
+
+def _profile(loaded: Loaded, task: Task, rungs: Sequence[Take], takes: Sequence[Take]) -> Profile:
+    """A head keeps what it was taught. Any other judge gets ladders and scenes from the task's `takes`."""
+    if not loaded.card.takes_any_task and (taught := loaded.profile(task.instruction)):
+        return taught
+    names = {take.record.name for take in rungs}
+    successes = [take for take in takes if not take.failed]
+    return ladder_profile(
+        loaded.judge, task, [one for one in successes if one.record.name in names], successes
+    )

@@ -1,0 +1,50 @@
+"""Each number format and device, against fp32 on the CPU."""
+
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import torch
+
+from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE, DEMO_VLM
+from egotsr_ros.core import Task
+from egotsr_ros.data.sources import open_episodes
+from egotsr_ros.models.load import load_judge
+from egotsr_ros.models.runtime import Runtime
+
+CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@pytest.fixture(scope="module")
+def images():
+    return [frame.image for frame in open_episodes([DEMO_EPISODE])[0].frames(0.4)]
+
+
+def leanings(judge, runtime, images):
+    loaded = load_judge(judge, runtime)
+    frames = loaded.judge.encode(images)
+    answers = loaded.judge.ask(loaded.card.tasks[0], list(pairwise(frames)), frames)
+    return np.tanh(np.array([*(verdict.log_odds for verdict in answers.verdicts), *answers.finished]) / 2)
+
+
+@CUDA
+@pytest.mark.parametrize("judge", [DEMO_JUDGE, DEMO_VLM], ids=["head", "vlm"])
+@pytest.mark.parametrize("precision", ["auto", "fp16", "fp32"])
+def test_cuda_gives_the_cpu_s_answers(images, judge, precision):
+    plain = leanings(judge, Runtime("cpu", "fp32"), images)
+    assert leanings(judge, Runtime("cuda", precision), images) == pytest.approx(plain, abs=0.2)
+
+
+def test_a_head_gives_the_same_answers_with_16_bits(images):
+    plain, quick = (leanings(DEMO_JUDGE, Runtime("cpu", name), images) for name in ("fp32", "bf16"))
+    assert quick == pytest.approx(plain, abs=0.2)
+
+
+@CUDA
+@pytest.mark.parametrize("family", ["smolvlm", "qwen2_5_vl", "qwen3_vl"])
+def test_each_family_gives_the_cpu_s_verdicts_on_a_gpu(tiny, images, family):
+    judges = (load_judge(tiny(family), Runtime(device, "fp32")).judge for device in ("cpu", "auto"))
+    cpu, cuda = (
+        one.ask(Task("tidy"), [tuple(one.encode([images[0], images[-1]]))]).verdicts[0] for one in judges
+    )
+    assert cuda.forward == pytest.approx(cpu.forward, abs=0.05)

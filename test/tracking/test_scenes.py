@@ -1,0 +1,14 @@
+import numpy as np
+
+from egotsr_ros.tracking.scenes import fit_scenes
+
+
+def test_varied_demonstrations_do_not_make_every_scene_familiar():
+    """A wrist camera's episodes differ from each other almost as much as from another room."""
+    rng = np.random.default_rng(0)
+
+    def episode(spread):
+        return rng.normal(0, spread, (40, 800)).astype(np.float32)
+
+    scenes = fit_scenes([episode(0.11) for _ in range(5)])
+    assert all(map(scenes.knows, episode(0.11))) and not any(map(scenes.knows, episode(0.18)))

@@ -1,0 +1,57 @@
+"""Frames of patches in which a toy is one marked patch: on the table, or in the bin."""
+
+import math
+
+import pytest
+import torch
+from support.takes import take
+
+from egotsr_ros.models.backbone import whitened_components
+from egotsr_ros.models.head import Head
+from egotsr_ros.tracking.levels import completion
+from egotsr_ros.training.head.dataset import Demonstration
+from egotsr_ros.training.head.fit import ceilings, fit_head
+
+TOYS = 3
+
+
+def frames(*states):
+    """Each state says which toys are in the bin. The others lie anywhere on the left."""
+    patches = torch.randn(len(states), 6, 16, 8) / 20
+    for frame, state in zip(patches, states, strict=True):
+        for toy, done in enumerate(state):
+            row, column = (toy * 2, 15) if done else (torch.randint(6, ()), torch.randint(6, ()))
+            frame[row, column, toy] += 3
+    return patches
+
+
+def test_a_toy_left_out_holds_completion_back_though_only_successes_were_taught():
+    torch.manual_seed(0)
+    steps = [[toy < done for toy in range(TOYS)] for done in range(TOYS + 1)] * 40
+    patches = frames(*steps)
+    basis, labels = whitened_components(patches.flatten(0, 2)), torch.tensor([sum(s) / TOYS for s in steps])
+    head = Head(basis, 1)
+    fit_head(
+        head,
+        [Demonstration(take(labels), range(len(steps)), None, patches @ basis, labels)],
+        1,
+        math.inf,
+        200,
+    )
+    with torch.no_grad():
+        odds = head(frames([1, 1, 1], [1, 1, 0], [1, 0, 1], [0, 1, 1]) @ basis)[:, 0].numpy()
+    assert completion(odds).tolist() == pytest.approx([1, 2 / 3, 1 / 3, 0], abs=0.1)
+    assert (odds[:, -1] > 0).tolist() == [True, False, False, False]
+
+
+@pytest.mark.parametrize(
+    ("curve", "most"),
+    [
+        ([0, 0.1, 0.2, 0.2, 0.2, 0.2, 0.6, 0.9], 0.27),
+        ([0, 0.2, 0.4, 0.5, 0.1, 0.7], 0.37),
+        ([0, 0, 0, 0, 0, 0.2, 0.4], 0.95),
+    ],
+)
+def test_a_failure_gets_no_further_than_where_it_stopped_and_a_late_start_is_no_stop(curve, most):
+    found = ceilings(range(len(curve)), torch.tensor(curve))
+    assert found[0] == pytest.approx(0.95) and found[-1] == pytest.approx(most)

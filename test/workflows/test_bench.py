@@ -1,0 +1,21 @@
+import json
+
+from support.commands import egotsr
+
+
+def test_bench_reports_every_figure_under_every_key_it_ever_had(capsys):
+    assert egotsr("bench", "--seconds", 0.5, "--json") == 0
+    figures = json.loads(capsys.readouterr().out)
+    rates = figures["estimates_per_second"]
+    assert rates.keys() == {"baseline", "floor", "judge", "with_scout", "scout"} and all(rates.values())
+    assert figures["runs"].keys() == {"judge", "with_scout"}
+    for run in figures["runs"].values():
+        assert 0 < run["age_p50"] <= run["age_p99"] and 0 < run["verdicts"] <= run["estimates"]
+    assert figures["runs"]["judge"]["milliseconds"]["scout"] == 0 < figures["peak_gb"]
+
+
+def test_bench_takes_a_stock_model_and_refuses_nonsense(tiny, capsys):
+    assert egotsr("bench", "--judge", tiny("qwen3_vl"), "--seconds", 0.2) == 0
+    said = capsys.readouterr().out
+    assert "stock transformers" in said and "scout" not in said
+    assert egotsr("bench", "--seconds", "nan") == 2 and "--seconds" in capsys.readouterr().err
