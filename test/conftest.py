@@ -15,11 +15,30 @@ ON_DDS = (
     "test/benchmarks/test_live",
     "test/benchmarks/test_soak",
 )
+SLOW = (
+    *ON_DDS,
+    "test/workflows/",
+    "test/models/test_checkpoint.py",
+    "test/models/test_devices.py",
+    "test/models/test_stored.py",
+    "test/benchmarks/test_sim.py",
+    "test/data/shards/test_shard_cluster.py",
+    "test/data/sources/test_real_recordings.py",
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--quick", action="store_true", help="leave out what trains, loads real models or starts nodes"
+    )
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """One worker runs a whole file, for its fixtures, and all that uses DDS, as two could draw one domain."""
+    if config.getoption("quick"):
+        config.hook.pytest_deselected(items=[item for item in items if item.nodeid.startswith(SLOW)])
+        items[:] = [item for item in items if not item.nodeid.startswith(SLOW)]
     if config.pluginmanager.hasplugin("xdist"):
         for item in items:
             group = "dds" if item.nodeid.startswith(ON_DDS) else item.path.stem

@@ -67,7 +67,9 @@ class Monitor:
                     "%r is calibrated, and is followed far better without a reference", task.instruction
                 )
             path = Path(reference).expanduser().resolve()
-            judge, profile = self._references(path, _version(path), task.instruction * card.takes_any_task)
+            # A head reads no instruction, so one head serves every wording.
+            wording = task.instruction if card.takes_any_task else "do as in the reference"
+            judge, profile = self._references(path, _version(path), wording)
             subtasks = task.subtasks or profile.task.subtasks
             return Tracker(judge.evidence(task, profile), profile.config, subtasks, caveat=CAVEAT)
         goal = read_goal(goal_image) if goal_image else None
@@ -100,10 +102,9 @@ class Monitor:
         return None if found.state is State.DONE or found.completion > furthest else found.completion
 
     def _prepare(self, path: Path, _: float, instruction: str) -> tuple[Model, Profile]:
-        """A head reads no instruction, so it is given none, and one head serves every wording."""
         episodes = open_reference(path)
         try:
-            return prepare_reference(self.loaded, instruction or "do as in the reference", episodes)
+            return prepare_reference(self.loaded, instruction, episodes)
         except SourceError as error:
             raise SourceError(f"the reference {path}: {' '.join(str(error).split())}") from error
 

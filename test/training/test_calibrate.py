@@ -12,10 +12,10 @@ CONFIG = TrackerConfig(seconds=10, finished_above=0, patience=4)
 STEADY = np.linspace(0, 1, 11)
 
 
-def reading(curve=STEADY, labels=None, outcome=Outcome.SUCCESS, yes=5.0, no=-5.0):
+def reading(curve=STEADY, labels=None, outcome=Outcome.SUCCESS, yes=5.0, no=-5.0, spread=SPREAD):
     """The judge reads `curve`, a frame a second. The labels rise evenly, unless given."""
     labels = np.linspace(0, 1, len(curve)) if labels is None else labels
-    evidence = [Evidence(around(value, SPREAD), yes if value > 0.97 else no) for value in curve]
+    evidence = [Evidence(around(value, spread), yes if value > 0.97 else no) for value in curve]
     return Reading(take(labels, outcome=outcome), evidence)
 
 
@@ -38,7 +38,7 @@ def test_the_bar_for_done_lies_above_what_unfinished_frames_read(yes, no, others
 
 
 def test_confidence_is_no_higher_than_the_share_of_hits():
-    hits = fit_confidence([reading([0.5] * 400, [0.5, 0.55, 0.8, 0.3] * 100)], [CONFIG])
+    hits = fit_confidence([reading([0.5] * 400, [0.5, 0.55, 0.8, 0.3] * 100, spread=0.01)], [CONFIG])
     assert hits[-1] == pytest.approx(0.5, abs=0.01) and list(hits) == sorted(hits)
     assert fit_confidence([], []) == (0, 0.5)
 
