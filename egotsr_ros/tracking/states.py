@@ -92,8 +92,8 @@ class States:
         """Note a frame that cannot be trusted. It breaks any run of evidence for `DONE`."""
         self._finished.update(time, False)
 
-    def update(self, time: float, completion: float, finishing: bool) -> State:
-        """Return the state after a frame with this completion, which may show the task finished."""
+    def update(self, time: float, completion: float, finishing: bool, still: float = 0.0) -> State:
+        """Return the state after a frame that may show the end, and is `still` for some seconds."""
         config, window = self._config, self._config.patience
         if self._since is None:
             self._since = time
@@ -111,5 +111,6 @@ class States:
             return State.REGRESSING
         if self._gained is not None:
             patience = window / 2 if max(recent) - completion > config.dip else window
-            return State.ADVANCING if finishing or time - self._gained <= patience else State.STALLED
+            stalled = time - self._gained > patience or 0 < config.still_patience < still
+            return State.STALLED if stalled and not finishing else State.ADVANCING
         return State.STARTING if time - self._since < window and not self._ended else State.STALLED

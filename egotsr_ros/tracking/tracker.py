@@ -9,6 +9,7 @@ from egotsr_ros.tracking.belief import Belief
 from egotsr_ros.tracking.config import TrackerConfig
 from egotsr_ros.tracking.evidence import Source
 from egotsr_ros.tracking.states import States, Subtasks
+from egotsr_ros.tracking.stillness import Stillness
 
 
 class Tracker:
@@ -33,15 +34,20 @@ class Tracker:
         """
         self._source, self._config, self._names = source, config, subtasks
         self._goal, self._caveat = goal, caveat
-        self._time = -math.inf
+        self._time, self._stillness = -math.inf, Stillness()
         self._restart()
 
     def update(self, frame: Frame) -> Progress:
         """Return the estimate for `frame`. Its time is in seconds, on any clock."""
-        return self.follow(frame.time, self._source.encode([frame.image, *frame.others]), frame.calibrated)
+        frames = self._source.encode([frame.image, *frame.others])
+        watched = self._config.still_patience and frame.calibrated
+        still = self._stillness.update(frame.time, frame.image) if watched else 0.0
+        return self.follow(frame.time, frames, frame.calibrated, still)
 
-    def follow(self, time: float, frames: Sequence[Encoded], calibrated: bool = True) -> Progress:
-        """Do what `update` does, for views that have been encoded. Each counts, unless it is strange."""
+    def follow(
+        self, time: float, frames: Sequence[Encoded], calibrated: bool = True, still: float = 0.0
+    ) -> Progress:
+        """Do what `update` does, for encoded views, of which the first has been `still` for some seconds."""
         config = self._config
         if time < self._time:
             self._restart()
@@ -63,7 +69,7 @@ class Tracker:
         # Other cameras can hold DONE back, but only the calibrated one can give it.
         vouched = calibrated and not lead.problem
         finishing, remark = self._finishing(min(lead.finished, fmean(view.finished for view in usable)))
-        state = self._states.update(time, self._completion, vouched and finishing)
+        state = self._states.update(time, self._completion, vouched and finishing, still * vouched)
         self._subtasks.update(time, self._whole, lead.finished_subtasks)
         index, ended = self._subtasks.index, state is State.DONE and self._goal is None
         remarks = (

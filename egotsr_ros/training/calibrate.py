@@ -17,7 +17,8 @@ from egotsr_ros.evaluation.pairs import Scored, judge_pairs, summarise
 from egotsr_ros.models.judge import Model, Profile
 from egotsr_ros.tracking import Evidence, Source, Tracker, TrackerConfig
 from egotsr_ros.tracking.states import Mark
-from egotsr_ros.training.takes import FINISHED_FROM, Take, at_most
+from egotsr_ros.tracking.stillness import still_seconds
+from egotsr_ros.training.takes import FINISHED_FROM, Take, active_seconds, at_most
 
 FALSE_YES = 0.02
 """The share of nearly finished, failed and wrongly instructed frames that may pass as finished."""
@@ -27,6 +28,7 @@ SLOWEST = 2.0
 """A robot this many times slower than the demonstrations does not count as stalled."""
 LINGER = (0.5, 1.0)
 """A recording stops at the task's end, where a camera would show it for these further seconds."""
+PACE_EPISODES = 10
 PAIRS = 300
 ENDINGS = 3
 """The frames of each success's ending that are also asked about under the other tasks' instructions."""
@@ -43,17 +45,31 @@ class Reading:
 
     take: Take
     evidence: Sequence[Evidence]
+    still: Sequence[float] = ()
+    """For how many seconds each frame's picture has stood still."""
 
     def follow(self, config: TrackerConfig) -> list[Progress]:
         """Return the estimates for the frames, and then for the last frame held."""
         tracker, times = Tracker(_Tape(), config), self.take.record.times
-        held = [(times[-1] + more, self.evidence[-1]) for more in LINGER]
-        return [tracker.follow(now, [one]) for now, one in [*zip(times, self.evidence, strict=True), *held]]
+        shown = [*zip(times, self.evidence, self.still or [0.0] * len(times), strict=True)]
+        shown += [(times[-1] + more, self.evidence[-1], shown[-1][2] + more) for more in LINGER]
+        return [tracker.follow(now, [evidence], still=still) for now, evidence, still in shown]
 
     def errors(self, estimates: Sequence[Progress]) -> list[float]:
         """Return how far off each frame's completion was. That is unknown in a failed episode."""
         true = () if self.take.failed else self.take.record.completion
         return [abs(one.completion - value) for one, value in zip(estimates, true, strict=False)]
+
+
+def usual_pace(successes: Sequence[Take]) -> TrackerConfig:
+    """Return the thresholds that need no readings: the task's length, and how long its picture rests."""
+    seconds = round(max(median(active_seconds(take.record) for take in successes), 1.0), 2)
+    rests = []
+    for take in at_most(successes, PACE_EPISODES):
+        active = slice(take.record.first, take.record.last + 1)
+        rests.append(max(still_seconds(take.record.times[active], take.shards.images(take.record)[active])))
+    still_patience = round(max(LEAST_PATIENCE, SLOWEST * max(rests)), 2)
+    return TrackerConfig(seconds, patience=max(LEAST_PATIENCE, seconds / 4), still_patience=still_patience)
 
 
 def calibrate(
@@ -69,12 +85,13 @@ def calibrate(
     for take in tqdm(_in_turns(held), "calibrating", unit="episode", disable=None):
         if readings and time.monotonic() > deadline:
             break
-        profile, frames = profiles[take.task], judge.encode(take.shards.images(take.record))
+        profile, images = profiles[take.task], take.shards.images(take.record)
+        frames = judge.encode(images)
         tape = _Tape(judge.evidence(profile.task, profile))
         tracker = Tracker(tape, profile.config)
         for now, frame in zip(take.record.times, frames, strict=True):
             tracker.follow(now, [frame])
-        readings.append(Reading(take, tape.recorded))
+        readings.append(Reading(take, tape.recorded, still_seconds(take.record.times, images)))
         pairs = [pair for pair in take.shards.pairs(take.record) if pair.label == "img2"]
         asked = at_most(pairs, math.ceil(PAIRS / len(held)))
         scored += judge_pairs(judge, profile.task, dict(enumerate(frames)), asked, take.record.name)
@@ -108,7 +125,7 @@ def fit_thresholds(
             least = (max(no) + median(yes)) / 2
         config = replace(config, finished_above=round(max(highest, least), 3))
     if pauses := [longest_pause(one, config) for one in readings if not one.take.failed]:
-        config = replace(config, patience=round(max(LEAST_PATIENCE, SLOWEST * median(pauses)), 2))
+        config = replace(config, patience=round(max(LEAST_PATIENCE, SLOWEST * max(pauses)), 2))
     return config
 
 

@@ -1,29 +1,22 @@
 """Makes a task's ladders and scenes from demonstrations, for a judge that compares frames."""
 
 from collections.abc import Sequence
-from statistics import median
 
 import numpy as np
 
 from egotsr_ros.core import Image, Task
 from egotsr_ros.data.images import decode_image
 from egotsr_ros.models.judge import Features, Model, Profile
-from egotsr_ros.tracking import Ladder, Scenes, TrackerConfig
+from egotsr_ros.tracking import Ladder, Scenes
 from egotsr_ros.tracking.scenes import fit_scenes
 from egotsr_ros.training.augment import augment
-from egotsr_ros.training.calibrate import LEAST_PATIENCE
-from egotsr_ros.training.takes import Take, active_seconds, at_most
+from egotsr_ros.training.calibrate import usual_pace
+from egotsr_ros.training.takes import Take, at_most
 
 RUNGS = tuple(tenth / 10 for tenth in range(11))
 LADDER_EPISODES = 5
 SCENE_EPISODES, SCENE_FRAMES = 12, 144
 """For each task and camera."""
-
-
-def usual_pace(successes: Sequence[Take]) -> TrackerConfig:
-    """Return the thresholds that need no readings: only the task's usual length is known."""
-    seconds = round(max(median(active_seconds(take.record) for take in successes), 1.0), 2)
-    return TrackerConfig(seconds, patience=max(LEAST_PATIENCE, seconds / 4))
 
 
 def ladder_profile(

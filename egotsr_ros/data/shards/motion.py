@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from egotsr_ros.core import Image
 
-_Thumbnail: TypeAlias = NDArray[np.float32]
+Thumbnail: TypeAlias = NDArray[np.float32]
 
 _ROWS, _COLUMNS = 24, 32
 _BYTES = _ROWS * _COLUMNS * 3
@@ -47,9 +47,8 @@ class MotionFinder:
         self._floor = _FLOOR
 
     def add(self, image: Image) -> None:
-        """Take the next frame. Averaging into cells removes most sensor noise."""
-        small = PIL.Image.fromarray(image).resize((_COLUMNS, _ROWS), PIL.Image.Resampling.BOX, reducing_gap=1)
-        self._scratch.write(small.tobytes())
+        """Take the next frame."""
+        self._scratch.write(thumbnail(image).astype(np.uint8).tobytes())
         self._count += 1
         if max(image.shape) < _COLUMNS * _BLOCK:
             self._floor = 2 * _FLOOR
@@ -73,11 +72,11 @@ class MotionFinder:
             first, last = max(last - 1, 0), min(first + 1, self._count - 1)
         return Motion(first, last, self._poses(noise))
 
-    def _at(self, index: int) -> _Thumbnail:
+    def _at(self, index: int) -> Thumbnail:
         self._scratch.seek(index * _BYTES)
         return np.frombuffer(self._scratch.read(_BYTES), np.uint8).reshape(-1, 3).astype(np.float32)
 
-    def _rest(self, frames: range) -> _Thumbnail:
+    def _rest(self, frames: range) -> Thumbnail:
         """The picture at one end. A camera's very first frame is often dark or torn, and is passed over."""
         end, second, third = (self._at(i) for i in frames[:3])
         return second if _change(end, second) > _CEILING and _change(second, third) < self._floor else end
@@ -103,15 +102,26 @@ class MotionFinder:
         return poses
 
 
-def _difference(before: _Thumbnail, after: _Thumbnail) -> _Thumbnail:
+def thumbnail(image: Image) -> Thumbnail:
+    """Return a row of mean RGB for each cell of the picture. Averaging removes most sensor noise."""
+    small = PIL.Image.fromarray(image).resize((_COLUMNS, _ROWS), PIL.Image.Resampling.BOX, reducing_gap=1)
+    return np.asarray(small, np.float32).reshape(-1, 3)
+
+
+def has_moved(before: Thumbnail, after: Thumbnail) -> bool:
+    """Return whether two thumbnails differ by more than a quiet camera's noise and flicker."""
+    return _change(before, after) > _FLOOR
+
+
+def _difference(before: Thumbnail, after: Thumbnail) -> Thumbnail:
     """Each cell's change, less what a small change of exposure explains."""
     gain = np.median((after + 1) / (before + 1))
     exposure = np.clip((gain - 1) * (before + 1), -_FLICKER, _FLICKER)
-    difference: _Thumbnail = after - before - exposure
+    difference: Thumbnail = after - before - exposure
     return difference
 
 
-def _change(before: _Thumbnail, after: _Thumbnail) -> float:
+def _change(before: Thumbnail, after: Thumbnail) -> float:
     difference = _difference(before, after)
     # Codecs keep colour less exactly than brightness, so a change of colour alone counts half.
     cells = np.maximum(np.abs(difference @ _LUMA), np.abs(difference).max(axis=1) / 2)

@@ -12,11 +12,11 @@ from egotsr_ros.models.backbone import Backbone
 from egotsr_ros.models.head import Head, HeadJudge
 from egotsr_ros.models.judge import Profile
 from egotsr_ros.tracking.scenes import fit_scenes
+from egotsr_ros.training.calibrate import usual_pace
 from egotsr_ros.training.head.alignment import reconcile
 from egotsr_ros.training.head.dataset import FRAMES_PER_TASK, encode_takes, fit_basis
 from egotsr_ros.training.head.fit import fit_head, steps_for
 from egotsr_ros.training.head.ridge import WHOLE_VIEW
-from egotsr_ros.training.ladders import usual_pace
 from egotsr_ros.training.takes import Take
 
 ENCODING = 0.5
