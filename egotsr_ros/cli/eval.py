@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--split", choices=("test", "validation", "all"), default="test", help="the episodes to score (test)")
     add("--max-pairs", type=int, metavar="N", help="ask about only this many short pairs, and as many long")
     add("--planner", metavar="JUDGE", help="score this model's skeletons, and ask the judges with them")
-    add("--depth", metavar="MODEL", help="hand an outside judge point clouds from this depth model")
+    add("--depth", metavar="MODEL", help="hand a plugin judge point clouds from this depth model")
     add("--intrinsics", metavar="FX,FY,CX,CY,W,H", help="of the camera, for --depth")
     options.add_runtime(parser)
 

@@ -42,7 +42,7 @@ class Answers:
     finished: tuple[float, ...] = ()
     """For each frame asked about, the log-odds that the task is finished in it."""
     strangeness: tuple[float, ...] = ()
-    """For the same frames, how unusable each is; past 1 it is, as a blank picture is.
+    """For the same frames, a value above 1 for each that cannot be judged, such as a blank picture.
 
     Empty from a judge that cannot tell.
     """

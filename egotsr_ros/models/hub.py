@@ -34,7 +34,9 @@ def fetching(name: str) -> Iterator[None]:
 
 def cached_revision(name: str) -> str:
     """Return the commit of a model that was just loaded by name; nothing for a folder."""
-    found = None if Path(name).is_dir() else huggingface_hub.try_to_load_from_cache(name, "config.json")
+    found = None
+    with suppress(ValueError):  # It is a path, perhaps on the machine that trained a whole model.
+        found = None if Path(name).is_dir() else huggingface_hub.try_to_load_from_cache(name, "config.json")
     return Path(found).parent.name if isinstance(found, str) else ""
 
 

@@ -31,6 +31,8 @@ from egotsr_ros.tracking.levels import LEVELS
 STAGES = 11
 ENDS = torch.linspace(0.025, 0.975, 20)
 """The chances of the end at which the language model is asked."""
+NEVER = 1000.0
+"""The bar of a judge whose language model never said yes."""
 SOFTNESS = 0.012
 
 
@@ -64,7 +66,7 @@ def load_taught(
 def _converted(language: Language, task: Task, tokens: Tensor, bar: float) -> float:
     """Return the log-odds of the end from which the language model's own answer passed `bar`."""
     answers = language.ask(task, [(language.style.finished, [token[None]]) for token in tokens])
-    return float(np.interp(bar, np.maximum.accumulate(answers), ENDS.logit().numpy()))
+    return float(np.interp(bar, np.maximum.accumulate(answers), ENDS.logit().numpy(), right=NEVER))
 
 
 def _read_linear(tensors: dict[str, Tensor], lessons: list[dict[str, Any]], seen: Patches) -> Tensor:

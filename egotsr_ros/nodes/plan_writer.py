@@ -11,7 +11,7 @@ from typing import Any
 from egotsr_ros.core import Image, Planner, SourceError, Task
 from egotsr_ros.data.images import decode_message
 
-MAX_WANTED = 8
+MAX_WANTED = 64
 """Past this many unwritten plans, the oldest is dropped."""
 
 

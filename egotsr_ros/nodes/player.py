@@ -5,7 +5,6 @@ import heapq
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -15,13 +14,14 @@ from sensor_msgs.msg import Image
 
 from egotsr_ros import core
 from egotsr_ros.core import Episode, SourceError
-from egotsr_ros.data.sources import Selection, open_episodes
+from egotsr_ros.data.sources import Selection
 from egotsr_ros.data.sources.cameras import match_camera
+from egotsr_ros.data.sources.catalog import open_preferring
 from egotsr_ros.data.sources.extra_cameras import MAX_CAMERAS
 from egotsr_ros.models.card import Card, find_card
 from egotsr_ros.nodes import qos
 from egotsr_ros.nodes.base import BaseNode
-from egotsr_ros.nodes.settings import PLAYER_TOPICS, Settings, split_cameras
+from egotsr_ros.nodes.settings import PLAYER_TOPICS, split_cameras
 
 SETTLE_SECONDS = 0.3
 """For DDS to connect both ends before the first frame, and to deliver the last."""
@@ -34,7 +34,8 @@ class PlayerNode(BaseNode):
         super().__init__("player", required="bag", **options)
         card = find_card(self.settings.judge) if self.settings.judge else None
         named = split_cameras("camera", self.settings.camera)
-        self.episodes = _open(self.settings, named, card)
+        selection = Selection(named[0] if named else None, self.settings.episodes or None)
+        self.episodes = open_preferring([Path(self.settings.bag)], selection, card.camera if card else "")
         self._cameras = [_cameras(episode, named, card) for episode in self.episodes]
         self.started: float | None = None
         """The stamp, in seconds, of time 0 of the episode being played."""
@@ -102,17 +103,8 @@ class PlayerNode(BaseNode):
             self._stop.wait(max(0.01, began + episode.seconds - time.monotonic()))
 
 
-def _open(settings: Settings, named: Sequence[str], card: Card | None) -> list[Episode]:
-    """Open the camera that was asked for, else the one that the judge was taught on, else the usual."""
-    sources, episodes = [Path(settings.bag)], settings.episodes or None
-    if card and card.camera and not named:
-        with suppress(SourceError):
-            return open_episodes(sources, Selection(camera=card.camera, episodes=episodes))
-    return open_episodes(sources, Selection(camera=named[0] if named else None, episodes=episodes))
-
-
 def _cameras(episode: Episode, named: Sequence[str], card: Card | None) -> list[str]:
-    """Return the episode's camera, then the others asked for, else the judge's further ones that it has.
+    """Return the episode's camera, then the others asked for, else the judge's extra ones that it has.
 
     The one that the judge was calibrated on is moved to the front.
     """
@@ -123,7 +115,7 @@ def _cameras(episode: Episode, named: Sequence[str], card: Card | None) -> list[
             cameras.append(camera)
         elif named:
             there = ", ".join(episode.cameras)
-            raise SourceError(f"{episode.name} has no further camera {name!r}: there are {there}")
+            raise SourceError(f"{episode.name} has no extra camera {name!r}: there are {there}")
     return sorted(cameras, key=lambda name: not card or name != card.camera)[:MAX_CAMERAS]
 
 

@@ -52,6 +52,10 @@ class TrackerConfig:
     goal_short_by: float = 0.03
     goal_past_by: float = 0.15
     """A frame matches a goal image when it is at most this far short of it, or past it."""
+    least_goal: float = 0.15
+    """A goal image nearer to the task's start is refused."""
+    last_stretch: float = 0.5
+    """In subtasks. A goal image nearer to the task's end stands for the whole task."""
 
     # Keyframes. A leaning is tanh(log-odds / 2), from -1 to 1.
     apart: float = 1.5
@@ -62,6 +66,8 @@ class TrackerConfig:
     """A verdict contradicts the others when its leaning is this far from the fitted one."""
     done_trust: float = 2.0
     """The log-odds that the judge is not guessing, from which it may say `DONE`."""
+    done_doubt: float = 0.5
+    """How many of a frame's verdicts may contradict the rest, if that frame is to count toward `DONE`."""
 
     def __post_init__(self) -> None:
         numbers = [value for name, value in vars(self).items() if name != "hits"]

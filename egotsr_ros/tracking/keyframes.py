@@ -72,7 +72,7 @@ class KeyframeEvidence(Source):
         if finished < 0 or (to_goal is not None and to_goal > config.apart):
             completion = min(completion, (self._count - 1 + MAX_FRACTION) / self._count)
         ended = completion == 1 and self._tally.doubted is None and finished > config.finished_above
-        believed = self._trust >= config.done_trust and placing.unsound < 0.5
+        believed = self._trust >= config.done_trust and placing.unsound < config.done_doubt
         return Evidence(
             around(completion, RANK_SPREAD),
             finished if ended and believed else -np.inf,

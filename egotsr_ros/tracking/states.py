@@ -73,6 +73,7 @@ class Subtasks:
                 for end, hold in enumerate(self._holds, 1)
             ]
         )
+        self.index = max(self.index, self.finished if self._count else -1)
 
 
 class States:

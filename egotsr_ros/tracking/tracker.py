@@ -66,17 +66,22 @@ class Tracker:
         if certainty < config.unsure_below:
             return self._unsure(config.confidence(certainty), "the judge's answers do not agree")
 
-        # Other cameras can hold DONE back, but only the calibrated one can give it.
+        # Other cameras can hold DONE back, but only the calibrated one gives it, or finishes a subtask.
         vouched = calibrated and not lead.problem
-        finishing, remark = self._finishing(min(lead.finished, fmean(view.finished for view in usable)))
-        state = self._states.update(time, self._completion, vouched and finishing, still * vouched)
+        finishing, remark = self._finishing(min(usable[0].finished, fmean(view.finished for view in usable)))
+        if finishing and not vouched:
+            return self._unsure(
+                0.0, "the task may be finished, but only the calibrated camera can confirm it"
+            )
+        state = self._states.update(time, self._completion, finishing, still * vouched)
+        if not vouched:
+            self._subtasks.doubt(time)
         self._subtasks.update(time, self._whole, lead.finished_subtasks)
         index, ended = self._subtasks.index, state is State.DONE and self._goal is None
         remarks = (
             self._caveat,
             remark,
             "a camera's view is unlike any that the judge knows" if len(usable) < len(views) else "",
-            "DONE needs the first camera" if finishing and not vouched else "",
         )
         return Progress(
             time,

@@ -124,16 +124,19 @@ def fit_thresholds(
         if yes and max(no) < median(yes) <= 0:  # It tells endings apart, and only leans toward no.
             least = (max(no) + median(yes)) / 2
         config = replace(config, finished_above=round(max(highest, least), 3))
-    if pauses := [longest_pause(one, config) for one in readings if not one.take.failed]:
-        config = replace(config, patience=round(max(LEAST_PATIENCE, SLOWEST * max(pauses)), 2))
+    pauses = [longest_pause(one, config) for one in readings if not one.take.failed]
+    if longest := max(pauses, default=0.0):
+        config = replace(config, patience=round(max(LEAST_PATIENCE, SLOWEST * longest), 2))
     return config
 
 
 def longest_pause(reading: Reading, config: TrackerConfig) -> float:
-    """Return the most seconds between two gains of the completion that the tracker reads in a success."""
-    mark = Mark(config)
-    gains = [one.time for one in reading.follow(config) if mark.passed(one.completion)]
-    return max((later - earlier for earlier, later in pairwise(gains)), default=0.0)
+    """Return the most seconds without a gain that the tracker reads in a success, from its first gain on."""
+    mark, record, estimates = Mark(config), reading.take.record, reading.follow(config)
+    shown = (one.time for one in estimates if one.confirming)
+    end = min(record.times[record.last], next(shown, math.inf))
+    gains = [one.time for one in estimates if mark.passed(one.completion) and one.time < end]
+    return max((later - earlier for earlier, later in pairwise([*gains, end])), default=0.0)
 
 
 def fit_confidence(readings: Sequence[Reading], configs: Sequence[TrackerConfig]) -> tuple[float, ...]:

@@ -15,8 +15,8 @@ from egotsr_ros.core.output import require_free, staged
 from egotsr_ros.core.task import list_tasks, task_key
 from egotsr_ros.data.shards import ShardConfig, ShardSet
 from egotsr_ros.data.signatures import is_among, stack, stored_signature, warn_of_learnt
-from egotsr_ros.data.sources import Selection, open_episodes
-from egotsr_ros.data.sources.catalog import Sources
+from egotsr_ros.data.sources import Selection
+from egotsr_ros.data.sources.catalog import Sources, open_preferring
 from egotsr_ros.data.sources.extra_cameras import open_extra_cameras
 from egotsr_ros.models.card import WHOLE_MODEL, Card, find_card
 from egotsr_ros.models.checkpoint import SIGNATURES, save_checkpoint
@@ -51,7 +51,7 @@ def calibrate(
     out, runtime = Path(out), Runtime(device, precision, model)
     require_free(out)
     card = find_card(judge)
-    episodes = open_episodes(sources, selection or Selection())
+    episodes = open_preferring(sources, selection or Selection(), card.camera)
     check_episodes(episodes, "calibrate", 1)
     if not card.takes_any_task:
         _check_head(card, [episode.task for episode in episodes if episode.seconds], extra_cameras)
@@ -86,9 +86,23 @@ def save_calibrated(
         references += rungs or [take for take in own if take.record.name in learnt]
         profiles.append(_profile(loaded, task, rungs, [take for take in takes if take.task == index]))
     log.info("calibrating on %d frames of %d episodes", sum(len(one.record.times) for one in held), len(held))
-    profiles, validation = thresholds.calibrate(loaded.judge, profiles, held)
-    measured = advice.summary(profiles, references, held, left_out, validation, leading)
-    if card.takes_any_task:
+    keys = {task_key(task.instruction) for task in tasks}
+    others = [one for one in loaded.profiles if task_key(one.task.instruction) not in keys]
+    fitted, validation = thresholds.calibrate(loaded.judge, [*profiles, *others], held)
+    measured = advice.summary(fitted[: len(tasks)], references, held, left_out, validation, leading)
+    # A bar that earlier failures set must not fall. These endings can raise those of the other tasks.
+    profiles = [
+        *(
+            one if card.takes_any_task else _higher_bar(one, old)
+            for one, old in zip(fitted, profiles, strict=False)
+        ),
+        *map(_higher_bar, others, fitted[len(tasks) :]),
+    ]
+    if others and card.takes_any_task:
+        measured["warnings"].append(
+            "DONE was not tested on the other tasks' endings: calibrate similar tasks together"
+        )
+    elif card.takes_any_task:
         camera, *extra = map(camera_name, cameras)
         card = replace(card, camera=camera, extra_cameras=tuple(extra))
     new = (stored_signature(one.shards, one.record) for one in references if one.record.name not in learnt)
@@ -96,6 +110,11 @@ def save_calibrated(
     every = {task_key(profile.task.instruction): profile for profile in (*loaded.profiles, *profiles)}
     save_checkpoint(folder, replace(card, calibration=measured), arrays, loaded.judge, list(every.values()))
     return measured
+
+
+def _higher_bar(profile: Profile, other: Profile) -> Profile:
+    bar = max(profile.config.finished_above, other.config.finished_above)
+    return replace(profile, config=replace(profile.config, finished_above=bar))
 
 
 def _check_head(card: Card, instructions: Sequence[str], extra_cameras: Sequence[str]) -> None:

@@ -18,10 +18,6 @@ __all__ = ["Monitor"]
 
 log = logging.getLogger(__name__)
 
-NEAREST_GOAL = 0.15
-LAST_STRETCH = 0.5
-"""In subtasks."""
-
 
 class Monitor:
     """Hands out one tracker for each attempt at a task. Make one with `load`."""
@@ -96,9 +92,9 @@ class Monitor:
         *_, found = (tracker.update(Frame(second, goal)) for second in (0, 1))
         if found.state is State.UNSURE:
             raise EgotsrError(f"the goal image cannot be used: {found.status}")
-        if found.completion < NEAREST_GOAL:
+        if found.completion < profile.config.least_goal:
             raise EgotsrError("the goal image shows the task's start, or another task")
-        furthest = 1 - LAST_STRETCH / max(len(profile.task.subtasks), 3)
+        furthest = 1 - profile.config.last_stretch / max(len(profile.task.subtasks), 3)
         return None if found.state is State.DONE or found.completion > furthest else found.completion
 
     def _prepare(self, path: Path, _: float, instruction: str) -> tuple[Model, Profile]:

@@ -3,7 +3,6 @@
 import logging
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,8 @@ from egotsr_ros.core import EgotsrError, Episode, Progress, SourceError, Task
 from egotsr_ros.core.output import require_free
 from egotsr_ros.core.task import list_tasks
 from egotsr_ros.data.signatures import is_among, signature, warn_of_learnt
-from egotsr_ros.data.sources import Selection, open_episodes
+from egotsr_ros.data.sources import Selection
+from egotsr_ros.data.sources.catalog import open_preferring
 from egotsr_ros.data.sources.extra_cameras import fused, through
 from egotsr_ros.models.card import Card, find_card
 from egotsr_ros.workflows.monitor import Monitor, read_goal
@@ -51,7 +51,7 @@ def replay(
     source, out, selection = Path(source), Path(out), selection or Selection()
     require_free(out)
     card = find_card(judge)
-    episodes = _open(source, selection, card.camera or None)
+    episodes = open_preferring([source], selection, card.camera)
     taught = card.extra_cameras if selection.camera is None else ()
     cameras = [_cameras(episode, extra_cameras, taught, card.camera) for episode in episodes]
     tasks = [
@@ -89,16 +89,6 @@ def replay(
         log.warning("skipped %s: %s", name, reason)
     warn_of_learnt(learnt, judge, "expect it to do worse on new episodes")
     return write_replay(out, monitor.name, runs, skipped)
-
-
-def _open(source: Path, selection: Selection, taught_camera: str | None) -> list[Episode]:
-    """Open the camera that the judge was taught on, unless another is chosen or it is absent."""
-    if selection.camera is None:
-        try:
-            return open_episodes([source], replace(selection, camera=taught_camera))
-        except SourceError:
-            pass  # Any fault but the camera's name is raised again below.
-    return open_episodes([source], selection)
 
 
 def _cameras(

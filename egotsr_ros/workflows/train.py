@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from egotsr_ros.core import EgotsrError, Outcome, OutputError, SourceError, Task
@@ -19,7 +20,7 @@ from egotsr_ros.core.output import require_free, staged
 from egotsr_ros.core.task import task_key
 from egotsr_ros.data.shards import ShardSet
 from egotsr_ros.data.signatures import stack, stored_signature
-from egotsr_ros.models.card import WHOLE_MODEL, Card, full_name
+from egotsr_ros.models.card import CARD_FILE, WEIGHTS_FILE, WHOLE_MODEL, Card, full_name
 from egotsr_ros.models.checkpoint import SIGNATURES, save_checkpoint
 from egotsr_ros.models.load import load_judge
 from egotsr_ros.models.runtime import Runtime
@@ -113,16 +114,26 @@ def follow(
             model.vlm.model.save_pretrained(folder / WHOLE_MODEL, state_dict=whole)
             model.vlm.base.tokenizer.save_pretrained(folder / WHOLE_MODEL)
         (folder / "README.md").write_text(model_card(training), encoding="utf-8")
-        del model, whole  # Calibration loads the judge as users will, and two copies may not fit.
-        gc.collect()
-        if calibrates and (obstacle := _calibration_obstacle(recipe, shards)):
-            log.warning("the judge is not calibrated, since %s", obstacle)
-        elif calibrates:
-            loaded = load_judge(folder, Runtime(str(processes.device)))
-            save_calibrated(loaded, [shards], {record.name for record in learnt}, folder)
     for state in run.glob("state*"):
         shutil.rmtree(state)
+    del model, whole  # Calibration loads the judge as users will, and two copies may not fit.
+    gc.collect()
+    if calibrates and (obstacle := _calibration_obstacle(recipe, shards) or _calibrate(out, shards, device)):
+        log.warning("the judge is not calibrated, since %s", obstacle)
     return training
+
+
+def _calibrate(out: Path, shards: ShardSet, device: str) -> str:
+    """Add tasks to a finished checkpoint, or return why not. It stays whole whatever happens."""
+    learnt = {record.name for record in shards.episodes("train")}
+    try:
+        with TemporaryDirectory(dir=run_folder(out)) as scratch:
+            save_calibrated(load_judge(out, Runtime(device)), [shards], learnt, Path(scratch))
+            for name in (WEIGHTS_FILE, CARD_FILE):  # The new weights serve the old card too.
+                Path(scratch, name).replace(out / name)
+    except EgotsrError as error:
+        return f"{error}. `egotsr calibrate` can try again"
+    return ""
 
 
 def _calibration_obstacle(recipe: Recipe, shards: ShardSet) -> str:

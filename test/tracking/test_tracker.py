@@ -179,6 +179,13 @@ def test_only_the_calibrated_camera_gives_done(frame):
     estimates = [tracker.update(replace(frame, time=index / 3)) for index in range(9)]
     assert estimates[-1].completion > 0.95
     assert not any(one.state is State.DONE or one.confirming for one in estimates)
+    assert (estimates[-1].state is State.UNSURE) == (frame.image != 0.96)
+
+
+def test_only_the_calibrated_camera_finishes_a_subtask():
+    tracker = ladder_tracker(Oracle(), TASK)
+    *_, last = (tracker.update(Frame(index / 3, 0.5, calibrated=False)) for index in range(6))
+    assert (last.subtask_index, last.finished_subtasks) == (1, 0)
 
 
 def test_done_is_being_confirmed_from_the_first_frame_that_shows_it():
@@ -191,6 +198,7 @@ def test_a_subtask_counts_once_it_has_shown_finished_for_a_moment_and_the_last_n
     def counts(truth, judge=None):
         return [one.finished_subtasks for one in follow(truth, judge)]
 
+    assert follow([0.32] * 3)[-1].subtask_index == 1
     assert counts([0.32] * 3) == [0, 0, 1] and counts([0.28] * 3) == [0, 0, 0]
     assert counts([0.4, 0.4, STRANGE, 0.4, 0.4, 0.4]) == [0, 0, 0, 0, 0, 1]
     assert counts([0.4] * 3 + [0.3] * 3 + [0.2] * 3)[3::5] == [1, 0]

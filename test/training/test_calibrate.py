@@ -29,6 +29,11 @@ def test_patience_covers_a_pause_in_what_the_judge_reads_though_the_labels_have_
     ]
 
 
+def test_patience_covers_a_reading_that_tops_out_early_and_ignores_one_that_never_rose():
+    assert fit_thresholds(CONFIG, [reading([*STEADY[:9], *[0.8] * 6, 1])]).patience >= 12
+    assert fit_thresholds(CONFIG, [reading([0.5] * 9)]).patience == CONFIG.patience
+
+
 @pytest.mark.parametrize(
     ("yes", "no", "others", "bar"),
     [(5, -5, (), 0), (5, 2, (), 2), (5, -5, [4] * 9, 4), (-2, -6, (), -4), (-2, -2, (), 0)],

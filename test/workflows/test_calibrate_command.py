@@ -12,7 +12,7 @@ from support.server import expert, reply
 
 from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
 from egotsr_ros.core import Frame, ModelError, State, Task
-from egotsr_ros.models.card import read_card
+from egotsr_ros.models.card import read_card, write_card
 from egotsr_ros.models.load import load_judge
 from egotsr_ros.models.runtime import Runtime
 from egotsr_ros.workflows import calibrate as workflow
@@ -95,7 +95,7 @@ def test_each_camera_has_a_ladder_of_its_own(tmp_path, server, monkeypatch):
     both = replace(
         one, cameras=dict.fromkeys(("top", "side"), one.cameras["top"]), reader=TwoViews(one.reader)
     )
-    monkeypatch.setattr(workflow, "open_episodes", lambda *_: [both])
+    monkeypatch.setattr(workflow, "open_preferring", lambda *_: [both])
     calibrate([], server.url, tmp_path / "out", extra_cameras=["side"])
     loaded = load_judge(tmp_path / "out", Runtime())
     assert loaded.card.extra_cameras == ("side",)
@@ -155,3 +155,25 @@ def test_a_head_gets_new_thresholds_for_its_own_tasks_alone(tmp_path, capsys):
     assert (
         card.tasks == read_card(DEMO_JUDGE).tasks and card.calibration["validation"]["ends_recognised"] == 1
     )
+
+
+def test_successes_alone_do_not_lower_a_head_s_bar(tmp_path):
+    card, strict = read_card(DEMO_JUDGE), shutil.copytree(DEMO_JUDGE, tmp_path / "strict")
+    (entry,) = card.entries
+    write_card(
+        strict, replace(card, entries=(replace(entry, config=replace(entry.config, finished_above=3.25)),))
+    )
+    assert (
+        egotsr(
+            "calibrate",
+            DEMO_EPISODE,
+            "--task",
+            entry.task.instruction,
+            "--judge",
+            strict,
+            "--out",
+            tmp_path / "out",
+        )
+        == 0
+    )
+    assert read_card(tmp_path / "out").entries[0].config.finished_above == 3.25

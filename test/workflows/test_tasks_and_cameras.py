@@ -87,7 +87,8 @@ def test_the_second_camera_carries_on_when_the_first_is_covered(judge):
     frames = [Frame(one.time, np.zeros_like(one.image), one.others) for one in both(positions)]
     estimates = follow(judge, PUSH, frames)
     assert np.abs([e.completion for e in estimates] - np.array(positions)).mean() < 0.08
-    assert estimates[-1].state is State.ADVANCING
+    assert estimates[15].state is State.ADVANCING and "calibrated camera" in estimates[-1].status
+    assert State.DONE not in {one.state for one in estimates}
 
 
 def test_a_covered_lens_stays_strange_though_a_failed_episode_showed_it(judge):
@@ -99,7 +100,9 @@ def test_replay_lets_the_calibrated_camera_lead_in_whatever_order_they_are_named
 ):
     seen, update = [], Tracker.update
     monkeypatch.setattr(Tracker, "update", lambda self, frame: seen.append(frame) or update(self, frame))
-    monkeypatch.setattr(replay, "open_episodes", lambda *_: [replace(episode("new", (0, 1)), camera="side")])
+    monkeypatch.setattr(
+        replay, "open_preferring", lambda *_: [replace(episode("new", (0, 1)), camera="side")]
+    )
     replay.replay("", judge, tmp_path / "out", selection=Selection("side"), extra_cameras=["top"])
     assert seen[0].image.shape == (HEIGHT, WIDTH, 3)
 

@@ -16,7 +16,7 @@ import yaml
 from support.commands import egotsr
 from support.scenes import child_env, compressed, crossing, picture, scenes
 
-from egotsr_ros.core import Frame, State, Task
+from egotsr_ros.core import Frame, ModelError, State, Task
 from egotsr_ros.data.shards import ShardConfig, ShardSet, write_shards
 from egotsr_ros.models.card import read_card
 from egotsr_ros.models.load import load_judge
@@ -265,3 +265,23 @@ def test_a_newer_or_damaged_checkpoint_is_named(tmp_path, block_shards, trained,
         (folder / name).write_text(text)
         assert egotsr("eval", block_shards, "--judge", folder, "--out", tmp_path / "out") == 2
         assert message in capsys.readouterr().err
+
+
+def test_a_whole_model_opens_where_its_base_folder_is_absent(tmp_path, block_shards, tiny_base):
+    base = shutil.copytree(tiny_base, tmp_path / "base")
+    train(block_shards, tmp_path / "judge", config=recipe(tmp_path, base, **BRIEF, **WHOLE))
+    before = odds(tmp_path / "judge")
+    shutil.rmtree(base)
+    assert odds(tmp_path / "judge") == before
+
+
+def test_a_calibration_that_fails_leaves_the_trained_judge(
+    tmp_path, block_shards, tiny_base, monkeypatch, caplog
+):
+    def fail(*_):
+        raise ModelError("the GPU is out of memory")
+
+    monkeypatch.setattr("egotsr_ros.training.calibrate.calibrate", fail)
+    train(block_shards, tmp_path / "judge", config=recipe(tmp_path, tiny_base, **BRIEF))
+    assert "not calibrated, since the GPU" in caplog.text
+    assert read_card(tmp_path / "judge").tasks == () and odds(tmp_path / "judge")

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -49,6 +50,14 @@ class _Reader:
 def open_episodes(sources: Sources, selection: Selection = _EVERYTHING) -> list[Episode]:
     """List the selected episodes under unique names. A corrupt one raises `SourceError` when read."""
     return [listed.episode for listed in list_episodes(sources, selection)]
+
+
+def open_preferring(sources: Sources, selection: Selection, camera: str) -> list[Episode]:
+    """Open the episodes through `camera`, unless `selection` names another or they lack it."""
+    if camera and selection.camera is None:
+        with suppress(SourceError):  # Any fault but the camera's name is raised again below.
+            return open_episodes(sources, replace(selection, camera=camera))
+    return open_episodes(sources, selection)
 
 
 def list_episodes(sources: Sources, selection: Selection = _EVERYTHING) -> list[Listed]:

@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 
 MAX_CAMERAS = 4
 MAX_SKEW = 0.5
-"""Seconds. Views taken extra apart than this do not show the same moment."""
+"""Seconds. Views taken further apart than this do not show the same moment."""
 
 
 def through(episode: Episode, names: Sequence[str]) -> list[Episode]:

@@ -18,8 +18,6 @@ from egotsr_ros.nodes.judge.readings import Assignment, Reading, Watchdog
 from egotsr_ros.nodes.judge.task_queue import TaskQueue, refused, with_plan
 
 KEEP_RESULTS_SECONDS = 60
-PLAN_SECONDS = 120.0
-"""The longest wait for a goal's subtasks, in which the planner may have to load its model."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +100,7 @@ class MonitorTaskServer:
         referee = Referee(terms, config, self._unsure_timeout, self._watchdog.now())
         self._goal = _Goal(handle, referee, Future(executor=self._node.executor))
         if planned:
-            self._plans.request(task, PLAN_SECONDS, partial(self._on_plan, assignment, terms))
+            self._plans.request(task, partial(self._on_plan, assignment, terms))
         return await self._goal.result
 
     def _on_plan(self, assignment: Assignment, terms: Terms, task: Task) -> None:
@@ -111,6 +109,8 @@ class MonitorTaskServer:
             return
         if task.subtasks:
             self._queue.monitor(with_plan(assignment, task))
+            if self._goal:
+                self._goal.referee.forget_curve()
         try:
             terms.require_within(len(task.subtasks))
         except EgotsrError as error:

@@ -77,7 +77,7 @@ class CheckTaskServer:
         check = _Check(assignment, Future(executor=self._node.executor))
         self._checks.append(check)
         if self._plans.can_plan(assignment.attempt.task):
-            self._plans.request(assignment.attempt.task, self._plan_seconds, partial(self._start, check))
+            self._plans.request(assignment.attempt.task, partial(self._start, check), self._plan_seconds)
         else:
             self._start(check, assignment.attempt.task)
         answer: Reading = await check.answer

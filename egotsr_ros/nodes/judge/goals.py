@@ -42,9 +42,15 @@ class Referee:
         self._terms = terms
         self._unsure_timeout = unsure_timeout
         self._now = now
-        self._elapsed = self._blind = self._level = 0.0
-        self._mark = Mark(config)
-        self._regressing = Hold(config.hold)
+        self._config = config
+        self._elapsed = self._blind = 0.0
+        self.forget_curve()
+
+    def forget_curve(self) -> None:
+        """Start on a new tracker's estimates. The time limits run on."""
+        self._level = 0.0
+        self._mark = Mark(self._config)
+        self._regressing = Hold(self._config.hold)
 
     def update(self, now: float, estimate: Progress, fault: ErrorCode) -> Ending | None:
         """Return how the goal ended, if it has. `fault` is `NONE` when the estimate is valid."""

@@ -9,12 +9,16 @@ from collections.abc import Callable, Sequence
 
 from egotsr_ros.core import EgotsrError, ModelError
 from egotsr_ros.nodes.judge.attempt import Attempt, Monitor
+from egotsr_ros.nodes.judge.references import Reference
 from egotsr_ros.nodes.judge.views import Moment
 
 UNHEARD_SECONDS = 5.0
 """A check does not wait for its reference, so a slow failure is kept this long for the caller's next try."""
 MAX_THREADS = 16
-"""A dropped attempt's thread ends once its call to the judge returns. With this many, new attempts wait."""
+"""A dropped attempt's thread ends once its call to the judge returns. With this many, new attempts wait.
+
+The first attempt is allowed twice as many, so that checks cannot crowd out a goal.
+"""
 
 
 class Worker:
@@ -34,7 +38,7 @@ class Worker:
         self._changed = threading.Condition()
         self._attempts: tuple[Attempt, ...] = ()
         self._running: set[Attempt] = set()
-        self._preparing = False
+        self._preparing: set[Reference | None] = set()
         self._unheard: Attempt | None = None
         self._newest: Moment = ()
         self._offered = 0
@@ -79,8 +83,9 @@ class Worker:
 
     def _dispatch(self) -> None:
         """Start the threads that are missing, and wake the others to see whether they are still wanted."""
-        for attempt in self._attempts if self.ready and not self._closed else ():
-            if attempt not in self._running and not attempt.failure and len(self._running) < MAX_THREADS:
+        for place, attempt in enumerate(self._attempts if self.ready and not self._closed else ()):
+            limit = MAX_THREADS if place else 2 * MAX_THREADS
+            if attempt not in self._running and not attempt.failure and len(self._running) < limit:
                 self._running.add(attempt)
                 threading.Thread(target=self._run, args=(attempt,), name="judge", daemon=True).start()
         self._changed.notify_all()
@@ -98,20 +103,26 @@ class Worker:
                 self._dispatch()
 
     def _prepare(self, monitor: Monitor, attempt: Attempt) -> None:
-        """One reference at a time, since each takes all the cores that it gets."""
+        """Wait for any other attempt with this reference, since the monitor then remembers it."""
         with self._changed:
-            self._changed.wait_for(lambda: not self._preparing or attempt not in self._attempts)
+            self._changed.wait_for(
+                lambda: attempt.reference not in self._preparing or attempt not in self._attempts
+            )
             if attempt not in self._attempts:
                 return
-            self._preparing, unheard = True, self._unheard
+            self._preparing.add(attempt.reference)
+            unheard = self._unheard
         same = unheard and (unheard.task, unheard.reference) == (attempt.task, attempt.reference)
         if unheard and same and time.monotonic() - unheard.since < UNHEARD_SECONDS:
             attempt.failure = unheard.failure
         else:
             attempt.prepare(monitor)
         with self._changed:
-            self._preparing = False
-            self._unheard = attempt if attempt.failure and attempt not in self._attempts else None
+            self._preparing.remove(attempt.reference)
+            if attempt.failure and attempt not in self._attempts:
+                self._unheard = attempt
+            elif same:
+                self._unheard = None
             self._changed.notify_all()
             if not self._closed:
                 self._on_change()

@@ -4,7 +4,7 @@ import pytest
 from support.cards import TIDY
 from support.graph import Progress, String
 from support.recordings import number_of
-from support.rig import Camera, answer, says, shows
+from support.rig import Camera, Reader, answer, says, shows
 
 from egotsr_ros.core import EgotsrError, SourceError, Task
 from egotsr_ros.nodes.codes import ErrorCode
@@ -125,6 +125,15 @@ def test_a_check_s_slow_reference_does_not_blind_the_goal(graph, running, client
     assert shows(40)(answer(graph, check).progress)
     graph.until(lambda: goal.progress.valid)
     assert goal.answer is None
+
+
+def test_a_reference_that_hangs_does_not_hold_up_another(graph, running, client, reader):
+    reader.reference_read.clear()
+    client.monitor("pour", reference="pour.mp4")
+    graph.until(lambda: reader.references)
+    reader.start = Reader().start
+    call = client.monitor("pour", reference="poured.JPG")
+    assert graph.until(lambda: call.progress.valid)
 
 
 @pytest.mark.parametrize(
