@@ -17,6 +17,8 @@ class TrackerConfig:
     """The finished question's log-odds above which its answer is yes."""
     patience: float = 7.5
     """The seconds without a gain that make a stall."""
+    start_patience: float = 0.0
+    """The seconds that the first gain may take, if that is more than `patience`."""
     still_patience: float = 0.0
     """The seconds without a change in the picture that make a stall sooner; 0 leaves that to `patience`."""
     hits: tuple[float, ...] = (0.0, 0.5)

@@ -114,4 +114,5 @@ class States:
             patience = window / 2 if max(recent) - completion > config.dip else window
             stalled = time - self._gained > patience or 0 < config.still_patience < still
             return State.STALLED if stalled and not finishing else State.ADVANCING
-        return State.STARTING if time - self._since < window and not self._ended else State.STALLED
+        starting = time - self._since < max(window, config.start_patience)
+        return State.STARTING if starting and not self._ended else State.STALLED

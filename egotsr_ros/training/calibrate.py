@@ -26,6 +26,8 @@ NEARLY = 0.6
 LEAST_PATIENCE = 3.5
 SLOWEST = 2.0
 """A robot this many times slower than the demonstrations does not count as stalled."""
+IDLE_START = 2.0
+"""The most seconds before a demonstration's first motion that count as waiting for its first gain."""
 LINGER = (0.5, 1.0)
 """A recording stops at the task's end, where a camera would show it for these further seconds."""
 PACE_EPISODES = 10
@@ -124,19 +126,27 @@ def fit_thresholds(
         if yes and max(no) < median(yes) <= 0:  # It tells endings apart, and only leans toward no.
             least = (max(no) + median(yes)) / 2
         config = replace(config, finished_above=round(max(highest, least), 3))
-    pauses = [longest_pause(one, config) for one in readings if not one.take.failed]
-    if longest := max(pauses, default=0.0):
-        config = replace(config, patience=round(max(LEAST_PATIENCE, SLOWEST * longest), 2))
+    if waits := [found for one in readings if not one.take.failed and len(found := _waits(one, config)) > 1]:
+        start, pause = (
+            max(wait for one in waits for wait in one[part]) for part in (slice(1), slice(1, None))
+        )
+        patience = max(LEAST_PATIENCE, SLOWEST * pause)
+        config = replace(config, patience=round(patience, 2), start_patience=round(SLOWEST * start, 2))
     return config
 
 
-def longest_pause(reading: Reading, config: TrackerConfig) -> float:
-    """Return the most seconds without a gain that the tracker reads in a success, from its first gain on."""
+def _waits(reading: Reading, config: TrackerConfig) -> list[float]:
+    """Return the seconds that a success waits for its first gain, for each next one, and for its end."""
     mark, record, estimates = Mark(config), reading.take.record, reading.follow(config)
     shown = (one.time for one in estimates if one.confirming)
     end = min(record.times[record.last], next(shown, math.inf))
-    gains = [one.time for one in estimates if mark.passed(one.completion) and one.time < end]
-    return max((later - earlier for earlier, later in pairwise([*gains, end])), default=0.0)
+    gains = [
+        e.time
+        for e in estimates
+        if mark.passed(e.completion) and e.completion > config.started and e.time < end
+    ]
+    begin = max(record.times[0], record.times[record.first] - IDLE_START)
+    return [max(later - earlier, 0.0) for earlier, later in pairwise([begin, *gains, end])]
 
 
 def fit_confidence(readings: Sequence[Reading], configs: Sequence[TrackerConfig]) -> tuple[float, ...]:

@@ -29,6 +29,13 @@ def test_patience_covers_a_pause_in_what_the_judge_reads_though_the_labels_have_
     ]
 
 
+def test_a_slow_start_gets_a_patience_of_its_own():
+    slow = reading([0] * 6 + [*STEADY[1:]])
+    config = fit_thresholds(CONFIG, [slow])
+    assert (config.start_patience, config.patience) == (12, LEAST_PATIENCE)
+    assert [tally([slow], [one])["false_alarms"] for one in (CONFIG, config)] == [1, 0]
+
+
 def test_patience_covers_a_reading_that_tops_out_early_and_ignores_one_that_never_rose():
     assert fit_thresholds(CONFIG, [reading([*STEADY[:9], *[0.8] * 6, 1])]).patience >= 12
     assert fit_thresholds(CONFIG, [reading([0.5] * 9)]).patience == CONFIG.patience
