@@ -22,6 +22,8 @@ from egotsr_ros.training.takes import FINISHED_FROM, Take, active_seconds, at_mo
 
 FALSE_YES = 0.02
 """The share of nearly finished, failed and wrongly instructed frames that may pass as finished."""
+MARGIN = 1.0
+"""In log-odds. Few endings are seen, so the bar keeps this far from those of other tasks."""
 NEARLY = 0.6
 LEAST_PATIENCE = 3.5
 SLOWEST = 2.0
@@ -115,17 +117,18 @@ def fit_thresholds(
     config: TrackerConfig, readings: Sequence[Reading], wrong_endings: Sequence[float] = ()
 ) -> TrackerConfig:
     """Return one task's `config` with the bar for `DONE` and the patience that its readings call for."""
-    yes, no = [], list(wrong_endings)
+    yes, no = [], []
     for reading in readings:
         take, odds = reading.take, np.array([one.finished for one in reading.evidence])
         done, usable = np.array(take.record.completion), np.isfinite(odds)
         yes += odds[usable & (done >= FINISHED_FROM)].tolist()
         no += odds[usable & take.unfinished & ((done > NEARLY) | take.failed)].tolist()
-    if no:
-        highest, least = float(np.quantile(no, 1 - FALSE_YES)), 0.0 if yes else config.finished_above
-        if yes and max(no) < median(yes) <= 0:  # It tells endings apart, and only leans toward no.
-            least = (max(no) + median(yes)) / 2
-        config = replace(config, finished_above=round(max(highest, least), 3))
+    bars = [0.0 if yes else config.finished_above]
+    if yes and no and max(no) + 2 * MARGIN < median(yes) <= 0:  # It tells endings apart, but leans toward no.
+        bars = [(max(no) + median(yes)) / 2]
+    bars += [float(np.quantile(no, 1 - FALSE_YES))] if no else []
+    bars += [float(np.quantile(wrong_endings, 1 - FALSE_YES)) + MARGIN] if wrong_endings else []
+    config = replace(config, finished_above=round(max(bars), 3))
     if waits := [found for one in readings if not one.take.failed and len(found := _waits(one, config)) > 1]:
         start, pause = (
             max(wait for one in waits for wait in one[part]) for part in (slice(1), slice(1, None))

@@ -43,7 +43,7 @@ def test_patience_covers_a_reading_that_tops_out_early_and_ignores_one_that_neve
 
 @pytest.mark.parametrize(
     ("yes", "no", "others", "bar"),
-    [(5, -5, (), 0), (5, 2, (), 2), (5, -5, [4] * 9, 4), (-2, -6, (), -4), (-2, -2, (), 0)],
+    [(5, -5, (), 0), (5, 2, (), 2), (5, -5, [4] * 9, 5), (-2, -6, (), -4), (-2, -3, (), 0)],
 )
 def test_the_bar_for_done_lies_above_what_unfinished_frames_read(yes, no, others, bar):
     assert fit_thresholds(CONFIG, [reading(yes=yes, no=no)], others).finished_above == bar
