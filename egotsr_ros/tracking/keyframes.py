@@ -11,7 +11,7 @@ from egotsr_ros.tracking.milestones import MAX_FRACTION, Scale, Tally
 from egotsr_ros.tracking.ranking import Placing, Ranking
 from egotsr_ros.tracking.scenes import is_blank
 
-COARSE = "the scale is coarse: there is no reference recording"
+COARSE = "the scale is coarse: this task was not calibrated, and has no reference recording"
 SOUND, UNSOUND = 0.4, -2.5
 """The most that one verdict adds to the trust, which is the log-odds that the judge is not guessing."""
 MAX_TRUST = 4.0

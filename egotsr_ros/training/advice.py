@@ -11,7 +11,8 @@ from egotsr_ros.training.takes import Take
 from egotsr_ros.training.tasks import uneven
 
 TRUSTED_ACCURACY = 90
-TRUSTED_ERROR = 0.1
+GUESSING_ACCURACY = 60
+TRUSTED_ERROR, USELESS_ERROR = 0.1, 0.25
 TRUSTED_UNSURE = 0.05
 ENOUGH_EPISODES = 10
 ENOUGH_FAILURES = 5
@@ -40,7 +41,7 @@ def summary(
         },
         "validation": validation,
         "warnings": warnings(validation, used, len(held))
-        + (unmeasured if held and untested else [])
+        + (unmeasured if untested else [])
         + uneven(tasks, used),
         "trust": trust(validation, any(profile.config.finished_above for profile in profiles)),
         "advice": advice(validation, tasks, used),
@@ -68,7 +69,7 @@ def warnings(validation: dict[str, Any], used: Sequence[Take], held: int = 0) ->
             f"there was time to try only {tried} of the {held} kept-back episodes: give more --minutes"
         )
     if fewest < ENOUGH_EPISODES:
-        found.append(f"a task has only {fewest} successes")
+        found.append(f"a task has only {fewest} of the {ENOUGH_EPISODES} or more successes that do well")
     return found
 
 
@@ -80,7 +81,13 @@ def trust(validation: dict[str, Any], tuned: bool = False) -> list[str]:
     good, bad, error = validation["successes"], validation["failures"], validation["completion_error"]
     if not good:
         return ["Nothing was tested. Replay a new recording before you rely on this judge."]
-    quality = "a fair guide" if error <= TRUSTED_ERROR else "only a rough guide"
+    quality = (
+        "a fair guide"
+        if error <= TRUSTED_ERROR
+        else "only a rough guide"
+        if error <= USELESS_ERROR
+        else "no guide"
+    )
     said = [
         f"Completion is {quality}: it was off by {error:.0%} of the task, on average.",
         f"DONE came in {validation['ends_recognised']} of {good} successes, "
@@ -102,10 +109,12 @@ def trust(validation: dict[str, Any], tuned: bool = False) -> list[str]:
 
 def advice(validation: dict[str, Any], tasks: Sequence[Task], used: Sequence[Take]) -> list[str]:
     """Return the recordings that would help most."""
+    if (validation["pairs"]["long"]["accuracy"] or 100) < GUESSING_ACCURACY:
+        return ["Nothing yet: this judge cannot order these frames. Try another model or camera."]
     counts = Counter((take.task, take.failed) for take in used)
     wanted = []
     for index, task in enumerate(tasks):
-        if (more := ENOUGH_EPISODES + 2 - counts[index, False]) > 0:
+        if (more := ENOUGH_EPISODES - counts[index, False]) > 0:
             wanted.append(f"{more} more successes of {task.instruction.rstrip('.')!r}.")
         if (more := ENOUGH_FAILURES - counts[index, True]) > 0:
             wanted.append(

@@ -85,7 +85,9 @@ def save_calibrated(
             held += at_most([take for take in fresh if take.failed == failed], MAX_HELD)
         references += rungs or [take for take in own if take.record.name in learnt]
         profiles.append(_profile(loaded, task, rungs, [take for take in takes if take.task == index]))
-    log.info("calibrating on %d frames of %d episodes", sum(len(one.record.times) for one in held), len(held))
+    if held:
+        frames = sum(len(one.record.times) for one in held)
+        log.info("following %d frames of %d episodes, to set the thresholds", frames, len(held))
     keys = {task_key(task.instruction) for task in tasks}
     others = [one for one in loaded.profiles if task_key(one.task.instruction) not in keys]
     fitted, validation = thresholds.calibrate(loaded.judge, [*profiles, *others], held)

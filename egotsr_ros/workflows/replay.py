@@ -8,7 +8,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from egotsr_ros.core import EgotsrError, Episode, Progress, SourceError, Task
+from egotsr_ros.core import EgotsrError, Episode, Progress, SourceError, State, Task
 from egotsr_ros.core.output import require_free
 from egotsr_ros.core.task import list_tasks
 from egotsr_ros.data.signatures import is_among, signature, warn_of_learnt
@@ -23,6 +23,7 @@ from egotsr_ros.workflows.report import Run, write_replay
 __all__ = ["replay"]
 
 DEFAULT_RATE = 3.0
+UNCALIBRATED = "the scale is coarse, DONE is not calibrated, and a strange scene goes unnoticed"
 log = logging.getLogger(__name__)
 
 
@@ -80,6 +81,8 @@ def replay(
                 estimates.append(tracker.update(frame))
             if not estimates:
                 raise SourceError(f"{episode.name} has no frames")
+            if all(one.state is State.UNSURE for one in estimates):
+                log.warning("%s is UNSURE throughout: %s", episode.name, estimates[-1].status)
             runs.append(Run(episode, task, estimates))
         except SourceError as error:
             skipped.append((episode.name, str(error)))
@@ -119,6 +122,6 @@ def _task(episode: Episode, card: Card, given: str | None, subtasks: tuple[str, 
         return Task(entry.task.instruction, subtasks or entry.task.subtasks)
     if not instruction:
         raise EgotsrError(f"{episode.name} names no task: pass --task with one of {known}")
-    outcome = "the scale is coarse" if card.takes_any_task else "it is UNSURE"
-    log.warning("%s: the judge was taught %s, not %r, so %s", episode.name, known, instruction, outcome)
+    outcome = UNCALIBRATED if card.takes_any_task else "it is UNSURE"
+    log.warning("Warning: %s: the judge knows %s, not %r, so %s", episode.name, known, instruction, outcome)
     return Task(instruction, subtasks)

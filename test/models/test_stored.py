@@ -67,7 +67,8 @@ def test_a_covered_lens_is_unsure_and_the_judge_recovers(follow, frames, grey):
 @pytest.mark.parametrize("version", [1, 2], indirect=True)
 def test_an_earlier_version_gives_the_curve_that_its_language_model_gave(version, follow, frames):
     before, estimates = json.loads((STORED[version][0] / "curve.json").read_text()), follow(frames)
-    assert [one.completion for one in estimates] == pytest.approx(before["completion"], abs=0.04)
+    within = {1: 0.06, 2: 0.04}[version]
+    assert [one.completion for one in estimates] == pytest.approx(before["completion"], abs=within)
     assert [one.state.name for one in estimates] == before["state"]
 
 

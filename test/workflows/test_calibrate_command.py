@@ -67,6 +67,14 @@ def test_a_second_calibration_adds_a_task_with_its_subtasks(tmp_path, judge):
     assert follow(tmp_path / "both", [(picture(0.8),)], "park")[0].subtask == "stop"
 
 
+def test_a_model_that_cannot_order_frames_is_named_as_the_cause(tmp_path, takes, server, capsys):
+    server.answer = lambda asked: reply("No" if "finished?" in str(asked) else "img1")
+    words = ["--episodes", "0,1", "--task", PUSH, "--judge", server.url, "--out", tmp_path / "out"]
+    assert egotsr("calibrate", takes, *words) == 0
+    said = capsys.readouterr().out
+    assert "Try another model" in said and "more successes" not in said.split("What to record")[1]
+
+
 def test_a_model_that_says_yes_too_soon_is_never_done(tmp_path, takes, server):
     server.answer = lambda asked: reply("Yes") if "finished?" in str(asked) else expert(asked)
     assert egotsr("calibrate", takes, "--task", PUSH, "--judge", server.url, "--out", tmp_path / "out") == 0

@@ -72,6 +72,8 @@ def trained(tmp_path_factory, block_shards, tiny_base):
         folder,
         tiny_base,
         connector_steps=200,
+        augment=False,  # A random backbone cannot tell a moved view from a moved block.
+        across=0.25,
         samples=5000,
         batch=16,
         rate=4e-3,
