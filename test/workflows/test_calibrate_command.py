@@ -169,7 +169,7 @@ def test_successes_alone_do_not_lower_a_head_s_bar(tmp_path):
     card, strict = read_card(DEMO_JUDGE), shutil.copytree(DEMO_JUDGE, tmp_path / "strict")
     (entry,) = card.entries
     write_card(
-        strict, replace(card, entries=(replace(entry, config=replace(entry.config, finished_above=3.25)),))
+        strict, replace(card, entries=(replace(entry, config=replace(entry.config, finished_above=20.25)),))
     )
     assert (
         egotsr(
@@ -184,4 +184,4 @@ def test_successes_alone_do_not_lower_a_head_s_bar(tmp_path):
         )
         == 0
     )
-    assert read_card(tmp_path / "out").entries[0].config.finished_above == 3.25
+    assert read_card(tmp_path / "out").entries[0].config.finished_above == 20.25
