@@ -78,15 +78,27 @@ def _simulated(folder: Path) -> Iterator[Trial]:
         yield Trial(episode.name, Task(episode.task), frames, truth)
 
 
+def played(images: Sequence[Image], order: Sequence[int]) -> list[Frame]:
+    """Show the images in this order. One that comes again gets fresh sensor noise."""
+    frames = []
+    for place, index in enumerate(order):
+        image = images[index]
+        if again := order[:place].count(index):
+            noise = NOISE * np.random.default_rng([index, again]).standard_normal(image.shape, np.float32)
+            image = np.clip(image + noise, 0, 255).astype(np.uint8)
+        frames.append(Frame(place / RATE, image))
+    return frames
+
+
+def lingering(count: int) -> list[int]:
+    """Return the order of a whole recording, with its last frame held."""
+    return [*range(count), *[count - 1] * round(LINGER_SECONDS * RATE)]
+
+
 def derived(record: EpisodeRecord, images: Sequence[Image], taught: Sequence[Task]) -> Iterator[Trial]:
-    """The truth is the shards': completion rises evenly while the picture moves, and ends when it stops."""
-    rng = np.random.default_rng(0)
+    """The truth is the record's: completion rises evenly from its first active frame to its last."""
 
     def trial(kind: str, order: list[int], onset: int | None = None, task: str = record.task) -> Trial:
-        frames = []
-        for place, index in enumerate(order):
-            noise = rng.normal(0, NOISE, images[index].shape) if index in order[:place] else 0
-            frames.append(Frame(place / RATE, np.clip(images[index] + noise, 0, 255).astype(np.uint8)))
         right = task == record.task
         truth = Truth(
             kind,
@@ -95,22 +107,21 @@ def derived(record: EpisodeRecord, images: Sequence[Image], taught: Sequence[Tas
             None if onset is None else onset / RATE,
             order.index(record.last) / RATE if right and record.last in order else None,
         )
-        return Trial(f"{record.name} {kind}", Task(task), frames, truth)
+        return Trial(f"{record.name} {kind}", Task(task), played(images, order), truth)
 
     def until(share: float) -> list[int]:
         return list(range(round(record.first + share * (record.last - record.first)) + 1))
 
-    whole, linger = list(range(len(images))), [len(images) - 1] * round(LINGER_SECONDS * RATE)
-    half, most = until(0.5), until(0.7)
+    whole, half, most = lingering(len(images)), until(0.5), until(0.7)
     own = task_key(record.task)
     others = [task.instruction for task in taught if task_key(task.instruction) != own]
     others.sort(
         key=lambda text: -len(set(task_key(text).split()) & set(own.split()))
     )  # The most alike first.
-    yield trial("good", whole + linger)
-    yield trial("slowed", sorted(whole + whole[record.first : record.last]) + linger)
+    yield trial("good", whole)
+    yield trial("slowed", sorted(whole + whole[record.first : record.last]))
     yield trial("frozen", half + half[-1:] * round(FROZEN_SECONDS * RATE), len(half) - 1)
     yield trial("rewound", most + most[-2::-1], len(most) - 1)
     yield replace(trial("cut short", until(0.75)), start_of=f"{record.name} good")
     if others:  # An instruction that was not taught is refused by name, which would flatter the judge.
-        yield trial("wrong instruction", whole + linger, task=others[0])
+        yield trial("wrong instruction", whole, task=others[0])

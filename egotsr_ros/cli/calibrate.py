@@ -12,13 +12,9 @@ from egotsr_ros.cli.eval import print_pairs
 
 def configure(parser: argparse.ArgumentParser) -> None:
     """Add the command's arguments."""
-    parser.add_argument(
-        "sources", type=Path, nargs="+", metavar="SOURCE", help="rosbags, datasets, videos or folders"
-    )
+    options.add_demonstrations(parser)
     parser.add_argument("--judge", required=True, help=options.JUDGE)
-    parser.add_argument("--out", type=Path, required=True, metavar="CKPT", help="a new folder for the judge")
     options.add_runtime(parser)
-    options.add_source_options(parser)
     options.add_extra_camera(parser, "another camera to make a ladder for")
 
 
@@ -34,6 +30,7 @@ def run(args: argparse.Namespace) -> None:
         selection=options.selection(args),
         extra_cameras=args.extra_camera or (),
         device=args.device,
+        false_alarms=args.false_alarms,
         precision=args.precision,
         model=args.model,
     )
@@ -45,11 +42,13 @@ def print_calibration(measured: dict[str, Any], out: Path) -> None:
     episodes = measured["episodes"]
     for entry in episodes["left_out"]:
         print(f"Left out {entry['name']}: {entry['reason']}")
-    if episodes["validation"]:
-        print(f"On the episodes kept back ({', '.join(episodes['validation'])}):")
+    if tried := measured["validation"]["successes"]:
+        print(f"On {tried} successes, each read by a model that had not learnt from it:")
         print_pairs(measured["validation"]["pairs"])
     for warning in measured["warnings"]:
         print(f"Warning: {warning}")
     print("How far to trust it:", *measured["trust"], sep="\n  ")
+    if measured["alarms"]:
+        print("Alarms:", *measured["alarms"], sep="\n  ")
     print("What to record next:", *measured["advice"], sep="\n  ")
     print(f"Next: egotsr replay RECORDING --judge {shlex.quote(str(out))} --out replay")

@@ -15,6 +15,7 @@ COMMANDS = {
     "inspect": "list a recording's episodes, cameras and subtasks",
     "teach": "make a head judge from demonstrations, in minutes",
     "calibrate": "give any judge a ladder and thresholds for the tasks in some demonstrations",
+    "alias": "let a judge take another wording of one of its tasks",
     "replay": "draw the completion curve of recorded episodes",
     "shard": "turn recordings into training shards",
     "train": "train a vlm judge and planner on shards, by the paper's curriculum",

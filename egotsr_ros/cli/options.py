@@ -37,6 +37,21 @@ def add_extra_camera(parser: argparse.ArgumentParser, purpose: str) -> None:
     )
 
 
+def add_demonstrations(parser: argparse.ArgumentParser) -> None:
+    """Add what both `teach` and `calibrate` take."""
+    parser.add_argument(
+        "sources", type=Path, nargs="+", metavar="SOURCE", help="rosbags, datasets, videos or folders"
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="CKPT", help="a new folder for the judge")
+    parser.add_argument(
+        "--false-alarms",
+        type=float,
+        metavar="SHARE",
+        help="the share of good runs that may be alarmed (0.05)",
+    )
+    add_source_options(parser)
+
+
 def add_device(parser: argparse.ArgumentParser) -> None:
     """Add `--device`."""
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N (auto)")

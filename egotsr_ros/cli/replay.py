@@ -49,4 +49,6 @@ def run(args: argparse.Namespace) -> None:
             f"{score['name']}: {score['first']:.0%} to {score['last']:.0%}, {done}, "
             f"UNSURE on {score['unsure']:.0%} of frames, Spearman {score['spearman']:.2f}"
         )
+    for entry in metrics["worth_adding"]:
+        print(f"Worth adding with `teach --from`: {entry['name']}, since {entry['reason']}")
     print(f"Report: {args.out / 'report.html'}")

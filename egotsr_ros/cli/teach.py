@@ -3,6 +3,7 @@
 import argparse
 import signal
 from pathlib import Path
+from typing import Any
 
 from egotsr_ros.cli import options
 from egotsr_ros.cli.calibrate import print_calibration
@@ -11,21 +12,21 @@ from egotsr_ros.models.card import VLM_BASE
 
 def configure(parser: argparse.ArgumentParser) -> None:
     """Add the command's arguments."""
+    options.add_demonstrations(parser)
     parser.add_argument(
-        "sources", type=Path, nargs="+", metavar="SOURCE", help="rosbags, datasets, videos or folders"
+        "--from", dest="from_judge", type=Path, metavar="CKPT", help="a judge to add the new episodes to"
     )
-    parser.add_argument("--out", type=Path, required=True, metavar="CKPT", help="a new folder for the judge")
     parser.add_argument("--minutes", type=float, default=10.0, metavar="N", help="the most time to take (10)")
     parser.add_argument("--base", default=VLM_BASE, help=argparse.SUPPRESS)
     parser.add_argument("--seed", type=int, default=0, help="seeds the split and the training (0)")
     options.add_device(parser)
     parser.add_argument("--no-scout", action="store_true", help=argparse.SUPPRESS)
-    options.add_source_options(parser)
     options.add_extra_camera(parser, "another camera to learn")
 
 
 def run(args: argparse.Namespace) -> None:
     """Teach, and say how the judge did on the episodes kept from it."""
+    from egotsr_ros.training.archive import EPISODES
     from egotsr_ros.workflows.teach import teach
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the scratch folder is removed.
@@ -37,8 +38,24 @@ def run(args: argparse.Namespace) -> None:
         base=args.base,
         seed=args.seed,
         device=args.device,
+        false_alarms=args.false_alarms,
         extra_cameras=args.extra_camera or (),
         scout=not args.no_scout,
+        from_judge=args.from_judge,
     )
     print(f"Taught on {len(summary['episodes']['train'])} episodes in {summary['minutes']:.1f} minutes.")
+    print(f"{args.out / EPISODES} holds their pictures, for --from. Delete it before you share the judge.")
+    if "comparison" in summary:
+        _print_comparison(summary["comparison"])
     print_calibration(summary, args.out)
+
+
+def _print_comparison(comparison: dict[str, Any]) -> None:
+    print(f"{'episodes':10}{'judge':8}{'error':>7}{'DONE':>10}{'alarmed':>10}{'false DONE':>12}")
+    for episodes, judges in comparison.items():
+        for when, found in judges.items():
+            good, bad, error = found["successes"], found["failures"], found["completion_error"]
+            done, alarmed = (f"{found[key]} of {good}" for key in ("ends_recognised", "false_alarms"))
+            wrong, off = f"{found['failures_called_done']} of {bad}", "-" if error is None else f"{error:.3f}"
+            if good or bad:
+                print(f"{episodes:10}{when:8}{off:>7}{done:>10}{alarmed:>10}{wrong:>12}")

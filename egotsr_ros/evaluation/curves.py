@@ -1,11 +1,15 @@
 """Scores of a completion curve."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from egotsr_ros.core import Progress, State
+
+DOUBT_SECONDS = 1.0
+"""`UNSURE` for this long counts as an alarm."""
 
 
 def spearman(first: ArrayLike, second: ArrayLike) -> float:
@@ -29,6 +33,21 @@ def score_curve(estimates: Sequence[Progress]) -> dict[str, float | None]:
         "unsure": round(sum(estimate.state is State.UNSURE for estimate in estimates) / len(curve), 4),
         "done_at": next((round(e.time, 3) for e in estimates if e.state is State.DONE), None),
     }
+
+
+def ended(estimates: Sequence[Progress]) -> bool:
+    """Return whether an executor would have moved on."""
+    return any(one.state is State.DONE for one in estimates)
+
+
+def alarmed(estimates: Sequence[Progress]) -> bool:
+    """Return whether an executor would have been warned before any `DONE`."""
+    sure = estimates[0].time
+    for one in takewhile(lambda one: one.state is not State.DONE, estimates):
+        sure = sure if one.state is State.UNSURE else one.time
+        if one.state in (State.STALLED, State.REGRESSING) or one.time - sure >= DOUBT_SECONDS:
+            return True
+    return False
 
 
 def _centred_ranks(values: ArrayLike) -> NDArray[np.float64]:

@@ -2,11 +2,13 @@
 
 import json
 from dataclasses import asdict, dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from egotsr_ros.core import EgotsrError, ModelError, Task
-from egotsr_ros.core.task import task_key
+from egotsr_ros.core.task import list_tasks, task_key
+from egotsr_ros.core.wording import meaning
 from egotsr_ros.models.legacy_cards import upgrade_taught, upgrade_trained
 from egotsr_ros.models.prompt import STYLES
 from egotsr_ros.models.runtime import is_endpoint
@@ -17,7 +19,7 @@ TRAINED_FILE = "trained.json"
 """The card of a `vlm` judge from before format version 3."""
 WHOLE_MODEL = "model"
 """The subfolder for a model that was trained without adapters, as transformers saves it."""
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 VLM_BASE = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 HEAD_BASE = "facebook/dinov2-small"
 VISIONS = ("stock", "patches")
@@ -74,6 +76,8 @@ class TaskEntry:
     config: TrackerConfig
     rungs: tuple[tuple[float, ...], ...] = ()
     """The completions of each camera's ladder. A head has none."""
+    aliases: tuple[str, ...] = ()
+    """Other wordings of the instruction."""
 
 
 @dataclass(frozen=True)
@@ -107,8 +111,28 @@ class Card:
         return self.kind != "head"
 
     def find(self, instruction: str) -> TaskEntry | None:
-        """Return the task with this instruction, whatever its case and spacing."""
-        return next((e for e in self.entries if task_key(e.task.instruction) == task_key(instruction)), None)
+        """Return the task with this instruction or alias, or else the only one that surely means the same."""
+        for key in (task_key, meaning):
+            found = [
+                e for e in self.entries if key(instruction) in map(key, (e.task.instruction, *e.aliases))
+            ]
+            if len(found) == 1:
+                return found[0]
+        return None
+
+    def wording(self, instruction: str) -> str:
+        """Return the taught instruction that this one means, or else this one."""
+        entry = self.find(instruction)
+        return entry.task.instruction if entry else instruction
+
+    def unknown(self, instruction: str) -> str:
+        """Say which tasks it knows, and how to have it follow `instruction` as one of them."""
+        known = {meaning(task.instruction): task.instruction for task in self.tasks}
+        nearest = known[get_close_matches(meaning(instruction), known, 1, cutoff=0)[0]]
+        return (
+            f"this judge was taught {list_tasks(self.tasks)}. If this means {nearest!r}, the nearest, "
+            "add the wording with `egotsr alias`"
+        )
 
     def subtasks(self, instruction: str) -> tuple[str, ...]:
         """Return the subtasks of the task with this instruction, if it has any."""
@@ -142,7 +166,7 @@ def read_card(folder: Path) -> Card:
         fields = json.loads(path.read_bytes())
         if fields["version"] <= (1 if trained else FORMAT_VERSION):
             upgrade = upgrade_trained if trained else upgrade_taught
-            return _parse(fields if fields["version"] == FORMAT_VERSION else upgrade(fields))
+            return _parse(fields if fields["version"] >= 3 else upgrade(fields))
     except (ValueError, KeyError, TypeError, EgotsrError) as error:
         raise ModelError(f"{path} is damaged: {type(error).__name__}: {error}") from error
     raise ModelError(
@@ -174,6 +198,7 @@ def _parse(fields: dict[str, Any]) -> Card:
             Task(entry["task"]["instruction"], tuple(entry["task"]["subtasks"])),
             TrackerConfig(**entry["config"] | {"hits": tuple(entry["config"]["hits"])}),
             tuple(tuple(map(float, rungs)) for rungs in entry["rungs"]),
+            tuple(map(str, entry.get("aliases", ()))),
         )
         for entry in fields["entries"]
     )

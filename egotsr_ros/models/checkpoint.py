@@ -15,6 +15,7 @@ from egotsr_ros.core.errors import first_line
 from egotsr_ros.models.card import WEIGHTS_FILE, Card, TaskEntry, write_card
 from egotsr_ros.models.judge import Features, Model, Profile
 from egotsr_ros.tracking import Ladder, Scenes
+from egotsr_ros.tracking.parts import Parts
 
 Arrays = dict[str, NDArray[Any]]
 Value = TypeVar("Value")
@@ -31,6 +32,8 @@ def save_checkpoint(
         for camera, scenes in enumerate(profile.scenes):
             arrays[f"tasks.{index}.{camera}.descriptors"] = scenes.descriptors.astype(np.float16)
             arrays[f"tasks.{index}.{camera}.reach"] = np.array([scenes.reach])
+        for name, value in vars(profile.parts).items() if profile.parts else ():
+            arrays[f"tasks.{index}.parts.{name}"] = value.astype(np.float16)
         for camera, ladder in enumerate(profile.ladders):
             assert judge
             for rung, frame in enumerate(ladder.frames):
@@ -38,7 +41,9 @@ def save_checkpoint(
     # As bytes, so that the file gets the permissions of any other.
     stored = safetensors.numpy.save({name: np.ascontiguousarray(value) for name, value in arrays.items()})
     (folder / WEIGHTS_FILE).write_bytes(stored)
-    entries = (TaskEntry(p.task, p.config, tuple(one.completions for one in p.ladders)) for p in profiles)
+    entries = (
+        TaskEntry(p.task, p.config, tuple(one.completions for one in p.ladders), p.aliases) for p in profiles
+    )
     write_card(folder, replace(card, entries=tuple(entries)))
 
 
@@ -61,7 +66,9 @@ def read_profiles(card: Card, arrays: Arrays, judge: Model) -> tuple[Profile, ..
         for rungs, stored in zip(entry.rungs, cameras, strict=False):
             values = (judge.restore(stored[f"rungs.{rung}"]) for rung in range(len(rungs)))
             ladders.append(Ladder(rungs, tuple(Features(one, np.empty(0, np.float32)) for one in values)))
-        profiles.append(Profile(entry.task, entry.config, scenes, tuple(ladders)))
+        saved = {name: one.astype(np.float32) for name, one in group(arrays, f"tasks.{index}.parts.").items()}
+        parts = Parts(**saved) if saved else None
+        profiles.append(Profile(entry.task, entry.config, scenes, tuple(ladders), parts, entry.aliases))
     return tuple(profiles)
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from egotsr_ros.core import Image, Judge, Task
 from egotsr_ros.tracking import Ladder, LadderEvidence, Scenes, Source, TrackerConfig
+from egotsr_ros.tracking.parts import Parts
 from egotsr_ros.tracking.scenes import Descriptor
 
 
@@ -16,7 +17,7 @@ class Features:
     """An encoded frame."""
 
     values: Any
-    """A head's log-odds, a language model's tokens, or the JPEG for an endpoint."""
+    """A head's scores, a language model's tokens, or the JPEG for an endpoint."""
     descriptor: Descriptor
     """Describes the whole picture, for telling strange scenes."""
     blank: bool = False
@@ -30,6 +31,9 @@ class Profile:
     config: TrackerConfig
     scenes: tuple[Scenes, ...]
     ladders: tuple[Ladder, ...] = ()
+    parts: Parts | None = None
+    """A head's, from format version 4."""
+    aliases: tuple[str, ...] = ()
 
     def knows(self, frame: Features) -> bool:
         """Return whether a frame is like the demonstrations', through any camera."""

@@ -69,7 +69,9 @@ def _converted(language: Language, task: Task, tokens: Tensor, bar: float) -> fl
     return float(np.interp(bar, np.maximum.accumulate(answers), ENDS.logit().numpy(), right=NEVER))
 
 
-def _read_linear(tensors: dict[str, Tensor], lessons: list[dict[str, Any]], seen: Patches) -> Tensor:
+def _read_linear(
+    tensors: dict[str, Tensor], lessons: list[dict[str, Any]], seen: Patches
+) -> tuple[Tensor, Tensor]:
     """Version 1 projected the whole picture onto the code. Its stored rungs give the code a scale."""
     scores = seen.cells.flatten(1) @ tensors["connector.projection"] + tensors["connector.offset"]
     shares = scores[:, :STAGES].clamp(min=0) ** 2
@@ -82,4 +84,4 @@ def _read_linear(tensors: dict[str, Tensor], lessons: list[dict[str, Any]], seen
         rows.append(
             torch.cat([scores.new_tensor(levels), scores[:, STAGES + index, None].logit(1e-3)], dim=1)
         )
-    return torch.stack(rows, dim=1)
+    return torch.stack(rows, dim=1)[:, None], seen.cells

@@ -5,6 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from egotsr_ros.tracking.evidence import chance
+
+UNFAMILIAR, MISSING_SCALE = 0.55, 0.015
+
 
 @dataclass(frozen=True)
 class TrackerConfig:
@@ -21,6 +25,15 @@ class TrackerConfig:
     """The seconds that the first gain may take, if that is more than `patience`."""
     still_patience: float = 0.0
     """The seconds without a change in the picture that make a stall sooner; 0 leaves that to `patience`."""
+    slowest: float = 1.0
+    """In an attempt that runs slower than the demonstrations, `patience` grows by up to this factor."""
+    fall: float = 0.15
+    fall_hold: float = 0.0
+    """Completion that stays `fall` below its recent height for these seconds is regressing."""
+    missing_above: float = 2.0
+    """A frame that lacks the demonstrations' parts by more than this loses confidence. 2 turns that off."""
+    missing_at_end_above: float = 2.0
+    """A frame that lacks their endings' parts by more than this does not show the task finished."""
     hits: tuple[float, ...] = (0.0, 0.5)
     """How often completion was right to within `near`, at evenly spaced certainties from 0 to 1."""
 
@@ -41,7 +54,6 @@ class TrackerConfig:
     # The states.
     started: float = 0.05
     gain: float = 0.04
-    fall: float = 0.15
     dip: float = 0.04
     """Losing this much halves the patience."""
     done_from: float = 0.85
@@ -75,8 +87,12 @@ class TrackerConfig:
         numbers = [value for name, value in vars(self).items() if name != "hits"]
         if len(self.hits) < 2 or not all(map(math.isfinite, [*numbers, *self.hits])):
             raise ValueError("the tracker's settings must be numbers, with two hits or more")
-        if min(self.seconds, self.patience, self.near, self.least_step) <= 0:
-            raise ValueError("the tracker's seconds, patience, near and least_step must be above 0")
+        if min(self.seconds, self.patience, self.slowest, self.near, self.least_step) <= 0:
+            raise ValueError("the tracker's seconds, patience, slowest, near and least_step must be above 0")
+
+    def familiarity(self, missing: float) -> float:
+        """Return the most confidence that a frame can have, if it lacks the demonstrations' parts by this."""
+        return 1 - UNFAMILIAR * float(chance((missing - self.missing_above) / MISSING_SCALE - 1))
 
     def confidence(self, certainty: float) -> float:
         """Return the chance that an estimate of which the filter is this certain is right."""

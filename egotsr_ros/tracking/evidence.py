@@ -32,6 +32,10 @@ class Evidence:
     """From a source that asks about each subtask."""
     confirming: bool = False
     """Whether the task may be finished, and the source needs more frames to say so."""
+    missing: float = -math.inf
+    """By how much the frame lacks what demonstrations show at the completion that was read."""
+    missing_at_end: float = -math.inf
+    """By how much it lacks what their endings show."""
 
 
 class Source(Protocol):

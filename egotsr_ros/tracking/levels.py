@@ -1,27 +1,54 @@
-"""Evidence from a head: its log-odds that a frame is past each of 20 levels of completion."""
+"""Evidence from a head judge: its log-odds that a frame is past each of 20 levels of completion."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from egotsr_ros.core import Answers, Encoded, Image, Judge
 from egotsr_ros.tracking.evidence import SPREAD, STRANGE, Evidence, Source, around, chance, require_numbers
+from egotsr_ros.tracking.parts import MOST, STAGES, Parts, Vectors
 from egotsr_ros.tracking.scenes import Scenes
 
 LEVELS = (np.arange(20) + 0.5) / 20
+LATE = 0.7
+"""Before this completion, the endings' parts are not looked for."""
+TORN = 0.07
+"""The scale, in completion, of a distribution over the levels that halves a frame's consistency."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    """What a head judge makes of a frame."""
+
+    odds: NDArray[np.float32]
+    """Heads x tasks x the log-odds of each level, and then of the task's end."""
+    patches: Vectors
+
+    def completion(self, task: int) -> float:
+        """Return the heads' mean reading."""
+        return float(completion(self.odds[:, task]).mean())
+
+    def finished(self, task: int) -> float:
+        """Return the heads' mean log-odds of the end."""
+        return float(self.odds[:, task, -1].mean())
 
 
 def completion(odds: NDArray[np.float32]) -> NDArray[np.float64]:
     """Return the share of levels that are passed along with all below them. The last entry is no level."""
-    return np.asarray(np.minimum.accumulate(chance(odds[..., :-1]), axis=-1).mean(-1))
+    return np.asarray(_passed(odds).mean(-1))
+
+
+def _passed(odds: NDArray[np.float32]) -> NDArray[np.float64]:
+    return np.minimum.accumulate(chance(odds[..., :-1]), axis=-1)
 
 
 class HeadEvidence(Source):
-    """Reads the row `task` of an encoded frame's `values`: each level's log-odds, then the end's."""
+    """Reads one task from encoded frames whose `values` are `Scores`."""
 
-    def __init__(self, judge: Judge, task: int, scenes: Scenes) -> None:
-        self._judge, self._task, self._scenes = judge, task, scenes
+    def __init__(self, judge: Judge, task: int, scenes: Scenes, parts: Parts | None = None) -> None:
+        self._judge, self._task, self._scenes, self._parts = judge, task, scenes, parts
 
     def encode(self, images: Sequence[Image]) -> list[Encoded]:
         return self._judge.encode(images)
@@ -32,6 +59,16 @@ class HeadEvidence(Source):
     def _read(self, frame: Encoded) -> Evidence:
         if frame.blank or not self._scenes.knows(frame.descriptor):
             return Evidence(problem=STRANGE)
-        odds = frame.values[self._task]
-        require_numbers(Answers(finished=tuple(odds)))
-        return Evidence(around(float(completion(odds)), SPREAD), float(odds[-1]))
+        scores: Scores = frame.values
+        odds, reading = scores.odds[:, self._task], scores.completion(self._task)
+        require_numbers(Answers(finished=tuple(odds.ravel())))
+        evidence = Evidence(around(reading, SPREAD), scores.finished(self._task))
+        if self._parts is None:  # From before format version 4, whose confidence was fitted without these.
+            return evidence
+        passed, stage = _passed(odds).mean(0), round(reading * STAGES)
+        return replace(
+            evidence,
+            consistency=float(1 / (1 + (np.mean(passed * (1 - passed)) / TORN) ** 2)),
+            missing=self._parts.missing(scores.patches, stage - 1, stage + 1),
+            missing_at_end=self._parts.missing(scores.patches, STAGES, STAGES) if reading > LATE else MOST,
+        )

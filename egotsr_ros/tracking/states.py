@@ -1,11 +1,8 @@
 """Names what the completion curve is doing, and counts the finished subtasks."""
 
-from collections import deque
-
 from egotsr_ros.core import State
 from egotsr_ros.tracking.config import TrackerConfig
-
-HISTORY = 64
+from egotsr_ros.tracking.symptoms import Symptoms
 
 
 class Hold:
@@ -22,26 +19,6 @@ class Hold:
         elif self._since is None:
             self._since = time
         return self._since is not None and time - self._since >= self._seconds
-
-
-class Mark:
-    """The height that completion has to pass to count as progress. An arm that sways passes it only once."""
-
-    def __init__(self, config: TrackerConfig) -> None:
-        self._config = config
-        self._height: float | None = None
-        self._fallen = False
-
-    def passed(self, completion: float) -> bool:
-        """Return whether this is a gain. After a fall, the way back up counts from the lowest point."""
-        if self._height is None:
-            self._height = completion
-        elif completion > self._height + self._config.gain:
-            self._height, self._fallen = completion, False
-            return True
-        elif self._fallen or completion < self._height - self._config.fall:
-            self._height, self._fallen = min(self._height, completion), True
-        return False
 
 
 class Subtasks:
@@ -81,11 +58,7 @@ class States:
 
     def __init__(self, config: TrackerConfig) -> None:
         self._config = config
-        self._history: deque[tuple[float, float]] = deque(maxlen=HISTORY)
-        self._last: float | None = None
-        self._since: float | None = None
-        self._gained: float | None = None
-        self._mark = Mark(config)
+        self._symptoms = Symptoms(config)
         self._finished = Hold(config.hold)
         self._ended = False
 
@@ -95,24 +68,15 @@ class States:
 
     def update(self, time: float, completion: float, finishing: bool, still: float = 0.0) -> State:
         """Return the state after a frame that may show the end, and is `still` for some seconds."""
-        config, window = self._config, self._config.patience
-        if self._since is None:
-            self._since = time
-        recent = [value for then, value in self._history if time - then <= window]
-        recent += [completion if self._last is None else self._last, completion]
-        self._last = completion
-        if not self._history or time - self._history[-1][0] >= window / HISTORY:
-            self._history.append((time, completion))
-        if self._mark.passed(completion) and completion > config.started:
-            self._gained = time
+        config, symptoms = self._config, self._symptoms
+        symptoms.update(time, completion)
         if self._finished.update(time, finishing):
             self._ended = True
             return State.DONE
-        if max(recent) - completion > config.fall:
+        if symptoms.fallen > config.fall:
             return State.REGRESSING
-        if self._gained is not None:
-            patience = window / 2 if max(recent) - completion > config.dip else window
-            stalled = time - self._gained > patience or 0 < config.still_patience < still
+        if symptoms.started:
+            stalled = symptoms.waited > config.patience or 0 < config.still_patience < still
             return State.STALLED if stalled and not finishing else State.ADVANCING
-        starting = time - self._since < max(window, config.start_patience)
+        starting = symptoms.waited < max(config.patience * config.slowest, config.start_patience)
         return State.STARTING if starting and not self._ended else State.STALLED

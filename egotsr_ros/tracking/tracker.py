@@ -7,9 +7,11 @@ from statistics import fmean
 from egotsr_ros.core import Encoded, Frame, Progress, State
 from egotsr_ros.tracking.belief import Belief
 from egotsr_ros.tracking.config import TrackerConfig
-from egotsr_ros.tracking.evidence import Source
+from egotsr_ros.tracking.evidence import Evidence, Source
 from egotsr_ros.tracking.states import States, Subtasks
 from egotsr_ros.tracking.stillness import Stillness
+
+LACKING = "the task looks over, but something that the demonstrations' endings show is not in view"
 
 
 class Tracker:
@@ -61,14 +63,16 @@ class Tracker:
 
         surprised = self._belief.update(elapsed, [v.likelihood for v in usable if v.likelihood is not None])
         self._whole, mass = self._belief.estimate()
-        certainty = min(1.0, mass * fmean(view.consistency for view in usable))
+        familiarity = config.familiarity(usable[0].missing)
+        certainty = min(1.0, mass * familiarity * fmean(view.consistency for view in usable))
+        confidence = min(config.confidence(certainty), familiarity)
         self._wide = surprised or certainty < config.widen_below
         if certainty < config.unsure_below:
-            return self._unsure(config.confidence(certainty), "the judge's answers do not agree")
+            return self._unsure(confidence, "the judge's answers do not agree")
 
         # Other cameras can hold DONE back, but only the calibrated one gives it, or finishes a subtask.
         vouched = calibrated and not lead.problem
-        finishing, remark = self._finishing(min(usable[0].finished, fmean(view.finished for view in usable)))
+        finishing, remark = self._finishing(usable)
         if finishing and not vouched:
             return self._unsure(
                 0.0, "the task may be finished, but only the calibrated camera can confirm it"
@@ -86,7 +90,7 @@ class Tracker:
         return Progress(
             time,
             self._completion,
-            config.confidence(certainty),
+            confidence,
             state,
             index,
             self._names[index] if self._names else "",
@@ -99,11 +103,15 @@ class Tracker:
     def _completion(self) -> float:
         return min(self._whole / (self._goal or 1), 1.0)
 
-    def _finishing(self, finished: float) -> tuple[bool, str]:
+    def _finishing(self, views: Sequence[Evidence]) -> tuple[bool, str]:
         """Return whether this frame shows the end, and what the status should say of that."""
         config = self._config
         if self._goal is None:
-            return finished > config.finished_above and self._whole >= config.done_from, ""
+            finished = min(views[0].finished, fmean(view.finished for view in views))
+            ended = finished > config.finished_above and self._whole >= config.done_from
+            if ended and views[0].missing_at_end > config.missing_at_end_above:
+                return False, LACKING
+            return ended, ""
         where = f"the goal image is at {self._goal:.0%} of the taught task"
         if self._whole > self._goal + config.goal_past_by:
             return False, f"{where}, and the scene is past it"

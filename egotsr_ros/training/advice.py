@@ -1,5 +1,6 @@
 """Says in plain words how far a calibrated judge can be trusted, and what to record next."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from egotsr_ros.core import Task
 from egotsr_ros.core.task import list_tasks
 from egotsr_ros.models.judge import Profile
+from egotsr_ros.training.readings import Reading
 from egotsr_ros.training.takes import Take
 from egotsr_ros.training.tasks import uneven
 
@@ -20,6 +22,7 @@ ENOUGH_FAILURES = 5
 
 def summary(
     profiles: Sequence[Profile],
+    readings: Sequence[Reading],
     taught: Sequence[Take],
     held: Sequence[Take],
     left_out: Mapping[str, str],
@@ -31,25 +34,24 @@ def summary(
     `given` are all that were usable, if there were more than `taught` and `held`.
     """
     tasks, used = [profile.task for profile in profiles], given or [*taught, *held]
-    untested = [task for index, task in enumerate(tasks) if all(take.task != index for take in held)]
-    unmeasured = [f"no episode of {list_tasks(untested)} was kept back, so its thresholds are defaults"]
+    untested = [task for index, task in enumerate(tasks) if all(r.take.task != index for r in readings)]
+    unmeasured = [f"no episode of {list_tasks(untested)} could be tried, so its thresholds are defaults"]
     return {
         "episodes": {
-            "train": sorted(take.record.name for take in taught),
-            "validation": sorted(take.record.name for take in held),
+            "train": sorted(take.name for take in taught),
+            "validation": sorted(take.name for take in held),
             "left_out": [{"name": name, "reason": reason} for name, reason in sorted(left_out.items())],
         },
         "validation": validation,
-        "warnings": warnings(validation, used, len(held))
-        + (unmeasured if untested else [])
-        + uneven(tasks, used),
+        "warnings": warnings(validation, used) + (unmeasured if untested else []) + uneven(tasks, used),
         "trust": trust(validation, any(profile.config.finished_above for profile in profiles)),
+        "alarms": alarms(validation, profiles, readings),
         "advice": advice(validation, tasks, used),
     }
 
 
-def warnings(validation: dict[str, Any], used: Sequence[Take], held: int = 0) -> list[str]:
-    """Return what is wrong with a judge. Of the episodes that were `used`, `held` were kept back."""
+def warnings(validation: dict[str, Any], used: Sequence[Take]) -> list[str]:
+    """Return what is wrong with a judge that was made from the episodes `used`."""
     accuracy = validation["pairs"]["long"]["accuracy"]
     missed = validation["successes"] - validation["ends_recognised"]
     fewest = min(Counter(take.task for take in used if not take.failed).values())
@@ -59,22 +61,16 @@ def warnings(validation: dict[str, Any], used: Sequence[Take], held: int = 0) ->
     elif accuracy < TRUSTED_ACCURACY:
         found.append(f"only {accuracy:.0f}% of long pairs were right: do not rely on this judge")
     if missed:
-        found.append(
-            f"the end of {missed} of {validation['successes']} kept-back successes was not recognised"
-        )
+        found.append(f"the end of {missed} of {validation['successes']} successes was not recognised")
     if validation["failures_called_done"]:
-        found.append("a kept-back failure was called DONE: do not act on DONE alone")
-    if (tried := validation["successes"] + validation["failures"]) < held:
-        found.append(
-            f"there was time to try only {tried} of the {held} kept-back episodes: give more --minutes"
-        )
+        found.append("a failure was called DONE: do not act on DONE alone")
     if fewest < ENOUGH_EPISODES:
         found.append(f"a task has only {fewest} of the {ENOUGH_EPISODES} or more successes that do well")
     return found
 
 
 def trust(validation: dict[str, Any], tuned: bool = False) -> list[str]:
-    """Return what the kept-back episodes show of the number, of `DONE` and of alarms.
+    """Return what the episodes that were tried show of the number, of `DONE` and of alarms.
 
     If the bar for `DONE` was `tuned` on them, they cannot bound its mistakes.
     """
@@ -105,6 +101,42 @@ def trust(validation: dict[str, Any], tuned: bool = False) -> list[str]:
         # The largest rate that would still give no such case one time in twenty.
         said.append(f"So few show only that under {1 - 0.05 ** (1 / bad):.0%} of failures pass as DONE.")
     return said
+
+
+def alarms(validation: dict[str, Any], profiles: Sequence[Profile], readings: Sequence[Reading]) -> list[str]:
+    """Return the rate of false alarms reached, the delay that it costs, and what a stricter one takes."""
+    rate, good = validation["false_alarms_asked"], validation["successes"]
+    if not good:
+        return []
+    alarmed = validation["false_alarms_when_left_out"]
+    said = [
+        f"You asked for {100 * rate:g}% of good runs. With thresholds from the other runs alone, "
+        f"{alarmed} of {good} ({alarmed / good:.0%}) set one off, as recorded or at half speed."
+    ]
+    for index, profile in enumerate(profiles):
+        config, count = (
+            profile.config,
+            sum(one.take.task == index and not one.take.failed for one in readings),
+        )
+        said.append(
+            f"{profile.task.instruction!r}: a frozen robot is noticed after "
+            f"{min(config.still_patience or math.inf, config.patience):.1f} s, one that gets nowhere after "
+            f"{config.patience:.1f} s, and work being undone after about "
+            f"{config.fall * config.seconds + config.fall_hold:.1f} s."
+        )
+        if (more := runs_to_show(rate) - count) > 0:
+            said.append(
+                f"Its {count} runs cannot show a rate of {100 * rate:g}%, so its alarms are set to be late "
+                f"rather than wrong. That rate takes {more} more demonstrations."
+            )
+        elif (more := runs_to_show(rate / 2) - count) > 0:
+            said.append(f"To show a rate of {50 * rate:g}% takes {more} more demonstrations.")
+    return said
+
+
+def runs_to_show(rate: float) -> int:
+    """Return the fewest runs whose worst is beaten by no more than this share of further runs."""
+    return math.ceil(round(1 / rate, 6)) - 1
 
 
 def advice(validation: dict[str, Any], tasks: Sequence[Task], used: Sequence[Take]) -> list[str]:

@@ -2,10 +2,13 @@
 
 import numpy as np
 import PIL.Image
+import PIL.ImageDraw
 
 from egotsr_ros.core import Image
 
 SHIFT, ZOOM, LIGHT, TINT, NOISE = 0.1, 0.1, 0.35, 0.05, 8
+THINGS, SMALLEST, LARGEST = 2, 0.03, 0.14
+"""The most things that are added to a picture, and their radius as a share of its width."""
 
 
 def augment(image: Image, rng: np.random.Generator) -> Image:
@@ -22,3 +25,19 @@ def augment(image: Image, rng: np.random.Generator) -> Image:
     noise = rng.normal(0, rng.uniform(0, NOISE), image.shape)
     varied: Image = np.clip(lit + noise, 0, 255).astype(np.uint8)
     return varied
+
+
+def clutter(image: Image, rng: np.random.Generator) -> Image:
+    """Paint a few things of random outline, colour and texture over the picture."""
+    picture = PIL.Image.fromarray(image)
+    for _ in range(rng.integers(1, THINGS + 1)):
+        angles = np.sort(rng.uniform(0, 2 * np.pi, rng.integers(4, 20)))
+        radii = picture.width * rng.uniform(SMALLEST, LARGEST, 2)
+        corners = rng.uniform(0, picture.size) + radii * np.column_stack([np.cos(angles), np.sin(angles)])
+        outline = PIL.Image.new("L", picture.size)
+        PIL.ImageDraw.Draw(outline).polygon(corners.ravel().tolist(), 255)
+        cells = int(2 ** rng.uniform(2, 6))
+        texture = rng.uniform(0, 255, 3) * rng.normal(1, rng.uniform(0, 0.4), (cells, cells, 1))
+        paint = PIL.Image.fromarray(texture.clip(0, 255).astype(np.uint8)).resize(picture.size)
+        picture.paste(paint, mask=outline)
+    return np.asarray(picture)

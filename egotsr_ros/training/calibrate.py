@@ -1,155 +1,96 @@
-"""Sets each task's thresholds from what a judge of any kind reads in episodes that it did not learn from."""
+"""Sets each task's thresholds from what a judge of any kind read in episodes that it did not learn from."""
 
-import math
-import time
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise, takewhile, zip_longest
+from dataclasses import replace
+from itertools import compress
 from statistics import fmean, median
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
-from egotsr_ros.core import Encoded, Image, Progress, State
-from egotsr_ros.evaluation.pairs import Scored, judge_pairs, summarise
-from egotsr_ros.models.judge import Model, Profile
-from egotsr_ros.tracking import Evidence, Source, Tracker, TrackerConfig
-from egotsr_ros.tracking.states import Mark
-from egotsr_ros.tracking.stillness import still_seconds
-from egotsr_ros.training.takes import FINISHED_FROM, Take, active_seconds, at_most
+from egotsr_ros.core import Progress, State
+from egotsr_ros.evaluation.curves import alarmed, ended
+from egotsr_ros.evaluation.pairs import summarise
+from egotsr_ros.models.judge import Profile
+from egotsr_ros.tracking import TrackerConfig
+from egotsr_ros.tracking.parts import MOST
+from egotsr_ros.training.alarms import FALSE_ALARMS, fit_alarms
+from egotsr_ros.training.bounds import upper_bound
+from egotsr_ros.training.readings import Reading
+from egotsr_ros.training.takes import FINISHED_FROM, retreat
 
 FALSE_YES = 0.02
 """The share of nearly finished, failed and wrongly instructed frames that may pass as finished."""
+MISSED_ENDS = 0.01
+"""The share of successes whose ending may fall short of each test for `DONE`."""
 MARGIN = 1.0
 """In log-odds. Few endings are seen, so the bar keeps this far from those of other tasks."""
 NEARLY = 0.6
-LEAST_PATIENCE = 3.5
-SLOWEST = 2.0
-"""A robot this many times slower than the demonstrations does not count as stalled."""
-IDLE_START = 2.0
-"""The most seconds before a demonstration's first motion that count as waiting for its first gain."""
-LINGER = (0.5, 1.0)
-"""A recording stops at the task's end, where a camera would show it for these further seconds."""
-PACE_EPISODES = 10
-PAIRS = 300
-ENDINGS = 3
-"""The frames of each success's ending that are also asked about under the other tasks' instructions."""
+ODDS_SPREAD, MISSING_SPREAD = 1.5, 0.02
+"""How much endings are expected to differ, before any are seen."""
+USUAL_FRAMES = 0.95
 KNOTS = 6
 PRIOR_FRAMES = 5
 """With few frames near a certainty, confidence stays near that certainty."""
-DOUBTS = 3
-"""This many `UNSURE` frames, a second's worth, count as an alarm."""
-
-
-@dataclass(frozen=True)
-class Reading:
-    """A judge's evidence for each of a take's frames. The tracker can run on it again at no cost."""
-
-    take: Take
-    evidence: Sequence[Evidence]
-    still: Sequence[float] = ()
-    """For how many seconds each frame's picture has stood still."""
-
-    def follow(self, config: TrackerConfig) -> list[Progress]:
-        """Return the estimates for the frames, and then for the last frame held."""
-        tracker, times = Tracker(_Tape(), config), self.take.record.times
-        shown = [*zip(times, self.evidence, self.still or [0.0] * len(times), strict=True)]
-        shown += [(times[-1] + more, self.evidence[-1], shown[-1][2] + more) for more in LINGER]
-        return [tracker.follow(now, [evidence], still=still) for now, evidence, still in shown]
-
-    def errors(self, estimates: Sequence[Progress]) -> list[float]:
-        """Return how far off each frame's completion was. That is unknown in a failed episode."""
-        true = () if self.take.failed else self.take.record.completion
-        return [abs(one.completion - value) for one, value in zip(estimates, true, strict=False)]
-
-
-def usual_pace(successes: Sequence[Take]) -> TrackerConfig:
-    """Return the thresholds that need no readings: the task's length, and how long its picture rests."""
-    seconds = round(max(median(active_seconds(take.record) for take in successes), 1.0), 2)
-    rests = []
-    for take in at_most(successes, PACE_EPISODES):
-        active = slice(take.record.first, take.record.last + 1)
-        rests.append(max(still_seconds(take.record.times[active], take.shards.images(take.record)[active])))
-    still_patience = round(max(LEAST_PATIENCE, SLOWEST * max(rests)), 2)
-    return TrackerConfig(seconds, patience=max(LEAST_PATIENCE, seconds / 4), still_patience=still_patience)
 
 
 def calibrate(
-    judge: Model, profiles: Sequence[Profile], held: Sequence[Take], deadline: float = math.inf
+    profiles: Sequence[Profile], readings: Sequence[Reading], false_alarms: float = FALSE_ALARMS
 ) -> tuple[list[Profile], dict[str, Any]]:
-    """Return the profiles with measured thresholds, and how the tracker then did on the `held` episodes.
-
-    Tasks and outcomes take turns, so that each has had its share if `deadline` passes.
-    """
-    readings: list[Reading] = []
-    scored: list[Scored] = []
-    wrong_endings: dict[int, list[float]] = defaultdict(list)
-    for take in tqdm(_in_turns(held), "calibrating", unit="episode", disable=None):
-        if readings and time.monotonic() > deadline:
-            break
-        profile, images = profiles[take.task], take.shards.images(take.record)
-        frames = judge.encode(images)
-        tape = _Tape(judge.evidence(profile.task, profile))
-        tracker = Tracker(tape, profile.config)
-        for now, frame in zip(take.record.times, frames, strict=True):
-            tracker.follow(now, [frame])
-        readings.append(Reading(take, tape.recorded, still_seconds(take.record.times, images)))
-        pairs = [pair for pair in take.shards.pairs(take.record) if pair.label == "img2"]
-        asked = at_most(pairs, math.ceil(PAIRS / len(held)))
-        scored += judge_pairs(judge, profile.task, dict(enumerate(frames)), asked, take.record.name)
-        for index, other in enumerate(profiles):
-            ending = list(filter(other.knows, at_most(frames[take.record.last :], ENDINGS)))
-            if index != take.task and ending and not take.failed:
-                wrong_endings[index] += judge.ask(other.task, finished=ending).finished
-    configs = [
-        fit_thresholds(one.config, [r for r in readings if r.take.task == index], wrong_endings[index])
-        for index, one in enumerate(profiles)
-    ]
+    """Return the profiles with measured thresholds, and how the tracker then did on the readings."""
+    configs, alarms = [], 0
+    for index, profile in enumerate(profiles):
+        own = [one for one in readings if one.take.task == index]
+        config = fit_done(
+            profile.config, own, [odds for one in readings for odds in one.as_others.get(index, ())]
+        )
+        config, set_off = fit_alarms(config, [one for one in own if not one.take.failed], false_alarms)
+        configs.append(config)
+        alarms += set_off
     hits = fit_confidence(readings, configs)
     configs = [replace(config, hits=hits) for config in configs]
     calibrated = [replace(one, config=config) for one, config in zip(profiles, configs, strict=True)]
-    return calibrated, {"pairs": summarise(scored), **tally(readings, configs)}
+    return calibrated, {
+        "pairs": summarise([pair for one in readings for pair in one.pairs]),
+        **tally(readings, configs),
+        "false_alarms_asked": false_alarms,
+        "false_alarms_when_left_out": alarms,
+    }
 
 
-def fit_thresholds(
+def fit_done(
     config: TrackerConfig, readings: Sequence[Reading], wrong_endings: Sequence[float] = ()
 ) -> TrackerConfig:
-    """Return one task's `config` with the bar for `DONE` and the patience that its readings call for."""
-    yes, no = [], []
+    """Return one task's `config` with the tests for `DONE` that its readings call for."""
+    yes, no, best, lacks, missing = [], [], [], [], []
     for reading in readings:
         take, odds = reading.take, np.array([one.finished for one in reading.evidence])
         done, usable = np.array(take.record.completion), np.isfinite(odds)
-        yes += odds[usable & (done >= FINISHED_FROM)].tolist()
-        no += odds[usable & take.unfinished & ((done > NEARLY) | take.failed)].tolist()
+        nearly = (done > NEARLY) & (
+            bool(take.record.subtasks) | (np.arange(len(done)) <= retreat(take.record))
+        )
+        no += odds[usable & take.unfinished & (nearly | take.failed)].tolist()
+        if ending := list(compress(reading.evidence, usable & (done >= FINISHED_FROM))):
+            yes += [one.finished for one in ending]
+            best.append(median(one.finished for one in ending))
+            if late := [one.missing_at_end for one in ending if abs(one.missing_at_end) < MOST]:
+                lacks.append(median(late))
+            missing += [one.missing for one in reading.evidence if not one.problem]
     bars = [0.0 if yes else config.finished_above]
     if yes and no and max(no) + 2 * MARGIN < median(yes) <= 0:  # It tells endings apart, but leans toward no.
         bars = [(max(no) + median(yes)) / 2]
+    if best:  # A failure that goes through the same motion often reads as finished, but less surely.
+        bars.append(min(-upper_bound([-odds for odds in best], MISSED_ENDS, ODDS_SPREAD), median(best) / 2))
     bars += [float(np.quantile(no, 1 - FALSE_YES))] if no else []
     bars += [float(np.quantile(wrong_endings, 1 - FALSE_YES)) + MARGIN] if wrong_endings else []
     config = replace(config, finished_above=round(max(bars), 3))
-    if waits := [found for one in readings if not one.take.failed and len(found := _waits(one, config)) > 1]:
-        start, pause = (
-            max(wait for one in waits for wait in one[part]) for part in (slice(1), slice(1, None))
-        )
-        patience = max(LEAST_PATIENCE, SLOWEST * pause)
-        config = replace(config, patience=round(patience, 2), start_patience=round(SLOWEST * start, 2))
-    return config
-
-
-def _waits(reading: Reading, config: TrackerConfig) -> list[float]:
-    """Return the seconds that a success waits for its first gain, for each next one, and for its end."""
-    mark, record, estimates = Mark(config), reading.take.record, reading.follow(config)
-    shown = (one.time for one in estimates if one.confirming)
-    end = min(record.times[record.last], next(shown, math.inf))
-    gains = [
-        e.time
-        for e in estimates
-        if mark.passed(e.completion) and e.completion > config.started and e.time < end
-    ]
-    begin = max(record.times[0], record.times[record.first] - IDLE_START)
-    return [max(later - earlier, 0.0) for earlier, later in pairwise([begin, *gains, end])]
+    if not lacks:
+        return config
+    return replace(
+        config,
+        missing_above=round(max(float(np.quantile(missing, USUAL_FRAMES)), 0.0), 3),
+        missing_at_end_above=round(max(upper_bound(lacks, MISSED_ENDS, MISSING_SPREAD), 0.0), 3),
+    )
 
 
 def fit_confidence(readings: Sequence[Reading], configs: Sequence[TrackerConfig]) -> tuple[float, ...]:
@@ -172,49 +113,21 @@ def fit_confidence(readings: Sequence[Reading], configs: Sequence[TrackerConfig]
 def tally(readings: Sequence[Reading], configs: Sequence[TrackerConfig]) -> dict[str, Any]:
     """Count what an executor would have been told."""
     errors: list[float] = []
-    successes: list[list[State]] = []
-    failures: list[list[State]] = []
+    successes: list[list[Progress]] = []
+    failures: list[list[Progress]] = []
     for reading in readings:
         estimates = reading.follow(configs[reading.take.task])
         errors += reading.errors(estimates)
-        (failures if reading.take.failed else successes).append([one.state for one in estimates])
+        (failures if reading.take.failed else successes).append(estimates)
     return {
         "completion_error": round(fmean(errors), 3) if errors else None,
-        "unsure": round(fmean(one is State.UNSURE for run in successes for one in run), 3)
+        "unsure": round(fmean(one.state is State.UNSURE for run in successes for one in run), 3)
         if errors
         else None,
         "successes": len(successes),
-        "ends_recognised": sum(State.DONE in states for states in successes),
-        "false_alarms": sum(map(_alarmed, successes)),
+        "ends_recognised": sum(map(ended, successes)),
+        "false_alarms": sum(map(alarmed, successes)),
         "failures": len(failures),
-        "failures_called_done": sum(State.DONE in states for states in failures),
-        "failures_noticed": sum(map(_alarmed, failures)),
+        "failures_called_done": sum(map(ended, failures)),
+        "failures_noticed": sum(map(alarmed, failures)),
     }
-
-
-def _alarmed(states: Sequence[State]) -> bool:
-    before = list(takewhile(lambda state: state is not State.DONE, states))
-    return State.STALLED in before or State.REGRESSING in before or before.count(State.UNSURE) >= DOUBTS
-
-
-def _in_turns(takes: Sequence[Take]) -> list[Take]:
-    groups = defaultdict(list)
-    for take in takes:
-        groups[take.failed, take.task].append(take)
-    return [take for turn in zip_longest(*(groups[key] for key in sorted(groups))) for take in turn if take]
-
-
-class _Tape(Source):
-    """Records a source's evidence. Without a source it plays back: its frames are evidence already."""
-
-    def __init__(self, source: Source | None = None) -> None:
-        self._source = source
-        self.recorded: list[Evidence] = []
-
-    def encode(self, images: Sequence[Image]) -> list[Encoded]:
-        return list(images)
-
-    def read(self, frames: Sequence[Encoded], near: float | None) -> list[Evidence]:
-        views = self._source.read(frames, near) if self._source else list(frames)
-        self.recorded.append(views[0])
-        return views

@@ -9,8 +9,8 @@ from egotsr_ros.data.images import decode_image
 from egotsr_ros.models.judge import Features, Model, Profile
 from egotsr_ros.tracking import Ladder, Scenes
 from egotsr_ros.tracking.scenes import fit_scenes
+from egotsr_ros.training.alarms import usual_pace
 from egotsr_ros.training.augment import augment
-from egotsr_ros.training.calibrate import usual_pace
 from egotsr_ros.training.takes import Take, at_most
 
 RUNGS = tuple(tenth / 10 for tenth in range(11))

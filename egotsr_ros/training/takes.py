@@ -17,6 +17,8 @@ from egotsr_ros.data.shards import EpisodeRecord, ShardConfig, ShardSet, write_s
 FINISHED_FROM = 0.985
 """The labelled completion from which a frame surely shows the task finished."""
 LAST_SECONDS = 1.2
+RETREAT_SHARE, RETREAT_SECONDS = 0.22, 5.0
+"""The most of a demonstration that can be the robot drawing back from a finished task."""
 
 Item = TypeVar("Item")
 
@@ -29,6 +31,13 @@ class Take:
     record: EpisodeRecord
     task: int
     camera: int = 0
+    suffix: str = ""
+    """Tells its name from that of an episode in other shards."""
+
+    @property
+    def name(self) -> str:
+        """The episode's name, which all of its cameras' takes share."""
+        return self.record.name + self.suffix
 
     @property
     def failed(self) -> bool:
@@ -46,6 +55,12 @@ def active_seconds(record: EpisodeRecord) -> float:
     return record.times[record.last] - record.times[record.first]
 
 
+def retreat(record: EpisodeRecord) -> int:
+    """Return the first frame at which an episode without subtasks may be finished."""
+    begin = record.times[record.last] - min(RETREAT_SHARE * active_seconds(record), RETREAT_SECONDS)
+    return int(np.abs(np.array(record.times) - begin).argmin())
+
+
 def unfinished_by(record: EpisodeRecord) -> float:
     """Return the completion that a frame must lack to be surely unfinished. Nearer ones can look finished."""
     return min(0.15 / max(len(record.subtasks), 1.5), LAST_SECONDS / max(active_seconds(record), 1))
@@ -60,6 +75,11 @@ def sharded(
         yield [write_shards(views, Path(scratch) / str(index), config) for index, views in enumerate(cameras)]
 
 
+def takes_of(shards: ShardSet) -> list[Take]:
+    """Return a take for each episode, before tasks are told apart."""
+    return [Take(shards, record, 0) for record in shards.episodes("all")]
+
+
 def with_extra_cameras(leading: Sequence[Take], extra: Sequence[ShardSet]) -> list[Take]:
     """Put the extra cameras' takes of each episode after the first camera's."""
     named = [{record.name: record for record in shards.episodes("all")} for shards in extra]
@@ -68,7 +88,8 @@ def with_extra_cameras(leading: Sequence[Take], extra: Sequence[ShardSet]) -> li
         takes.append(take)
         for camera, (shards, records) in enumerate(zip(extra, named, strict=True), 1):
             if record := records.get(take.record.name):
-                takes.append(Take(shards, replace(record, split=take.record.split), take.task, camera))
+                record = replace(record, split=take.record.split)
+                takes.append(replace(take, shards=shards, record=record, camera=camera))
     return takes
 
 

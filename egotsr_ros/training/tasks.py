@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from egotsr_ros.core import Episode, Outcome, SourceError, Task
 from egotsr_ros.core.task import task_key
-from egotsr_ros.data.shards import ShardSet
+from egotsr_ros.core.wording import meaning
+from egotsr_ros.data.shards.records import Skipped
 from egotsr_ros.training.takes import Take
 
 MIN_EPISODES = 2
@@ -15,45 +16,55 @@ MAX_HOURS = 3
 MAX_TASKS = 16
 
 
-def check_episodes(episodes: Sequence[Episode], command: str = "teach", least: int = MIN_EPISODES) -> None:
+def check_episodes(
+    episodes: Sequence[Episode],
+    command: str = "teach",
+    least: int = MIN_EPISODES,
+    earlier: Sequence[Take] = (),
+) -> None:
     """Refuse at once what `command` cannot use, or not in minutes. It needs `least` successes."""
-    hours = sum(episode.seconds for episode in episodes) / 3600
-    tasks = {task_key(episode.task) for episode in episodes}
-    if len(episodes) > MAX_EPISODES or hours > MAX_HOURS or len(tasks) > MAX_TASKS:
+    records = [take.record for take in earlier]
+    count = len(episodes) + len(records)
+    hours = (sum(episode.seconds for episode in episodes) + sum(one.times[-1] for one in records)) / 3600
+    tasks = {meaning(text) for text in (*(one.task for one in episodes), *(one.task for one in records))}
+    if count > MAX_EPISODES or hours > MAX_HOURS or len(tasks) > MAX_TASKS:
         raise SourceError(
             f"{command} takes at most {MAX_EPISODES} episodes, {MAX_HOURS} hours and {MAX_TASKS} tasks, not "
-            f"{len(episodes)}, {hours:.1f} and {len(tasks)}: choose some with --episodes"
+            f"{count}, {hours:.1f} and {len(tasks)}: choose some with --episodes"
         )
     for episode in episodes:
         if episode.seconds and not task_key(episode.task):  # One without length is skipped later.
             raise SourceError(f"{episode.name} names no task: say what the robot does with --task")
-    if sum(episode.outcome is Outcome.SUCCESS for episode in episodes) < least:
+    if not earlier and sum(episode.outcome is Outcome.SUCCESS for episode in episodes) < least:
         raise SourceError(
             f"{command} needs at least {least} successful episode(s), and 10 to 50 do well. "
             "One long recording splits into episodes with --task-topic or --annotations"
         )
 
 
-def plan_tasks(shards: ShardSet, least: int = MIN_EPISODES) -> tuple[list[Task], list[Take], dict[str, str]]:
+def plan_tasks(
+    given: Sequence[Take], skipped: Sequence[Skipped] = (), least: int = MIN_EPISODES
+) -> tuple[list[Task], list[Take], dict[str, str]]:
     """Return the tasks with `least` successes, their takes but for the test split, and what is left out."""
     groups = defaultdict(list)
-    for record in shards.episodes("all"):
-        if record.split != "test":
-            groups[task_key(record.task)].append(record)
+    for take in given:
+        if take.record.split != "test":
+            groups[meaning(take.record.task)].append(take)
     tasks: list[Task] = []
     takes: list[Take] = []
-    left_out = {skip.name: skip.reason for skip in shards.skipped}
+    left_out = {skip.name: skip.reason for skip in skipped}
     reason = ""
     for group in groups.values():
-        successes = [record for record in group if record.outcome is Outcome.SUCCESS]
+        successes = [take.record for take in group if not take.failed]
         if len(successes) < least:
-            reason = f"{group[0].task!r} needs {least} usable, successful episodes and has {len(successes)}"
-            left_out |= {record.name: reason for record in group}
+            text = group[0].record.task
+            reason = f"{text!r} needs {least} usable, successful episodes and has {len(successes)}"
+            left_out |= {take.name: reason for take in group}
             continue
         if sum(record.split == "train" for record in successes) < least:
-            group = [replace(record, split="train") for record in group]
+            group = [replace(take, record=replace(take.record, split="train")) for take in group]
         skeletons = Counter(record.subtasks for record in successes if record.subtasks)
-        takes += [Take(shards, record, len(tasks)) for record in group]
+        takes += [replace(take, task=len(tasks)) for take in group]
         tasks.append(Task(successes[0].task, max(skeletons, key=skeletons.__getitem__, default=())))
     if not tasks:
         raise SourceError(f"no task can be used: {reason}")
@@ -63,7 +74,7 @@ def plan_tasks(shards: ShardSet, least: int = MIN_EPISODES) -> tuple[list[Task],
 def uneven(tasks: Sequence[Task], takes: Sequence[Take]) -> list[str]:
     """Warn of successes whose completion is on another scale than their task's."""
     names = [
-        take.record.name
+        take.name
         for take in takes
         if not take.failed and len(take.record.subtasks) != len(tasks[take.task].subtasks)
     ]

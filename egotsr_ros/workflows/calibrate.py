@@ -25,13 +25,16 @@ from egotsr_ros.models.load import Loaded, load_judge
 from egotsr_ros.models.runtime import Runtime
 from egotsr_ros.training import advice
 from egotsr_ros.training import calibrate as thresholds
+from egotsr_ros.training.alarms import FALSE_ALARMS, choose_rate
+from egotsr_ros.training.archive import copy_archive
 from egotsr_ros.training.ladders import LADDER_EPISODES, ladder_profile
-from egotsr_ros.training.takes import Take, at_most, camera_name, sharded, with_extra_cameras
+from egotsr_ros.training.readings import as_it_is, read_takes
+from egotsr_ros.training.takes import Take, at_most, camera_name, sharded, takes_of, with_extra_cameras
 from egotsr_ros.training.tasks import check_episodes, plan_tasks
 
 __all__ = ["calibrate"]
 
-MAX_HELD = 10
+MAX_HELD = 20
 """Of each task's successes, and of its failures, the most that are followed. Each frame costs an estimate."""
 log = logging.getLogger(__name__)
 
@@ -46,12 +49,15 @@ def calibrate(
     device: str = "auto",
     precision: str = "auto",
     model: str = "",
+    false_alarms: float | None = None,
 ) -> dict[str, Any]:
     """Write a copy of `judge` that is calibrated on `sources` to `out`, and return what was measured."""
     out, runtime = Path(out), Runtime(device, precision, model)
     require_free(out)
     card = find_card(judge)
+    rate = choose_rate(false_alarms, card)
     episodes = open_preferring(sources, selection or Selection(), card.camera)
+    episodes = [replace(one, task=card.wording(one.task)) for one in episodes]
     check_episodes(episodes, "calibrate", 1)
     if not card.takes_any_task:
         _check_head(card, [episode.task for episode in episodes if episode.seconds], extra_cameras)
@@ -64,17 +70,23 @@ def calibrate(
                 one.name for one in records if is_among(stored_signature(shards[0], one), loaded.learnt)
             ]
             warn_of_learnt(learnt, judge, "thresholds come from the other episodes alone")
-            measured = save_calibrated(loaded, shards, learnt, folder)
+            measured = save_calibrated(loaded, shards, learnt, folder, rate)
+        if loaded.folder:
+            copy_archive(loaded.folder, folder)
         if loaded.folder and (loaded.folder / WHOLE_MODEL).is_dir():
             shutil.copytree(loaded.folder / WHOLE_MODEL, folder / WHOLE_MODEL)
     return measured
 
 
 def save_calibrated(
-    loaded: Loaded, cameras: Sequence[ShardSet], learnt: Collection[str], folder: Path
+    loaded: Loaded,
+    cameras: Sequence[ShardSet],
+    learnt: Collection[str],
+    folder: Path,
+    false_alarms: float = FALSE_ALARMS,
 ) -> dict[str, Any]:
     """Write the judge into `folder`, with these shards' tasks added. `learnt` names episodes it knows."""
-    tasks, leading, left_out = plan_tasks(cameras[0], least=1)
+    tasks, leading, left_out = plan_tasks(takes_of(cameras[0]), cameras[0].skipped, least=1)
     takes, card = with_extra_cameras(leading, cameras[1:]), loaded.card
     profiles, references, held = [], [], []
     for index, task in enumerate(tasks):
@@ -90,8 +102,9 @@ def save_calibrated(
         log.info("following %d frames of %d episodes, to set the thresholds", frames, len(held))
     keys = {task_key(task.instruction) for task in tasks}
     others = [one for one in loaded.profiles if task_key(one.task.instruction) not in keys]
-    fitted, validation = thresholds.calibrate(loaded.judge, [*profiles, *others], held)
-    measured = advice.summary(fitted[: len(tasks)], references, held, left_out, validation, leading)
+    readings = read_takes(as_it_is(loaded.judge, [*profiles, *others]), held)
+    fitted, validation = thresholds.calibrate([*profiles, *others], readings, false_alarms)
+    measured = advice.summary(fitted[: len(tasks)], readings, references, held, left_out, validation, leading)
     # A bar that earlier failures set must not fall. These endings can raise those of the other tasks.
     profiles = [
         *(
@@ -139,10 +152,12 @@ def _references(takes: Sequence[Take], learnt: Collection[str]) -> list[Take]:
 
 def _profile(loaded: Loaded, task: Task, rungs: Sequence[Take], takes: Sequence[Take]) -> Profile:
     """A head keeps what it was taught. Any other judge gets ladders and scenes from the task's `takes`."""
-    if not loaded.card.takes_any_task and (taught := loaded.profile(task.instruction)):
+    taught = loaded.profile(task.instruction)
+    if taught and not loaded.card.takes_any_task:
         return taught
     names = {take.record.name for take in rungs}
     successes = [take for take in takes if not take.failed]
-    return ladder_profile(
+    made = ladder_profile(
         loaded.judge, task, [one for one in successes if one.record.name in names], successes
     )
+    return replace(made, aliases=taught.aliases) if taught else made

@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from egotsr_ros.core import EgotsrError, Frame, Image, SourceError, State, Task
-from egotsr_ros.core.task import list_tasks
+from egotsr_ros.core.task import task_key
 from egotsr_ros.data.images import read_image
 from egotsr_ros.models.judge import Model, Profile
 from egotsr_ros.models.load import Loaded, load_judge
@@ -74,7 +74,7 @@ class Monitor:
         config = TrackerConfig()
         if card.takes_any_task:
             return Tracker(KeyframeEvidence(judge, task, config, goal), config, task.subtasks, caveat=COARSE)
-        taught = f"this judge was taught {list_tasks(self.tasks)}"
+        taught = card.unknown(task.instruction)
         if goal is not None:
             raise EgotsrError(
                 f"{taught}. One picture cannot teach it another task: give a reference recording"
@@ -84,7 +84,9 @@ class Monitor:
     def _calibrated(self, task: Task, profile: Profile, goal: float | None = None) -> Tracker:
         """The prompt holds the task as it was calibrated. The caller's subtasks only name shares of it."""
         source = self.loaded.judge.evidence(profile.task, profile)
-        return Tracker(source, profile.config, task.subtasks or profile.task.subtasks, goal=goal)
+        taught, subtasks = profile.task.instruction, task.subtasks or profile.task.subtasks
+        caveat = "" if task_key(task.instruction) == task_key(taught) else f"followed as {taught!r}"
+        return Tracker(source, profile.config, subtasks, goal=goal, caveat=caveat)
 
     def _place(self, task: Task, profile: Profile, goal: Image) -> float | None:
         """Return a goal image's completion. Near the end it has none, so that DONE keeps its own evidence."""

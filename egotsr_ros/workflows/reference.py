@@ -18,7 +18,7 @@ from egotsr_ros.training.ladders import LADDER_EPISODES, ladder_profile
 from egotsr_ros.training.takes import Take
 
 MAX_MINUTES = 10
-FRAMES, STEPS = 300, 400
+FRAMES, STEPS = 240, 500
 """For a head's training."""
 CAVEAT = "from a reference recording, and not calibrated"
 
@@ -54,7 +54,8 @@ def prepare_reference(loaded: Loaded, instruction: str, episodes: Sequence[Episo
         from egotsr_ros.training.head.teach import teach_head
 
         frames = FRAMES // len({take.camera for take in takes})
-        taught = teach_head(cast(HeadJudge, loaded.judge).backbone, [task], takes, frames=frames, steps=STEPS)
+        backbone = cast(HeadJudge, loaded.judge).backbone
+        taught = teach_head(backbone, [task], takes, frames=frames, steps=STEPS, folds=1)
         return taught.judge, taught.profiles[0]
 
 

@@ -10,11 +10,12 @@ from tqdm import tqdm
 
 from egotsr_ros.core import EgotsrError, Episode, Progress, SourceError, State, Task
 from egotsr_ros.core.output import require_free
-from egotsr_ros.core.task import list_tasks
+from egotsr_ros.core.task import list_tasks, task_key
 from egotsr_ros.data.signatures import is_among, signature, warn_of_learnt
 from egotsr_ros.data.sources import Selection
 from egotsr_ros.data.sources.catalog import open_preferring
 from egotsr_ros.data.sources.extra_cameras import fused, through
+from egotsr_ros.evaluation.worth_adding import worth_adding
 from egotsr_ros.models.card import Card, find_card
 from egotsr_ros.workflows.monitor import Monitor, read_goal
 from egotsr_ros.workflows.reference import open_reference
@@ -91,7 +92,9 @@ def replay(
     for name, reason in skipped:
         log.warning("skipped %s: %s", name, reason)
     warn_of_learnt(learnt, judge, "expect it to do worse on new episodes")
-    return write_replay(out, monitor.name, runs, skipped)
+    teachable = card.kind == "head" and not (reference or goal_image)
+    new = {run.episode.name: run.estimates for run in runs if teachable and run.episode.name not in learnt}
+    return write_replay(out, monitor.name, runs, skipped, worth_adding(new))
 
 
 def _cameras(
@@ -119,7 +122,8 @@ def _task(episode: Episode, card: Card, given: str | None, subtasks: tuple[str, 
         if instruction:
             log.warning("%s is recorded as %r; judging it as %s", episode.name, instruction, known)
     if entry:
-        return Task(entry.task.instruction, subtasks or entry.task.subtasks)
+        reworded = card.find(instruction) and task_key(instruction) != task_key(entry.task.instruction)
+        return Task(instruction if reworded else entry.task.instruction, subtasks or entry.task.subtasks)
     if not instruction:
         raise EgotsrError(f"{episode.name} names no task: pass --task with one of {known}")
     outcome = UNCALIBRATED if card.takes_any_task else "it is UNSURE"

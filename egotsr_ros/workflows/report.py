@@ -29,7 +29,11 @@ class Run:
 
 
 def write_replay(
-    out: Path, judge_name: str, runs: Sequence[Run], skipped: Sequence[tuple[str, str]] = ()
+    out: Path,
+    judge_name: str,
+    runs: Sequence[Run],
+    skipped: Sequence[tuple[str, str]] = (),
+    worth_adding: Sequence[dict[str, str]] = (),
 ) -> dict[str, Any]:
     """Write the three files, all or none, and return the metrics. `skipped` is (episode, reason)."""
     if not runs or not all(run.estimates for run in runs):
@@ -44,6 +48,7 @@ def write_replay(
         "clock_spearman": round(fmean(score["clock_spearman"] for score in scores), 4),
         "episodes": scores,
         "skipped": [{"name": name, "reason": reason} for name, reason in skipped],
+        "worth_adding": list(worth_adding),
     }
     with staged(out) as folder:
         _write_csv(folder / "progress.csv", runs)
@@ -89,6 +94,10 @@ def _page(metrics: dict[str, Any], runs: Sequence[Run]) -> str:
         ),
         *(tag("p", f"Skipped {entry['name']}: {entry['reason']}") for entry in metrics["skipped"]),
     ]
+    if metrics["worth_adding"]:
+        parts.append(tag("h2", "Worth adding to the judge"))
+        parts += [tag("p", f"{entry['name']}: {entry['reason']}.") for entry in metrics["worth_adding"]]
+        parts.append(tag("p", "egotsr teach RECORDINGS --from JUDGE --out NEW_JUDGE adds them."))
     for run in runs:
         parts.append(tag("h2", f"{run.episode.name}: {run.task.instruction}"))
         if run.task.subtasks:

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,25 +11,28 @@ from egotsr_ros.core import EgotsrError
 from egotsr_ros.core.output import require_free, staged
 from egotsr_ros.data.shards import ShardConfig
 from egotsr_ros.data.signatures import stack, stored_signature
-from egotsr_ros.data.sources import Selection, open_episodes
-from egotsr_ros.data.sources.catalog import Sources
+from egotsr_ros.data.sources import Selection
+from egotsr_ros.data.sources.catalog import Sources, open_preferring
 from egotsr_ros.data.sources.extra_cameras import open_extra_cameras
 from egotsr_ros.models.card import HEAD_BASE, VLM_BASE, BackboneShape, Card
 from egotsr_ros.models.checkpoint import SIGNATURES, save_checkpoint
 from egotsr_ros.models.runtime import warn_unused
 from egotsr_ros.training import advice
+from egotsr_ros.training.alarms import choose_rate
+from egotsr_ros.training.archive import add_batch, copy_archive, leading_takes, open_archive
 from egotsr_ros.training.calibrate import calibrate
-from egotsr_ros.training.takes import camera_name, sharded, with_extra_cameras
+from egotsr_ros.training.takes import camera_name, with_extra_cameras
 from egotsr_ros.training.tasks import check_episodes, plan_tasks
+from egotsr_ros.workflows.earlier import Earlier
 
 __all__ = ["teach"]
 
-VALIDATION = 0.15
+VALIDATION = 0.1
 LOADING_SECONDS = 30
 """Loading the backbone counts against the limit up to this; more is a first download."""
-TRAINING, CALIBRATING = 0.85, 0.95
-"""The share of the time by which each has to be over."""
-ENOUGH_STEPS = 500
+FOLLOWED_BY = 0.93
+"""The share of the time by which the heads have to be trained and tried."""
+ENOUGH_STEPS = 400
 
 
 def teach(
@@ -42,8 +46,14 @@ def teach(
     device: str = "auto",
     extra_cameras: Sequence[str] = (),
     scout: bool = True,
+    false_alarms: float | None = None,
+    from_judge: str | Path | None = None,
 ) -> dict[str, Any]:
-    """Write a checkpoint to `out`, and return what was done and measured. `base` and `scout` are ignored."""
+    """Write a checkpoint to `out`, and return what was done and measured. `base` and `scout` are ignored.
+
+    `false_alarms` is the share of good runs that may be alarmed. With `from_judge`, the new checkpoint also
+    learns that one's episodes, and takes its cameras and its share of false alarms.
+    """
     started, out = time.monotonic(), Path(out)
     if not 0 < minutes < math.inf:
         raise EgotsrError(f"--minutes must be a positive number, not {minutes:g}")
@@ -52,9 +62,13 @@ def teach(
     for option, given in {"--base": base != VLM_BASE, "--no-scout": not scout}.items():
         if given:
             warn_unused(option)
+    earlier = None if from_judge is None else Earlier(Path(from_judge).expanduser())
+    rate = choose_rate(false_alarms, earlier.card if earlier else None)
     require_free(out)
-    episodes = open_episodes(sources, selection or Selection())
-    check_episodes(episodes)
+    episodes = open_preferring(sources, selection or Selection(), earlier.card.camera if earlier else "")
+    if earlier:
+        episodes, extra_cameras = earlier.adopt(episodes), earlier.cameras(extra_cameras)
+    check_episodes(episodes, earlier=earlier.takes if earlier else ())
     cameras = [episodes, *open_extra_cameras(episodes, extra_cameras)]
     with staged(out) as folder:
         # torch takes seconds to import, so bad input is refused before it.
@@ -66,25 +80,40 @@ def teach(
         loading, place, shape = time.monotonic(), choose_device(device), BackboneShape()
         backbone = load_backbone(HEAD_BASE, "", shape, place, choose_dtype("auto", place))
         started += max(0.0, time.monotonic() - loading - LOADING_SECONDS)
-        config = ShardConfig(validation=VALIDATION, test=0.0, seed=seed)
-        with sharded(cameras, config, folder) as shards, memory_advice("use --device cpu"):
-            tasks, leading, left_out = plan_tasks(shards[0])
-            takes = with_extra_cameras(leading, shards[1:])
-            taught = teach_head(backbone, tasks, takes, seed, started + 60 * minutes * TRAINING)
-            learnt = [take for take in taught.takes if take.record.split == "train"]
-            held = [take for take in taught.takes if take.record.split != "train"]
-            deadline = started + 60 * minutes * CALIBRATING
-            profiles, validation = calibrate(taught.judge, taught.profiles, held, deadline)
-            signatures = stack(stored_signature(take.shards, take.record) for take in learnt)
-            camera, *extra = map(camera_name, shards)
-        measured = advice.summary(profiles, learnt, held, left_out | taught.left_out, validation)
+        if earlier:
+            copy_archive(earlier.folder, folder)
+        add_batch(folder, cameras, ShardConfig(validation=0 if earlier else VALIDATION, test=0, seed=seed))
+        batches = open_archive(folder)
+        tasks, leading, left_out = plan_tasks(leading_takes(batches), batches[-1][0].skipped)
+        takes = [
+            take
+            for first, *extra in batches
+            for take in with_extra_cameras([one for one in leading if one.shards is first], extra)
+        ]
+        added = [take for take in leading if take.shards is batches[-1][0]]
+        with memory_advice("use --device cpu"):
+            before = earlier.try_on(added, device, started + 6 * minutes) if earlier else {}
+            taught = teach_head(backbone, tasks, takes, seed, started + 60 * minutes * FOLLOWED_BY)
+        profiles, validation = calibrate(taught.profiles, taught.readings, rate)
+        learnt = [take for take in taught.takes if take.record.split == "train"]
+        held = [take for take in taught.takes if take.record.split != "train"]
+        left_out |= taught.left_out
+        measured = advice.summary(profiles, taught.readings, learnt, held, left_out, validation)
         if taught.steps < ENOUGH_STEPS:
             measured["warnings"].append(f"there was time for only {taught.steps} steps: give more --minutes")
+        if taught.untried:
+            measured["warnings"].append(
+                f"there was no time to try {taught.untried} episodes: give more --minutes"
+            )
+        if earlier:
+            measured["comparison"] = earlier.compare(before, added, taught.readings, profiles)
+            profiles = [replace(one, aliases=earlier.aliases(one.task)) for one in profiles]
         spent = round((time.monotonic() - started) / 60, 2)
         training = {"minutes": spent, "seed": seed, "frames": taught.frames, "steps": taught.steps}
-        card = Card(
-            "head", HEAD_BASE, shape, cached_revision(HEAD_BASE), (), camera, tuple(extra), training, measured
-        )
-        arrays = to_arrays(taught.head.state_dict(prefix="head.")) | {SIGNATURES: signatures}
+        camera, *extra = map(camera_name, batches[0])
+        card = Card("head", HEAD_BASE, shape, cached_revision(HEAD_BASE), (), camera, tuple(extra))
+        card = replace(card, training=training | {"validation": validation}, calibration=measured)
+        signatures = stack(stored_signature(take.shards, take.record) for take in learnt)
+        arrays = to_arrays(taught.heads.state_dict(prefix="head.")) | {SIGNATURES: signatures}
         save_checkpoint(folder, card, arrays, taught.judge, profiles)
     return training | measured

@@ -211,3 +211,15 @@ def test_a_goal_is_reached_only_where_the_scene_matches_it(scene, done):
     assert (last.state is State.DONE) == done and last.completion == pytest.approx(
         min(2 * scene, 1), abs=0.02
     )
+
+
+@pytest.mark.parametrize(("slowness", "state"), [(1, State.STALLED), (2, State.ADVANCING)])
+def test_a_robot_that_has_been_slow_gets_more_patience(slowness, state):
+    truth = np.repeat(RISE[:15], slowness).tolist() + [0.47] * 12
+    assert follow(truth, config=replace(CONFIG, slowest=2))[-1].state is state
+
+
+@pytest.mark.parametrize(("frames", "named"), [(2, False), (6, True)])
+def test_a_fall_is_named_only_once_it_has_held(frames, named):
+    estimates = follow(RISE[:20] + [0.4] * frames + RISE[20:], config=replace(CONFIG, fall_hold=1))
+    assert (State.REGRESSING in {one.state for one in estimates}) == named

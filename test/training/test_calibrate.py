@@ -1,44 +1,10 @@
-import numpy as np
 import pytest
-from support.takes import take
+from support.readings import CONFIG, STEADY, reading
 
 from egotsr_ros.core import Outcome, Task
-from egotsr_ros.tracking import Evidence, TrackerConfig
-from egotsr_ros.tracking.evidence import SPREAD, around
+from egotsr_ros.evaluation.curves import ended
 from egotsr_ros.training import advice
-from egotsr_ros.training.calibrate import LEAST_PATIENCE, Reading, fit_confidence, fit_thresholds, tally
-
-CONFIG = TrackerConfig(seconds=10, finished_above=0, patience=4)
-STEADY = np.linspace(0, 1, 11)
-
-
-def reading(curve=STEADY, labels=None, outcome=Outcome.SUCCESS, yes=5.0, no=-5.0, spread=SPREAD):
-    """The judge reads `curve`, a frame a second. The labels rise evenly, unless given."""
-    labels = np.linspace(0, 1, len(curve)) if labels is None else labels
-    evidence = [Evidence(around(value, spread), yes if value > 0.97 else no) for value in curve]
-    return Reading(take(labels, outcome=outcome), evidence)
-
-
-def test_patience_covers_a_pause_in_what_the_judge_reads_though_the_labels_have_none():
-    assert fit_thresholds(CONFIG, [reading()]).patience == LEAST_PATIENCE
-    paused = reading([*STEADY[:5], *[0.4] * 6, *STEADY[5:]])
-    config = fit_thresholds(CONFIG, [paused])
-    assert config.patience > 5 and [tally([paused], [one])["false_alarms"] for one in (CONFIG, config)] == [
-        1,
-        0,
-    ]
-
-
-def test_a_slow_start_gets_a_patience_of_its_own():
-    slow = reading([0] * 6 + [*STEADY[1:]])
-    config = fit_thresholds(CONFIG, [slow])
-    assert (config.start_patience, config.patience) == (12, LEAST_PATIENCE)
-    assert [tally([slow], [one])["false_alarms"] for one in (CONFIG, config)] == [1, 0]
-
-
-def test_patience_covers_a_reading_that_tops_out_early_and_ignores_one_that_never_rose():
-    assert fit_thresholds(CONFIG, [reading([*STEADY[:9], *[0.8] * 6, 1])]).patience >= 12
-    assert fit_thresholds(CONFIG, [reading([0.5] * 9)]).patience == CONFIG.patience
+from egotsr_ros.training.calibrate import fit_confidence, fit_done, tally
 
 
 @pytest.mark.parametrize(
@@ -46,7 +12,14 @@ def test_patience_covers_a_reading_that_tops_out_early_and_ignores_one_that_neve
     [(5, -5, (), 0), (5, 2, (), 2), (5, -5, [4] * 9, 5), (-2, -6, (), -4), (-2, -3, (), 0)],
 )
 def test_the_bar_for_done_lies_above_what_unfinished_frames_read(yes, no, others, bar):
-    assert fit_thresholds(CONFIG, [reading(yes=yes, no=no)], others).finished_above == bar
+    assert fit_done(CONFIG, [reading(yes=yes, no=no)], others).finished_above == bar
+
+
+@pytest.mark.parametrize(("ending", "done"), [({}, True), ({"yes": 1}, False), ({"lacks": 0.1}, False)])
+def test_successes_alone_refuse_an_ending_that_is_less_sure_or_lacks_their_parts(ending, done):
+    usual = {"yes": 8, "lacks": -0.05}
+    config = fit_done(CONFIG, [reading(**usual)] * 20)
+    assert ended(reading(**usual | ending).follow(config)) == done
 
 
 def test_confidence_is_no_higher_than_the_share_of_hits():

@@ -1,10 +1,10 @@
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 from support.takes import take
 
 from egotsr_ros.core import Camera, Episode, Outcome, SourceError, Task
+from egotsr_ros.training.takes import Take
 from egotsr_ros.training.tasks import check_episodes, plan_tasks, uneven
 
 
@@ -12,13 +12,13 @@ def record(name, **fields):
     return take((0, 1), name, **fields).record
 
 
-def shards(records):
-    return SimpleNamespace(episodes=lambda _: records, skipped=())
+def given(records):
+    return [Take(None, one, 0) for one in records]
 
 
 def test_tasks_join_spellings_never_starve_training_and_never_touch_the_test_split():
     records = [record(0), record(1, task="Push.", split="validation"), record(2, task="pull")]
-    tasks, takes, left_out = plan_tasks(shards([*records, record(3, split="test")]))
+    tasks, takes, left_out = plan_tasks(given([*records, record(3, split="test")]))
     assert tasks == [Task("push")]
     assert [(one.record, one.task) for one in takes] == [
         (records[0], 0),
@@ -26,13 +26,13 @@ def test_tasks_join_spellings_never_starve_training_and_never_touch_the_test_spl
     ]
     assert list(left_out) == ["2"]
     with pytest.raises(SourceError, match="'pull' needs 2"):
-        plan_tasks(shards(records[2:]))
+        plan_tasks(given(records[2:]))
 
 
 def test_episodes_annotated_unlike_the_rest_are_named():
     plans = [("a", "b"), ("a", "b"), ("A", "B"), ("a", "b", "c"), ()]
     records = [record(number, subtasks=plan) for number, plan in enumerate(plans)]
-    tasks, takes, _ = plan_tasks(shards([*records, record(5, outcome=Outcome.FAILURE)]))
+    tasks, takes, _ = plan_tasks(given([*records, record(5, outcome=Outcome.FAILURE)]))
     (warning,) = uneven(tasks, takes)
     assert warning.endswith(": 3, 4") and uneven(tasks, takes[:3]) == []
 

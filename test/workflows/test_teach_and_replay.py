@@ -16,7 +16,7 @@ from egotsr_ros.data.sources import Selection, open_episodes
 from egotsr_ros.evaluation.curves import spearman
 from egotsr_ros.models.card import read_card
 from egotsr_ros.models.runtime import warn_unused
-from egotsr_ros.training import calibrate
+from egotsr_ros.training import readings as following
 from egotsr_ros.training.head import dataset, fit
 from egotsr_ros.training.head import teach as head_teach
 from egotsr_ros.workflows import teach
@@ -47,7 +47,7 @@ def videos(tmp_path_factory):
 def judge(tmp_path_factory, videos, tiny_backbone):
     out = tmp_path_factory.mktemp("taught") / "judge"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(fit, "MAX_STEPS", 1000)
+        patch.setattr(fit, "MAX_STEPS", 500)
         options = ["--minutes", UNHURRIED]
         assert egotsr("teach", videos, "--task", TASK, "--out", out, *options) == 0
     return out
@@ -64,8 +64,8 @@ def replayed(tmp_path, judge, positions, *options):
 def test_the_card_tells_what_was_taught_and_left_out(judge):
     card = read_card(judge)
     measured, episodes = card.calibration, card.calibration["episodes"]
-    assert (card.kind, card.tasks, card.training["steps"]) == ("head", (Task(TASK),), 1000)
-    assert sorted(path.name for path in judge.iterdir()) == ["judge.json", "judge.safetensors"]
+    assert (card.kind, card.tasks, card.training["steps"]) == ("head", (Task(TASK),), 500)
+    assert sorted(path.name for path in judge.iterdir()) == ["episodes", "judge.json", "judge.safetensors"]
     assert [entry["name"] for entry in episodes["left_out"]] == ["broken", "reset"]
     assert episodes["validation"] and not set(episodes["validation"]) & set(episodes["train"])
     assert measured["validation"]["pairs"]["long"]["accuracy"] > 90
@@ -190,7 +190,7 @@ def test_teach_keeps_to_its_minutes_on_a_slow_clock(tmp_path, videos, tiny_backb
     """Each reading of this clock costs a second, however fast the machine is."""
     readings = iter(range(10**6))
     clock = SimpleNamespace(monotonic=lambda: float(next(readings)))
-    for module in (teach, calibrate, head_teach, dataset, fit):
+    for module in (teach, following, head_teach, dataset, fit):
         monkeypatch.setattr(module, "time", clock)
     training = teach.teach(videos, tmp_path / "judge", selection=Selection(task=TASK), minutes=0.5)
     assert 0.4 < training["minutes"] <= 0.5

@@ -1,7 +1,7 @@
 """Which instructions a judge node can follow, and with which subtasks and reference. It needs no ROS."""
 
 from egotsr_ros.core import EgotsrError, Task
-from egotsr_ros.core.task import list_tasks, task_key
+from egotsr_ros.core.task import task_key
 from egotsr_ros.models.card import Card
 from egotsr_ros.nodes.judge.references import Reference, find_reference, launch_reference
 from egotsr_ros.nodes.settings import Settings
@@ -30,7 +30,7 @@ class TaskCatalog:
         """Return a complaint that lists the taught tasks, or nothing if the instruction can be followed."""
         if self._card.takes_any_task or self._card.find(instruction) or self.reference(instruction):
             return ""
-        return f"unknown task {instruction!r}: this judge was taught {list_tasks(self._card.tasks)}"
+        return f"unknown task {instruction!r}: {self._card.unknown(instruction)}"
 
     def complete(self, task: Task) -> Task:
         """Give a task that has no subtasks the launch argument's, else the taught ones."""

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from egotsr_ros.core import EgotsrError, Progress, State
 from egotsr_ros.nodes.codes import ErrorCode
 from egotsr_ros.tracking import TrackerConfig
-from egotsr_ros.tracking.states import Hold, Mark
+from egotsr_ros.tracking.states import Hold
+from egotsr_ros.tracking.symptoms import Mark
 
 MAX_CLOCK_STEP = 60.0
 """Seconds. A longer step, or one backwards, is a clock being set, not time passing."""

@@ -10,6 +10,7 @@ from torch import Tensor
 from egotsr_ros.evaluation.curves import spearman
 from egotsr_ros.training.head.dataset import Demonstration
 from egotsr_ros.training.head.ridge import Ridge
+from egotsr_ros.training.takes import retreat
 
 STAGES = 11
 CENTRES = torch.linspace(0, 1, STAGES)
@@ -35,21 +36,20 @@ def reconcile(demos: Sequence[Demonstration]) -> tuple[list[Demonstration], list
 
     The first camera decides, and the others take their completion from it.
     """
-    leading = {demo.take.record.name: demo for demo in demos if not demo.take.camera}
+    leading = {demo.take.name: demo for demo in demos if not demo.take.camera}
     backwards: list[str] = []
     for task in sorted({demo.take.task for demo in leading.values()}):
         successes = [demo for demo in leading.values() if demo.take.task == task and not demo.take.failed]
-        backwards += [demo.take.record.name for demo in contradicting(successes)]
+        backwards += [demo.take.name for demo in contradicting(successes)]
         taught = [
-            one
-            for one in successes
-            if one.take.record.split == "train" and one.take.record.name not in backwards
+            one for one in successes if one.take.record.split == "train" and one.take.name not in backwards
         ]
-        leading |= {demo.take.record.name: demo for demo in align(taught)}
+        leading |= {demo.take.name: demo for demo in align(taught)}
+        leading |= {demo.take.name: end_early(leading[demo.take.name]) for demo in successes}
     kept = []
     for demo in demos:
-        if (lead := leading.get(demo.take.record.name)) and demo.take.record.name not in backwards:
-            shared = torch.from_numpy(np.interp(demo.times, lead.times, lead.completion.numpy())).float()
+        if (lead := leading.get(demo.take.name)) and demo.take.name not in backwards:
+            shared = _resample(lead.completion, lead.take.record.times, demo.take.record.times)
             kept.append(replace(demo, completion=shared) if demo.take.camera else lead)
     return kept, backwards
 
@@ -62,8 +62,8 @@ def contradicting(successes: Sequence[Demonstration]) -> list[Demonstration]:
     kept = list(successes)
     found: list[Demonstration] = []
     while True:
-        guesses = _held_out(kept, Ridge([demo.cells for demo in kept], GRID_WEIGHT, PENALTY))
-        scores = [spearman(guess, demo.completion) for guess, demo in zip(guesses, kept, strict=True)]
+        guesses = _held_out(kept, Ridge([demo.plain.cells for demo in kept], GRID_WEIGHT, PENALTY))
+        scores = [spearman(guess, _labels(demo)) for guess, demo in zip(guesses, kept, strict=True)]
         ranked = sorted(range(len(kept)), key=scores.__getitem__)[:-MIN_WITNESSES]
         worst = [index for index in ranked if scores[index] < CONTRADICTS_BELOW]
         if not worst:
@@ -79,18 +79,49 @@ def align(successes: Sequence[Demonstration]) -> list[Demonstration]:
     aligned = list(successes)
     if len(successes) < MIN_WITNESSES or all(demo.take.record.subtasks for demo in successes):
         return aligned
-    ridge = Ridge([demo.cells for demo in successes], GRID_WEIGHT, PENALTY)
+    ridge = Ridge([demo.plain.cells for demo in successes], GRID_WEIGHT, PENALTY)
     for _ in range(ROUNDS):
         for index, guess in enumerate(_held_out(aligned, ridge)):
             demo = successes[index]
             if not demo.take.record.subtasks:
-                aligned[index] = replace(demo, completion=_warp(demo.completion, guess))
+                warped = _warp(_labels(demo), guess)
+                every = _resample(warped, demo.plain.frames, range(len(demo.completion)))
+                aligned[index] = replace(demo, completion=every)
     return aligned
 
 
+def end_early(demo: Demonstration) -> Demonstration:
+    """Count an episode without subtasks as finished from the scene's last big change, not its last motion.
+
+    That change is the best split of its last seconds into two runs of like frames.
+    """
+    record, frames = demo.take.record, np.array(demo.plain.frames)
+    tail = frames >= retreat(record)
+    frames, seen = frames[tail], demo.plain.descriptors[torch.from_numpy(tail)]
+    splits = range(1, int((frames <= record.last).sum()))
+    if record.subtasks or not splits:
+        return demo
+    split = min(splits, key=lambda at: sum(_scatter(run) for run in seen.tensor_split([at])))
+    finished = torch.arange(len(demo.completion)) >= frames[split]
+    record = replace(record, completion=tuple(np.where(finished, 1.0, record.completion).tolist()))
+    return replace(demo, take=replace(demo.take, record=record), completion=demo.completion.maximum(finished))
+
+
+def _scatter(rows: Tensor) -> float:
+    return float((rows - rows.mean(0)).square().sum())
+
+
+def _labels(demo: Demonstration) -> Tensor:
+    return demo.completion[demo.plain.frames]
+
+
+def _resample(values: Tensor, places: Sequence[float], wanted: Sequence[float]) -> Tensor:
+    return torch.from_numpy(np.interp(wanted, places, values.numpy())).float()
+
+
 def _held_out(demos: Sequence[Demonstration], ridge: Ridge) -> tuple[Tensor, ...]:
-    scores = ridge.held_out(stage_targets(torch.cat([demo.completion for demo in demos])))
-    return torch.split(read_completion(scores), [len(demo.frames) for demo in demos])
+    scores = ridge.held_out(stage_targets(torch.cat([_labels(demo) for demo in demos])))
+    return torch.split(read_completion(scores), [len(demo.plain.frames) for demo in demos])
 
 
 def _warp(by_time: Tensor, guess: Tensor) -> Tensor:

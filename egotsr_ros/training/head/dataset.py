@@ -1,9 +1,11 @@
 """Passes demonstrations through the frozen backbone, in the time that there is."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from zlib import crc32
 
 import numpy as np
 import torch
@@ -14,14 +16,19 @@ from egotsr_ros.core import Image
 from egotsr_ros.data.images import decode_image
 from egotsr_ros.data.shards import EpisodeRecord
 from egotsr_ros.models.backbone import Backbone, batches
-from egotsr_ros.training.augment import augment
+from egotsr_ros.training.augment import augment, clutter
+from egotsr_ros.training.head.ridge import WHOLE_VIEW
 from egotsr_ros.training.takes import FINISHED_FROM, Take, at_most, spread, unfinished_by
 from egotsr_ros.training.tasks import MIN_EPISODES
 
-MAX_FRAMES = 8000
-FRAMES_PER_TASK = 1500
-"""For each camera. A task with fewer frames has each used several times, augmented anew."""
-MAX_REPEATS = 4
+MAX_FRAMES = 10000
+FRAMES_PER_TASK = 1700
+"""For each camera, as they were recorded."""
+AUGMENTED = 0.5
+"""The augmented frames for each frame of that budget. In a short recording, a frame is augmented anew."""
+MAX_REPEATS = 3
+CLUTTERED = 0.6
+"""The share of the augmented frames that also get clutter."""
 MIN_FRAMES = 8
 IDLE_FRAMES = 6
 SPARE = 0.1
@@ -29,25 +36,34 @@ SPARE = 0.1
 
 
 @dataclass(frozen=True)
-class Demonstration:
+class Views:
     """Some of a take's frames, as the backbone saw them."""
 
-    take: Take
     frames: Sequence[int]
     """Which of the record's frames, in order; one may come several times."""
     cells: Tensor
     patches: Tensor
     """Reduced to what the head reads."""
-    completion: Tensor
 
     @property
-    def times(self) -> list[float]:
-        """Each frame's time."""
-        return [self.take.record.times[frame] for frame in self.frames]
+    def descriptors(self) -> Tensor:
+        """A row for each frame, which describes the whole picture."""
+        return self.cells[:, WHOLE_VIEW].flatten(1)
+
+
+@dataclass(frozen=True)
+class Demonstration:
+    """A take with its labels."""
+
+    take: Take
+    plain: Views
+    augmented: Views
+    completion: Tensor
+    """For each of the record's frames."""
 
     @property
     def finished(self) -> Tensor:
-        """Which frames surely show the task finished."""
+        """Which of the record's frames surely show the task finished."""
         return self.completion >= FINISHED_FROM
 
     @property
@@ -64,6 +80,12 @@ def fit_basis(takes: Sequence[Take], backbone: Backbone) -> Tensor:
     return backbone.main_components(images)
 
 
+def look(backbone: Backbone, basis: Tensor, frames: Sequence[int], images: Sequence[Image]) -> Views:
+    """Return the views of `frames`, whose pictures these are."""
+    seen = [(one.cells, one.reduced(basis).half()) for one in map(backbone, batches(images))]
+    return Views(frames, *(torch.cat(parts).cpu() for parts in zip(*seen, strict=True)))
+
+
 def encode_takes(
     takes: Sequence[Take],
     backbone: Backbone,
@@ -76,46 +98,56 @@ def encode_takes(
 
     Past the deadline, takes are left out, except those that a task cannot be taught without.
     """
-    rng = np.random.default_rng(seed)
     wanted = _plan_frames(takes, budget)
-    left = sum(map(len, wanted))
+    left = sum(len(frames) for plan in wanted for frames in plan)
     started = time.monotonic()
     backbone([decode_image(next(takes[0].shards.jpegs(takes[0].record)))] * 2)
     done, spent = 2, time.monotonic() - started
     demonstrations = []
     taught: Counter[tuple[int, int]] = Counter()
     with tqdm(desc="encoding", total=left, unit="frame", disable=None) as bar:
-        for take, planned in zip(takes, wanted, strict=True):
-            started, record = time.monotonic(), take.record
+        for take, plan in zip(takes, wanted, strict=True):
+            started, record, planned = time.monotonic(), take.record, sum(map(len, plan))
             if started > deadline and taught[take.task, take.camera] >= MIN_EPISODES:
                 continue
             taught[take.task, take.camera] += record.split == "train" and not take.failed
-            affordable = min((1 - SPARE) * (deadline - started) * done / spent, MAX_FRAMES - done)
-            frames = at_most(planned, max(MIN_FRAMES, int(len(planned) * affordable / left)))
+            share = min((1 - SPARE) * (deadline - started) * done / spent, MAX_FRAMES - done) / left
+            plain, varied = (at_most(one, max(MIN_FRAMES, int(len(one) * share))) for one in plan)
             jpegs = list(take.shards.jpegs(record))
-            images = [decode_image(jpegs[frame]) for frame in frames]
-            if record.split == "train":
-                images[1::2] = [augment(image, rng) for image in images[1::2]]
-            seen = [(one.cells, one.reduced(basis).half()) for one in map(backbone, batches(images))]
-            cells, patches = (torch.cat(parts).cpu() for parts in zip(*seen, strict=True))
-            completion = torch.tensor([record.completion[frame] for frame in frames])
-            demonstrations.append(Demonstration(take, frames, cells, patches, completion))
-            done, spent, left = done + len(frames), spent + time.monotonic() - started, left - len(planned)
-            bar.update(len(planned))
+            images = {frame: decode_image(jpegs[frame]) for frame in {*plain, *varied}}
+            changed = [
+                _vary(
+                    images[frame],
+                    np.random.default_rng([seed, crc32(jpegs[frame]), varied[:at].count(frame)]),
+                )
+                for at, frame in enumerate(varied)
+            ]
+            views = (
+                look(backbone, basis, plain, [images[frame] for frame in plain]),
+                look(backbone, basis, varied, changed),
+            )
+            demonstrations.append(Demonstration(take, *views, torch.tensor(record.completion)))
+            done, left = done + len(plain) + len(varied), left - planned
+            spent += time.monotonic() - started
+            bar.update(planned)
     return demonstrations
 
 
-def _plan_frames(takes: Sequence[Take], budget: int) -> list[list[int]]:
-    """Share each task's frames among its training takes. A kept-back one only has to show its direction."""
+def _vary(image: Image, rng: np.random.Generator) -> Image:
+    return augment(clutter(image, rng) if rng.random() < CLUTTERED else image, rng)
+
+
+def _plan_frames(takes: Sequence[Take], budget: int) -> list[tuple[list[int], list[int]]]:
+    """Share each task's budget among its takes. Return the frames to take as they are, and to augment."""
     useful = [_useful_frames(take.record) for take in takes]
     totals: Counter[tuple[int, int]] = Counter()
     for take, frames in zip(takes, useful, strict=True):
-        totals[take.task, take.camera] += len(frames) * (take.record.split == "train")
+        totals[take.task, take.camera] += len(frames)
     plans = []
     for take, frames in zip(takes, useful, strict=True):
-        share = min(budget / max(totals[take.task, take.camera], 1), MAX_REPEATS)
-        count = round(share * len(frames)) if take.record.split == "train" else 2 * MIN_FRAMES
-        plans.append(spread(frames, max(MIN_FRAMES, count)))
+        count = budget * len(frames) / totals[take.task, take.camera]
+        varied = min(AUGMENTED * count, MAX_REPEATS * len(frames)) if take.record.split == "train" else 1
+        plans.append((at_most(frames, max(MIN_FRAMES, round(count))), spread(frames, math.ceil(varied))))
     return plans
 
 

@@ -15,7 +15,8 @@ from egotsr_ros.tracking.levels import completion
 from egotsr_ros.training.head.dataset import Demonstration
 
 LEVELS = torch.from_numpy(levels.LEVELS).float()
-STEPS, STEPS_PER_TASK, MAX_STEPS = 1000, 600, 5000
+STEPS, STEPS_PER_TASK, MAX_STEPS = 300, 400, 3000
+"""For each of a judge's heads."""
 BATCH, ENDINGS = 32, 3
 """Of each batch's frames, this many more are drawn from the finished ones, which recordings hold few of."""
 RATE, DECAY, DROPOUT = 0.008, 0.05, 0.1
@@ -36,8 +37,9 @@ def steps_for(tasks: int) -> int:
 
 def fit_head(head: Head, demos: Sequence[Demonstration], tasks: int, deadline: float, steps: int) -> int:
     """Train for `steps` or until `deadline`, and return the steps taken."""
-    patches, reviews = torch.cat([demo.patches for demo in demos]), list(REVIEWS)
-    endings = torch.cat([demo.finished for demo in demos]).nonzero()[:, 0]
+    patches = torch.cat([views.patches for demo in demos for views in (demo.plain, demo.augmented)])
+    endings = torch.cat([demo.finished[_frames(demo)] for demo in demos]).nonzero()[:, 0]
+    reviews = list(REVIEWS)
     targets, weights = labels(demos, tasks, [None] * len(demos))
     optimizer = torch.optim.AdamW(head.parameters(), weight_decay=DECAY)
     started, step, share = time.monotonic(), 0, 0.0
@@ -66,10 +68,14 @@ def fit_head(head: Head, demos: Sequence[Demonstration], tasks: int, deadline: f
     return step
 
 
+def _frames(demo: Demonstration) -> list[int]:
+    return [*demo.plain.frames, *demo.augmented.frames]
+
+
 @torch.no_grad()
 def _read(head: Head, demo: Demonstration) -> Tensor:
-    """Return the completion that the head reads in each of an episode's frames."""
-    odds = torch.cat([head(part)[:, demo.take.task].cpu() for part in demo.patches.split(BATCH)])
+    """Return the completion that the head reads in each of an episode's plain frames."""
+    odds = torch.cat([head(part)[:, demo.take.task].cpu() for part in demo.plain.patches.split(BATCH)])
     return torch.from_numpy(completion(odds.numpy())).float()
 
 
@@ -95,16 +101,19 @@ def labels(
     """Return targets and weights, frames x tasks x levels. `curves` are read of failed episodes."""
     targets, weights = [], []
     for demo, found in zip(demos, curves, strict=True):
-        target = torch.zeros(len(demo.frames), tasks, len(LEVELS) + 1)
+        target = torch.zeros(len(demo.completion), tasks, len(LEVELS) + 1)
         weight = torch.full_like(target, OTHER_TASKS_WEIGHT / max(tasks - 1, 1))
         if demo.take.failed:
-            curve = torch.zeros(len(target)) if found is None else found
-            weight[:, demo.take.task, :-1] = ceilings(demo.times, curve)[:, None] < LEVELS
+            seen = torch.tensor(demo.plain.frames)
+            curve = torch.zeros(len(seen)) if found is None else found
+            most = ceilings([demo.take.record.times[frame] for frame in seen], curve)
+            latest = torch.searchsorted(seen, torch.arange(len(target)), right=True) - 1
+            weight[:, demo.take.task, :-1] = most[latest, None] < LEVELS
         else:
             target[:, demo.take.task, :-1] = ((demo.completion[:, None] - LEVELS) / SOFTNESS).sigmoid()
             weight[:, demo.take.task, :-1] = 1
         target[:, demo.take.task, -1] = demo.finished
         weight[:, demo.take.task, -1] = END_WEIGHT * (demo.finished | demo.unfinished)
-        targets.append(target)
-        weights.append(weight)
+        targets.append(target[_frames(demo)])
+        weights.append(weight[_frames(demo)])
     return torch.cat(targets), torch.cat(weights)

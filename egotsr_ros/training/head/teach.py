@@ -1,37 +1,45 @@
-"""From takes to a head judge: encode, align, and fit the head."""
+"""From takes to a head judge: encode, align, fit the heads, and cross-validate them."""
 
 import math
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import torch
 
-from egotsr_ros.core import Task
+from egotsr_ros.core import Image, Task
 from egotsr_ros.models.backbone import Backbone
-from egotsr_ros.models.head import Head, HeadJudge
-from egotsr_ros.models.judge import Profile
+from egotsr_ros.models.head import Head, HeadJudge, Heads, features, width_for
+from egotsr_ros.models.judge import Features, Profile
 from egotsr_ros.tracking.scenes import fit_scenes
-from egotsr_ros.training.calibrate import usual_pace
+from egotsr_ros.training.alarms import usual_pace
 from egotsr_ros.training.head.alignment import reconcile
-from egotsr_ros.training.head.dataset import FRAMES_PER_TASK, encode_takes, fit_basis
+from egotsr_ros.training.head.dataset import FRAMES_PER_TASK, Demonstration, encode_takes, fit_basis, look
+from egotsr_ros.training.head.examples import fit_parts
 from egotsr_ros.training.head.fit import fit_head, steps_for
-from egotsr_ros.training.head.ridge import WHOLE_VIEW
+from egotsr_ros.training.readings import Reading, read_takes
 from egotsr_ros.training.takes import Take
 
-ENCODING = 0.5
-"""The share of the time by which the backbone has to be through."""
+FOLDS = 3
+ENCODING, TRAINING = 0.45, 0.8
+"""The share of the time by which each has to be over."""
+MAX_SUCCESSES, MAX_FAILURES = 40, 10
+"""The most of each task's episodes that are followed."""
 
 
 @dataclass(frozen=True)
 class Taught:
-    """A head that has not been calibrated yet."""
+    """A head judge that has not been calibrated yet."""
 
-    head: Head
+    heads: Heads
     judge: HeadJudge
     profiles: list[Profile]
     takes: list[Take]
     """The first camera's, kept back or not, of the episodes that were not left out."""
+    readings: list[Reading]
+    untried: int
+    """How many more would have been read, given time."""
     left_out: dict[str, str]
     frames: int
     steps: int
@@ -45,29 +53,97 @@ def teach_head(
     deadline: float = math.inf,
     frames: int = FRAMES_PER_TASK,
     steps: int = 0,
+    folds: int = FOLDS,
 ) -> Taught:
-    """Train on the takes of the split `train`, for `steps` or as many as the tasks need, or to `deadline`."""
+    """Train a head for each fold, on the split `train` without that fold. One fold makes one head of it all.
+
+    Each trains for `steps`, or as many as the tasks need, or for its share of the time to `deadline`.
+    """
     started = time.monotonic()
+    encoded_by, trained_by = (started + share * (deadline - started) for share in (ENCODING, TRAINING))
     takes = [take for take in takes if take.record.split == "train" or not take.camera]
     basis = fit_basis(takes, backbone)
-    encoded = encode_takes(takes, backbone, basis, started + ENCODING * (deadline - started), seed, frames)
-    unseen = {take.record.name for take in takes} - {d.take.record.name for d in encoded if not d.take.camera}
+    encoded = encode_takes(takes, backbone, basis, encoded_by, seed, frames)
+    unseen = {take.name for take in takes} - {demo.take.name for demo in encoded if not demo.take.camera}
     left_out = dict.fromkeys(unseen, "there was no time to look at it: give more --minutes")
     kept, backwards = reconcile(encoded)
     left_out |= dict.fromkeys(backwards, "it runs the opposite way to the other demonstrations")
     demos = [demo for demo in kept if demo.take.record.split == "train"]
+    fold_of = _deal(demos, folds)
+    lessons = [[demo for demo in demos if fold_of.get(demo.take.name) != fold] for fold in range(folds)]
+    members, taken = [], []
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        head = Head(basis, len(tasks))
-        steps = fit_head(head, demos, len(tasks), deadline, steps or steps_for(len(tasks)))
-    # Only successes say what the scene looks like: a failed episode may show a covered lens.
-    successes = [demo for demo in demos if not demo.take.failed]
-    profiles = []
-    for index, task in enumerate(tasks):
-        own = [demo for demo in successes if demo.take.task == index]
-        scenes = fit_scenes([demo.cells[:, WHOLE_VIEW].flatten(1).numpy() for demo in own])
-        config = usual_pace([demo.take for demo in own if not demo.take.camera])
-        profiles.append(Profile(task, replace(config, finished_above=0.0), (scenes,)))
-    used = [demo.take for demo in kept if not demo.take.camera]
-    judge = HeadJudge(backbone, head.read, tasks)
-    return Taught(head, judge, profiles, used, left_out, sum(len(demo.frames) for demo in demos), steps)
+        for fold, lesson in enumerate(lessons):
+            members.append(Head(basis.shape[1], len(tasks), width_for(len(tasks))).to(basis.device))
+            now = time.monotonic()
+            until = now + (trained_by - now) / (folds - fold)
+            taken.append(fit_head(members[-1], lesson, len(tasks), until, steps or steps_for(len(tasks))))
+    heads, leading = Heads(basis, members), {demo.take.name: demo for demo in kept if not demo.take.camera}
+    profiles = [_profile(task, _successes(demos, index)) for index, task in enumerate(tasks)]
+    examiners: dict[int | None, tuple[Heads, list[Profile]]] = {None: (heads, profiles)}
+    for fold in set(fold_of.values()):
+        blind = [replace(p, parts=fit_parts(_successes(lessons[fold], i))) for i, p in enumerate(profiles)]
+        examiners[fold] = Heads(basis, [members[fold]]), blind
+
+    def examine(take: Take, images: Sequence[Image]) -> tuple[HeadJudge, list[Profile], list[Features]]:
+        fair, known = examiners[fold_of.get(take.name)]
+        return (
+            HeadJudge(backbone, fair.read, tasks),
+            known,
+            _encode(backbone, fair, leading[take.name], images),
+        )
+
+    used = [demo.take for demo in leading.values()]
+    testable = [take for take in used if take.name in fold_of or take.record.split != "train"]
+    readings = read_takes(examine, wanted := _to_follow(testable), deadline)
+    judge, untried = HeadJudge(backbone, heads.read, tasks), len(wanted) - len(readings)
+    seen = sum(len(demo.plain.frames) + len(demo.augmented.frames) for demo in demos)
+    return Taught(heads, judge, profiles, used, readings, untried, left_out, seen, min(taken))
+
+
+def _successes(demos: Sequence[Demonstration], task: int) -> list[Demonstration]:
+    return [demo for demo in demos if demo.take.task == task and not demo.take.failed]
+
+
+def _deal(demos: Sequence[Demonstration], folds: int) -> dict[str, int]:
+    """Return each episode's fold. The only success or failure of a task is in none: every head needs it."""
+    leading = [demo.take for demo in demos if not demo.take.camera]
+    kinds = Counter((take.task, take.failed) for take in leading)
+    shared = [take for take in leading if folds > 1 and kinds[take.task, take.failed] > 1]
+    shared.sort(key=lambda take: (take.task, take.failed))
+    return {take.name: place % folds for place, take in enumerate(shared)}
+
+
+def _profile(task: Task, successes: Sequence[Demonstration]) -> Profile:
+    """Only successes say what the scene looks like: a failed episode may show a covered lens."""
+    scenes = fit_scenes(
+        [torch.cat([d.plain.descriptors, d.augmented.descriptors]).numpy() for d in successes]
+    )
+    config = usual_pace([demo.take for demo in successes if not demo.take.camera])
+    return Profile(task, replace(config, finished_above=0.0), (scenes,), parts=fit_parts(successes))
+
+
+def _to_follow(takes: Sequence[Take]) -> list[Take]:
+    """Put those that were kept back first, since they alone test the heads together."""
+    counts: Counter[tuple[int, bool]] = Counter()
+    chosen = []
+    for take in sorted(takes, key=lambda take: take.record.split == "train"):
+        counts[take.task, take.failed] += 1
+        if counts[take.task, take.failed] <= (MAX_FAILURES if take.failed else MAX_SUCCESSES):
+            chosen.append(take)
+    return chosen
+
+
+def _encode(backbone: Backbone, heads: Heads, demo: Demonstration, images: Sequence[Image]) -> list[Features]:
+    """Do what a judge's `encode` does, with the backbone run only on frames that it has not seen."""
+    views = [demo.plain]
+    found: dict[int, Features] = {}
+    if rest := sorted(set(range(len(images))) - set(demo.plain.frames)):
+        views.append(look(backbone, heads.basis, rest, [images[frame] for frame in rest]))
+    for one in views:
+        shown = [images[frame] for frame in one.frames]
+        found |= dict(
+            zip(one.frames, features(heads(one.patches), one.patches, one.descriptors, shown), strict=True)
+        )
+    return [found[frame] for frame in range(len(images))]

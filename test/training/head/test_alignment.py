@@ -5,8 +5,8 @@ import pytest
 import torch
 from support.takes import take
 
-from egotsr_ros.training.head.alignment import align, contradicting, reconcile
-from egotsr_ros.training.head.dataset import Demonstration
+from egotsr_ros.training.head.alignment import align, contradicting, end_early, reconcile
+from egotsr_ros.training.head.dataset import Demonstration, Views
 from egotsr_ros.training.head.ridge import Ridge
 
 COUNT = 40
@@ -18,11 +18,12 @@ def demo(name, truth=CLOCK, **fields):
     """An episode labelled by the clock, whose features show `truth`."""
     noise = torch.randn(COUNT, 4, 16, generator=torch.Generator().manual_seed(name)) / 20
     features = torch.sin(truth[:, None, None] * WAVES[0] + WAVES[1]) + noise
-    return Demonstration(take(CLOCK, name, **fields), range(COUNT), features, torch.empty(0), CLOCK)
+    views = Views(range(COUNT), features, torch.empty(0))
+    return Demonstration(take(CLOCK, name, **fields), views, views, CLOCK)
 
 
 def test_held_out_predictions_ignore_the_episode_s_own_labels():
-    ridge = Ridge([demo(number).cells for number in range(6)], 0.3, 0.1)
+    ridge = Ridge([demo(number).plain.cells for number in range(6)], 0.3, 0.1)
     targets = CLOCK.repeat(6)[:, None]
     flipped = torch.cat([1 - targets[:COUNT], targets[COUNT:]])
     assert ridge.held_out(flipped)[:COUNT] == pytest.approx(ridge.held_out(targets)[:COUNT], abs=1e-4)
@@ -50,3 +51,10 @@ def test_an_extra_camera_takes_its_completion_and_its_fate_from_the_first():
     kept, backwards = reconcile(demos + extra)
     assert backwards == ["8"] and len(kept) == 16
     assert kept[8].completion == pytest.approx(kept[0].completion)
+
+
+def test_an_episode_is_finished_from_the_last_big_change_unless_its_subtasks_say_when():
+    settled = torch.where(torch.arange(COUNT) < 36, 0.7 * CLOCK, 1)
+    early = end_early(demo(0, settled))
+    assert early.finished.nonzero()[0] == 36 and early.take.record.completion[35:37] == (CLOCK[35], 1)
+    assert torch.equal(end_early(demo(0, settled, subtasks=("a",))).completion, CLOCK)

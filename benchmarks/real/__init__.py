@@ -1,0 +1,1 @@
+"""Cross-validates the head on real recordings."""

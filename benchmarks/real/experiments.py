@@ -1,0 +1,84 @@
+"""What is taught and what is tested. Each episode is a test in one fold."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from egotsr_ros.core import Episode, Frame, Outcome, Task
+from egotsr_ros.training.takes import at_most
+
+from ..failures.trials import RATE, Trial, Truth, derived, lingering, played
+from .datasets import Dataset
+from .disturbances import disturbed
+
+
+@dataclass(frozen=True)
+class Experiment:
+    dataset: str
+    successes: int = 20
+    """The most that are taught. One alone is a reference."""
+    failures: int = 0
+    folds: int = 3
+    disturbs: int = 0
+    """How many of each fold's test successes are also disturbed."""
+
+    def split(self, episodes: Sequence[Episode], fold: int) -> tuple[list[Episode], list[Episode]]:
+        """Return those to teach on and those to test on."""
+        taught, tested = [], []
+        for outcome, most in ((Outcome.SUCCESS, self.successes), (Outcome.FAILURE, self.failures)):
+            alike = [one for one in episodes if one.outcome is outcome]
+            tested += alike[fold :: self.folds]
+            taught += at_most([one for place, one in enumerate(alike) if place % self.folds != fold], most)
+        return taught, tested
+
+    def trials(
+        self, data: Dataset, tested: Sequence[Episode], tasks: Sequence[Task]
+    ) -> Iterator[list[Trial]]:
+        """Yield the trials of each episode whose outcome is known."""
+        left = self.disturbs
+        for record in filter(None, (data.truth(episode.name) for episode in tested)):
+            images = data.images(record)
+            if record.outcome is Outcome.FAILURE:
+                frames = played(images, lingering(len(images)))
+                truth = Truth("failed", [None] * len(frames), [-1] * len(frames))
+                yield [Trial(record.name, Task(record.task), frames, truth)]
+                continue
+            good, *others = derived(record, images, tasks)
+            if record.name in data.facts.retried:
+                yield [
+                    replace(
+                        good,
+                        truth=Truth(
+                            "retried", [None] * len(good.frames), good.truth.subtask, 0, good.truth.end
+                        ),
+                    )
+                ]
+                continue
+            yield [good, *others, *(_disturbed(data, record.name, good) if left > 0 else ())]
+            left -= 1
+
+
+def _disturbed(data: Dataset, name: str, good: Trial) -> Iterator[Trial]:
+    images = [frame.image for frame in good.frames]
+    other = data.other_view(name)
+    other = other and [other[min(index, len(other) - 1)] for index in range(len(images))]
+    for kind, pictures in disturbed(images, data.facts.objects, other):
+        truth = replace(good.truth, kind=kind)
+        if kind == "missing":
+            truth = replace(truth, completion=[0.0] * len(images), end=None)
+        yield Trial(
+            f"{name} {kind}", good.task, [Frame(at / RATE, one) for at, one in enumerate(pictures)], truth
+        )
+
+
+EXPERIMENTS = {
+    "cr5-banana": Experiment("cr5-banana", disturbs=3),
+    "g1-can": Experiment("g1-can", 23, folds=4, disturbs=2),  # Two of its episodes run backwards.
+    "allegro-peg": Experiment("allegro-peg", disturbs=3),
+    "allegro-peg+5": Experiment("allegro-peg", failures=5),
+    "piper-toys": Experiment("piper-toys", disturbs=2),
+    "so101-cloth": Experiment("so101-cloth"),
+    "dp_figure8": Experiment("dp_figure8"),
+    "dp_tuckbox": Experiment("dp_tuckbox"),
+    **{f"cr5-banana/{count}": Experiment("cr5-banana", count) for count in (1, 3, 5, 10)},
+    "g1-can/1": Experiment("g1-can", 1),
+}

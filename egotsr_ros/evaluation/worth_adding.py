@@ -1,0 +1,28 @@
+"""Picks the replayed runs that a judge would learn most from."""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+
+from egotsr_ros.core import Progress, State
+from egotsr_ros.evaluation.curves import alarmed, ended
+
+MOST = 5
+DOUBTFUL_BELOW, DOUBTFUL_SHARE = 0.6, 0.25
+"""A run is new to the judge when this share of its frames has less than this confidence."""
+
+
+def worth_adding(runs: Mapping[str, Sequence[Progress]]) -> list[dict[str, str]]:
+    """Return each one's name and reason: surely misjudged runs first, and then the least confident."""
+    found = []
+    for name, estimates in runs.items():
+        doubt = fmean(one.confidence < DOUBTFUL_BELOW or one.state is State.UNSURE for one in estimates)
+        if ended(estimates) and alarmed(estimates):
+            rank, reason = 0, "it raised an alarm and then finished"
+        elif not ended(estimates):
+            rank, reason = 1, "it never became DONE: add it as it is if it succeeded, and else as a failure"
+        elif doubt >= DOUBTFUL_SHARE:
+            rank, reason = 1, f"the judge was in doubt in {doubt:.0%} of its frames"
+        else:
+            continue
+        found.append((rank, -doubt, name, reason))
+    return [{"name": name, "reason": reason} for *_, name, reason in sorted(found)[:MOST]]

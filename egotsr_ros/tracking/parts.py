@@ -1,0 +1,54 @@
+"""Compares a frame's patches with the parts that the demonstrations show at the same stage of the task."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vectors: TypeAlias = NDArray[np.float32]
+"""Patches as unit vectors, along the last axis. Two patches' distance is 1 less their product."""
+
+STAGES = 10
+"""Stage 0 is the task's start, and stage `STAGES` the finished scene."""
+MOST = 2.0
+"""The greatest distance."""
+WORST = 3
+"""A small object covers this many patches."""
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Example frames from all stages of one task. A *part* is a patch of one that the start lacks.
+
+    In the first stages, it is one that the end lacks. Either way it is no mere background.
+    """
+
+    vectors: Vectors
+    """Examples x parts x channels."""
+    usual: NDArray[np.float32]
+    """For each part, the mean distance to the nearest patch in the demonstrations' frames of its stage."""
+    absent: NDArray[np.float32]
+    """The same, in the frames that lack it."""
+    stages: NDArray[np.float32]
+
+    def missing(self, patches: Vectors, first: int, last: int) -> float:
+        """Return by how much a frame lacks the parts of the example, in these stages, that it is most like.
+
+        What else is in view makes no difference, and neither does a part that demonstrations differ in.
+        """
+        chosen = (first <= self.stages) & (self.stages <= last)
+        lacks = np.minimum(distances(self.vectors[chosen], patches), self.absent[chosen]) - self.usual[chosen]
+        return float(np.sort(lacks)[:, -WORST:].mean(1).min())
+
+
+def distances(vectors: Vectors, patches: Vectors) -> NDArray[np.float32]:
+    """Return how far each of the vectors is from the nearest of a frame's patches."""
+    nearest = (vectors.reshape(-1, vectors.shape[-1]) @ patches.T).max(1)
+    return np.asarray(1 - nearest).reshape(vectors.shape[:-1])
+
+
+def unit(patches: NDArray[np.floating]) -> Vectors:
+    """Return a frame's grid of patches as rows of length 1."""
+    rows = patches.reshape(-1, patches.shape[-1]).astype(np.float32)
+    return np.asarray(rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6))

@@ -1,0 +1,81 @@
+"""Measures the signs of trouble in a completion curve. `States` holds them against a task's thresholds."""
+
+from collections import deque
+
+from egotsr_ros.tracking.config import TrackerConfig
+
+HISTORY = 64
+PACE_FROM = 0.15
+"""The completion that an attempt must gain before its pace is known."""
+
+
+class Mark:
+    """The height that completion has to pass to count as progress. An arm that sways passes it only once."""
+
+    def __init__(self, config: TrackerConfig) -> None:
+        self._config = config
+        self._height: float | None = None
+        self._fallen = False
+
+    def passed(self, completion: float) -> bool:
+        """Return whether this is a gain. After a fall, the way back up counts from the lowest point."""
+        if self._height is None:
+            self._height = completion
+        elif completion > self._height + self._config.gain:
+            self._height, self._fallen = completion, False
+            return True
+        elif self._fallen or completion < self._height - self._config.fall:
+            self._height, self._fallen = min(self._height, completion), True
+        return False
+
+
+class Symptoms:
+    """As of the last estimate."""
+
+    def __init__(self, config: TrackerConfig) -> None:
+        self.started = False
+        """Whether there has been a gain."""
+        self.waited = 0.0
+        """Seconds since the last gain, at the demonstrations' pace. Before any, plain seconds."""
+        self.fallen = 0.0
+        """How far completion has stayed below its recent height, for the last `fall_hold` seconds."""
+        self._config, self._mark = config, Mark(config)
+        self._history: deque[tuple[float, float]] = deque(maxlen=HISTORY)
+        self._drops: deque[tuple[float, float]] = deque()
+        self._last: float | None = None
+        self._since: float | None = None
+        self._first = (0.0, 0.0)
+        self._slowness = config.slowest
+
+    def update(self, time: float, completion: float) -> None:
+        """Take in one estimate."""
+        config = self._config
+        drop = self._drop(time, completion)
+        self._drops.append((time, drop))
+        while len(self._drops) > 1 and time - self._drops[1][0] >= config.fall_hold:
+            self._drops.popleft()
+        self.fallen = min(value for _, value in self._drops)
+        if self._since is None:
+            self._since = time
+        if self._mark.passed(completion) and completion > config.started:
+            self._gain(time, completion)
+        self.waited = time - self._since
+        if self.started:
+            self.waited *= (2 if drop > config.dip else 1) / self._slowness
+
+    def _drop(self, time: float, completion: float) -> float:
+        window = self._config.patience * self._config.slowest
+        recent = [value for then, value in self._history if time - then <= window]
+        recent += [completion if self._last is None else self._last, completion]
+        self._last = completion
+        if not self._history or time - self._history[-1][0] >= window / HISTORY:
+            self._history.append((time, completion))
+        return max(recent) - completion
+
+    def _gain(self, time: float, completion: float) -> None:
+        if not self.started:
+            self._first = time, completion
+        self.started, self._since = True, time
+        if (gained := completion - self._first[1]) >= PACE_FROM:
+            slowness = (time - self._first[0]) / (gained * self._config.seconds)
+            self._slowness = min(max(slowness, 1.0), self._config.slowest)

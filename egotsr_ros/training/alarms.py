@@ -1,0 +1,119 @@
+"""Sets a task's alarm thresholds, so that a chosen share of good runs sets one off."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import median
+from typing import NamedTuple
+
+from egotsr_ros.core import EgotsrError, State
+from egotsr_ros.evaluation.curves import alarmed
+from egotsr_ros.models.card import Card
+from egotsr_ros.tracking import TrackerConfig
+from egotsr_ros.tracking.stillness import still_seconds
+from egotsr_ros.tracking.symptoms import Symptoms
+from egotsr_ros.training.bounds import upper_bound
+from egotsr_ros.training.readings import Reading
+from egotsr_ros.training.takes import Take, active_seconds, at_most
+
+FALSE_ALARMS = 0.05
+LEAST_RATE, MOST_RATE = 0.001, 0.5
+SLOWEST = 2
+"""A robot this many times slower than the demonstrations still makes a good run."""
+LEAST_PATIENCE = 3.5
+LEAST_FALL, MOST_FALL = 0.12, 0.5
+FALL_HOLD = 0.5
+IDLE_START = 2.0
+"""The most seconds before a demonstration's first motion that count as waiting for its first gain."""
+PACE_EPISODES = 10
+SHARES = 4
+LOG_SPREAD = 0.25
+"""How much the logarithm of a symptom is expected to differ between runs, before any are seen."""
+
+
+class Worst(NamedTuple):
+    """A run's worst of each symptom: seconds, but for `fallen`, which is in completion."""
+
+    start: float = 0.0
+    waited: float = 0.0
+    fallen: float = 0.0
+    still: float = 0.0
+
+
+def choose_rate(rate: float | None, card: Card | None) -> float:
+    """Return the share of false alarms to aim for: the one given, else the judge's own, else the default."""
+    if rate is None:
+        rate = (
+            (card.calibration if card else {}).get("validation", {}).get("false_alarms_asked", FALSE_ALARMS)
+        )
+    if not LEAST_RATE <= rate <= MOST_RATE:
+        raise EgotsrError(
+            f"--false-alarms is a share from {LEAST_RATE} to {MOST_RATE}, such as 0.05 for 5%, not {rate:g}"
+        )
+    return rate
+
+
+def usual_pace(successes: Sequence[Take]) -> TrackerConfig:
+    """Return the thresholds that need no readings: the task's length, and how long its picture rests."""
+    seconds = round(max(median(active_seconds(take.record) for take in successes), 1.0), 2)
+    rests = []
+    for take in at_most(successes, PACE_EPISODES):
+        active = slice(take.record.first, take.record.last + 1)
+        rests.append(max(still_seconds(take.record.times[active], take.shards.images(take.record)[active])))
+    still_patience = round(max(LEAST_PATIENCE, SLOWEST * max(rests)), 2)
+    return TrackerConfig(
+        seconds,
+        patience=max(LEAST_PATIENCE, seconds / 4),
+        still_patience=still_patience,
+        slowest=SLOWEST,
+        fall_hold=FALL_HOLD,
+    )
+
+
+def fit_alarms(config: TrackerConfig, successes: Sequence[Reading], rate: float) -> tuple[TrackerConfig, int]:
+    """Return the thresholds, and how many of the runs set off those that the other runs alone give."""
+    falls = [max(_worst(one, config, speed).fallen for speed in (1, SLOWEST)) for one in successes]
+    if not falls:
+        return config, 0
+    config = replace(config, fall=_fit(config, [Worst(fallen=fall) for fall in falls], rate).fall)
+    runs = [Worst(*map(max, _worst(one, config, 1), _worst(one, config, SLOWEST))) for one in successes]
+    alarms = 0
+    for index, one in enumerate(successes):
+        blind = _fit(config, [*runs[:index], *runs[index + 1 :]] or runs, rate)
+        alarms += any(alarmed(one.follow(blind, slowness)) for slowness in (1, SLOWEST))
+    return _fit(config, runs, rate), alarms
+
+
+def _fit(config: TrackerConfig, runs: Sequence[Worst], rate: float) -> TrackerConfig:
+    """Each symptom's worst is taken to be log-normal over runs, and gets its share of the rate."""
+
+    def bound(values: Sequence[float], offset: float) -> float:
+        logs = [math.log(value + offset) for value in values]
+        return round(math.exp(upper_bound(logs, rate / SHARES, LOG_SPREAD)) - offset, 3)
+
+    start, waited, fallen, still = zip(*runs, strict=True)
+    return replace(
+        config,
+        start_patience=bound(start, 1.0),
+        patience=max(bound(waited, 1.0), LEAST_PATIENCE),
+        still_patience=max(bound(still, 1.0), LEAST_PATIENCE),
+        fall=min(max(bound(fallen, 0.1), LEAST_FALL), MOST_FALL),
+    )
+
+
+def _worst(reading: Reading, config: TrackerConfig, slowness: int) -> Worst:
+    """Return a success's worst symptoms, up to its end."""
+    record, symptoms, worst = reading.take.record, Symptoms(config), Worst()
+    begin = slowness * max(record.times[0], record.times[record.first] - IDLE_START)
+    for frame, one in enumerate(reading.follow(config, slowness)[: slowness * (record.last + 1)]):
+        if one.state is State.DONE:
+            break
+        if one.time < begin or one.state is State.UNSURE:
+            continue
+        symptoms.update(one.time, one.completion)
+        now = Worst(start=symptoms.waited, fallen=symptoms.fallen)
+        if symptoms.started:
+            still = slowness * reading.still[frame // slowness] if reading.still else 0.0
+            now = Worst(0.0, 0.0 if one.confirming else symptoms.waited, symptoms.fallen, still)
+        worst = Worst(*map(max, worst, now))
+    return worst

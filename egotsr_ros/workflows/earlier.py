@@ -1,0 +1,75 @@
+"""The judge that `teach --from` adds to."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from egotsr_ros.core import EgotsrError, Episode, Task
+from egotsr_ros.models.card import read_card
+from egotsr_ros.models.judge import Profile
+from egotsr_ros.models.load import load_judge
+from egotsr_ros.models.runtime import Runtime
+from egotsr_ros.training.archive import EPISODES, leading_takes, open_archive
+from egotsr_ros.training.calibrate import tally
+from egotsr_ros.training.readings import Reading, as_it_is, read_takes
+from egotsr_ros.training.takes import Take
+
+
+class Earlier:
+    """A head judge whose checkpoint still holds its episodes."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.card = folder, read_card(folder)
+        if self.card.kind != "head":
+            raise EgotsrError(
+                f"--from takes a judge from `teach`: to give {folder} a task, use `egotsr calibrate`"
+            )
+        self.takes = leading_takes(open_archive(folder))
+        if not self.takes:
+            raise EgotsrError(
+                f"{folder} has no folder {EPISODES}, which --from learns from: it was removed, or the "
+                "judge is the demo's or from before format version 4. Teach once from all the recordings"
+            )
+
+    def adopt(self, episodes: Sequence[Episode]) -> list[Episode]:
+        """Return the episodes, with the judge's wording of their tasks. An unnamed one is its only task."""
+        only = self.card.tasks[0].instruction if len(self.card.tasks) == 1 else ""
+        return [replace(one, task=self.card.wording(one.task.strip() or only)) for one in episodes]
+
+    def cameras(self, extra: Sequence[str]) -> Sequence[str]:
+        """Return the extra cameras to learn, which are the judge's own unless they have new names."""
+        if extra and len(extra) != len(self.card.extra_cameras):
+            raise EgotsrError(
+                f"{self.folder} has {len(self.card.extra_cameras)} extra cameras: --from cannot change that"
+            )
+        return extra or self.card.extra_cameras
+
+    def aliases(self, task: Task) -> tuple[str, ...]:
+        """Return the other wordings that it had for a task."""
+        return entry.aliases if (entry := self.card.find(task.instruction)) else ()
+
+    def try_on(self, takes: Sequence[Take], device: str, deadline: float) -> dict[str, Any]:
+        """Return how it does on those of the takes whose tasks it knows."""
+        loaded = load_judge(self.folder, Runtime(device))
+        entries = [(take, self.card.find(take.record.task)) for take in takes]
+        known = [replace(take, task=self.card.entries.index(entry)) for take, entry in entries if entry]
+        readings = read_takes(as_it_is(loaded.judge, loaded.profiles), known, deadline)
+        return tally(readings, [profile.config for profile in loaded.profiles])
+
+    def compare(
+        self,
+        before: dict[str, Any],
+        added: Sequence[Take],
+        readings: Sequence[Reading],
+        profiles: Sequence[Profile],
+    ) -> dict[str, Any]:
+        """Return both judges' figures. `before` is from `try_on`, and the rest is the new judge's."""
+        names, configs = {take.name for take in added}, [profile.config for profile in profiles]
+        old, new = (
+            tally([r for r in readings if (r.take.name in names) is now], configs) for now in (False, True)
+        )
+        return {
+            "earlier": {"before": {key: self.card.training["validation"][key] for key in old}, "after": old},
+            "new": {"before": before, "after": new},
+        }

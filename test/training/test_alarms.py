@@ -1,0 +1,82 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support.readings import CONFIG, STEADY, pausing, reading
+
+from egotsr_ros.core import EgotsrError, Task
+from egotsr_ros.evaluation.curves import alarmed
+from egotsr_ros.models.judge import Profile
+from egotsr_ros.training import advice
+from egotsr_ros.training.alarms import LEAST_PATIENCE, SLOWEST, choose_rate, fit_alarms
+from egotsr_ros.training.bounds import upper_bound
+from egotsr_ros.training.calibrate import calibrate
+
+PACED = replace(CONFIG, slowest=SLOWEST)
+
+
+def fitted(readings, rate=0.05):
+    return fit_alarms(PACED, readings, rate)[0]
+
+
+@pytest.mark.parametrize("count", [3, 10, 40])
+def test_a_bound_is_exceeded_about_as_often_as_asked(count):
+    draws = np.random.default_rng(0).normal(5, 2, (3000, count + 1)).tolist()
+    assert 0.02 < np.mean([last > upper_bound(seen, 0.05, 2) for *seen, last in draws]) < 0.06
+
+
+def test_a_bound_is_the_wider_the_fewer_values_there_are():
+    assert (
+        upper_bound([1, 3], 0.05, 1)
+        > upper_bound([1, 3] * 5, 0.05, 1)
+        > upper_bound([1, 3] * 50, 0.05, 1)
+        > 3
+    )
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        pausing(6),
+        reading([0] * 6 + [*STEADY[1:]]),
+        reading([*STEADY[:9], *[0.8] * 6, 1]),
+        reading([*STEADY[:7], 0.35, 0.35, *STEADY[5:]]),
+    ],
+    ids=["a pause", "a slow start", "an early top", "a dip"],
+)
+def test_what_good_runs_do_raises_no_alarm_even_at_half_speed(run):
+    config = fitted([run] * 4)
+    assert alarmed(run.follow(CONFIG))
+    assert not alarmed(run.follow(config)) and not alarmed(run.follow(config, SLOWEST))
+
+
+def test_steady_runs_give_a_short_patience_that_catches_a_long_pause():
+    config = fitted([reading()] * 20)
+    assert config.patience == LEAST_PATIENCE and alarmed(pausing(9).follow(config))
+
+
+def test_a_stricter_rate_and_fewer_runs_both_cost_delay():
+    runs = [pausing(seconds) for seconds in (3, 4, 5)]
+    assert fitted(runs * 4, 0.2).patience < fitted(runs * 4).patience < fitted(runs).patience
+
+
+def test_the_rate_reached_counts_each_run_against_the_other_runs_thresholds():
+    assert fit_alarms(PACED, [*[reading()] * 9, pausing(20)], 0.05)[1] == 1
+
+
+@pytest.mark.parametrize(
+    ("runs", "ending"), [(4, "takes 5 more demonstrations."), (9, "5% takes 10 more demonstrations.")]
+)
+def test_the_summary_gives_the_rate_its_delay_and_what_a_stricter_one_takes(runs, ending):
+    readings = [reading()] * runs
+    profiles, validation = calibrate([Profile(Task("push"), PACED, ())], readings, 0.1)
+    rate, delay, more = advice.alarms(validation, profiles, readings)
+    assert "10% of good runs" in rate and f"0 of {runs} (0%)" in rate
+    assert f"after {profiles[0].config.patience:.1f} s" in delay
+    assert more.endswith(ending) and ("late rather than wrong" in more) == (runs == 4)
+
+
+@pytest.mark.parametrize("rate", [0, 5, -0.1, float("nan")])
+def test_a_rate_that_is_no_small_share_is_refused(rate):
+    with pytest.raises(EgotsrError, match=r"0\.05 for 5%"):
+        choose_rate(rate, None)

@@ -1,0 +1,97 @@
+"""`teach --from` and `alias`, on a tiny model that really learns."""
+
+import shutil
+
+import numpy as np
+import pytest
+from support.commands import UNHURRIED, egotsr
+from support.recordings import write_video
+from support.scenes import compressed, contents, crossing, picture, write_takes
+
+from egotsr_ros.assets import DEMO_JUDGE
+from egotsr_ros.core import Frame, State, Task
+from egotsr_ros.models.card import read_card
+from egotsr_ros.training.head import fit
+from egotsr_ros.workflows.monitor import Monitor
+
+PUSH, LOWER = "put the block on the right", "lower the block"
+
+
+def turned(position):
+    return np.rot90(picture(position), -1).copy()
+
+
+@pytest.fixture(scope="module")
+def teach(tiny_backbone):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(fit, "MAX_STEPS", 400)
+        yield lambda *words: egotsr("teach", *words, "--minutes", UNHURRIED)
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory, teach):
+    """Its recordings are gone."""
+    folder = tmp_path_factory.mktemp("first")
+    takes = write_takes(folder / "takes", 5)
+    assert teach(takes, "--task", PUSH, "--false-alarms", 0.2, "--out", folder / "judge") == 0
+    assert egotsr("alias", "shove it", "--judge", folder / "judge") == 0
+    shutil.rmtree(takes)
+    return folder / "judge"
+
+
+def follow(judge, instruction, draw=picture):
+    tracker = Monitor.load(judge, "cpu").start(Task(instruction))
+    return [tracker.update(Frame(at / 3, compressed(draw(place)))) for at, place in enumerate(crossing())]
+
+
+def test_a_new_task_is_added_and_the_first_is_not_forgotten(tmp_path, first, teach, capsys):
+    before = contents(first)
+    for number in range(4):
+        write_video(tmp_path / f"new/take_{number}.mp4", list(map(turned, crossing(moving=18 + number))), 3)
+    assert teach(tmp_path / "new", "--task", LOWER, "--from", first, "--out", tmp_path / "both") == 0
+    said = [line.split()[:2] for line in capsys.readouterr().out.splitlines()]
+    assert all(row in said for row in (["earlier", "before"], ["earlier", "after"], ["new", "after"]))
+    card = read_card(tmp_path / "both")
+    assert card.tasks == (Task(PUSH), Task(LOWER)) and contents(first) == before
+    assert card.calibration["validation"]["false_alarms_asked"] == 0.2
+    for instruction, draw in {"shove it": picture, LOWER: turned}.items():
+        estimates = follow(tmp_path / "both", instruction, draw)
+        assert np.abs([one.completion for one in estimates] - np.array(crossing())).mean() < 0.1
+        assert estimates[-1].state is State.DONE
+
+
+def test_one_failure_can_be_added_and_an_episode_given_again_counts_once(tmp_path, first, teach):
+    write_takes(tmp_path / "new", 1)
+    write_video(tmp_path / "new/stuck.mp4", list(map(picture, crossing()[:14] + (0.5,) * 9)), 3)
+    (tmp_path / "notes.csv").write_text("episode,outcome\nstuck,failure\ntake_0,success\n")
+    words = ["--annotations", tmp_path / "notes.csv", "--from", first, "--out", tmp_path / "more"]
+    assert teach(tmp_path / "new", *words) == 0
+    measured = read_card(tmp_path / "more").calibration
+    assert len(measured["episodes"]["train"] + measured["episodes"]["validation"]) == 6
+    assert measured["comparison"]["new"]["before"]["failures"] == 1
+
+
+def test_a_judge_without_its_episodes_is_refused_at_once(tmp_path, capsys):
+    assert egotsr("teach", tmp_path, "--from", DEMO_JUDGE, "--out", tmp_path / "out") == 2
+    assert "Teach once from all the recordings" in capsys.readouterr().err and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("wording", ["Place the block onto the right.", "Shove it"])
+def test_a_rewording_or_an_alias_reaches_the_task_and_the_status_says_so(first, wording):
+    last = follow(first, wording)[-1]
+    assert (last.state, last.status) == (State.DONE, f"followed as {PUSH!r}")
+
+
+def test_an_unsure_wording_names_the_nearest_task(first):
+    last = follow(first, "put the block on the left")[-1]
+    assert (
+        last.state is State.UNSURE
+        and f"{PUSH!r}, the nearest" in last.status
+        and "egotsr alias" in last.status
+    )
+
+
+def test_an_alias_for_no_task_changes_nothing(first, capsys):
+    before = contents(first)
+    assert egotsr("alias", "wave", "--task", "dance", "--judge", first) == 2
+    assert PUSH in capsys.readouterr().err and contents(first) == before
