@@ -15,6 +15,7 @@ from egotsr_ros.core import Image
 from egotsr_ros.models import head
 from egotsr_ros.models.backbone import Backbone, Patches, load_backbone
 from egotsr_ros.models.card import HEAD_BASE, BackboneShape
+from egotsr_ros.models.devices import choose_dtype
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,11 @@ class CachedBackbone(Backbone):
 @contextmanager
 def caching(folder: Path) -> Iterator[None]:
     """Have every head judge that is taught or loaded keep its features in `folder`."""
-    shape = BackboneShape()
-    folder /= f"{shape.width}x{shape.height}x{shape.layers}"
+    shape, cpu = BackboneShape(), torch.device("cpu")
+    dtype = choose_dtype("auto", cpu)
+    folder /= f"{shape.width}x{shape.height}x{shape.layers}-{dtype}"
     folder.mkdir(parents=True, exist_ok=True)
-    backbone = load_backbone(HEAD_BASE, "", shape, torch.device("cpu"), torch.float32)
+    backbone = load_backbone(HEAD_BASE, "", shape, cpu, dtype)
     load = Mock(return_value=CachedBackbone(**vars(backbone), folder=folder))
     with patch("egotsr_ros.models.backbone.load_backbone", load), patch.object(head, "load_backbone", load):
         yield
