@@ -192,11 +192,16 @@ def full_name(model: str) -> str:
     return str(folder.resolve()) if folder.is_dir() else model
 
 
+def _config(fields: dict[str, Any]) -> TrackerConfig:
+    curves: dict[str, Any] = {name: tuple(one) for name, one in fields.items() if isinstance(one, list)}
+    return TrackerConfig(**fields | curves)
+
+
 def _parse(fields: dict[str, Any]) -> Card:
     entries = tuple(
         TaskEntry(
             Task(entry["task"]["instruction"], tuple(entry["task"]["subtasks"])),
-            TrackerConfig(**entry["config"] | {"hits": tuple(entry["config"]["hits"])}),
+            _config(entry["config"]),
             tuple(tuple(map(float, rungs)) for rungs in entry["rungs"]),
             tuple(map(str, entry.get("aliases", ()))),
         )

@@ -2,12 +2,9 @@
 
 import math
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
-
-from egotsr_ros.tracking.evidence import chance
-
-UNFAMILIAR, MISSING_SCALE = 0.55, 0.015
 
 
 @dataclass(frozen=True)
@@ -30,8 +27,10 @@ class TrackerConfig:
     fall: float = 0.15
     fall_hold: float = 0.0
     """Completion that stays `fall` below its recent height for these seconds is regressing."""
+    usual_missing: tuple[float, ...] = (0.0, 0.0)
+    """By how much a good run lacks the demonstrations' parts, at evenly spaced completions from 0 to 1."""
     missing_above: float = 2.0
-    """A frame that lacks the demonstrations' parts by more than this loses confidence. 2 turns that off."""
+    """Frames that lack them by this much more lose confidence. 2 turns that off."""
     missing_at_end_above: float = 2.0
     """A frame that lacks their endings' parts by more than this does not show the task finished."""
     hits: tuple[float, ...] = (0.0, 0.5)
@@ -84,15 +83,12 @@ class TrackerConfig:
     """How many of a frame's verdicts may contradict the rest, if that frame is to count toward `DONE`."""
 
     def __post_init__(self) -> None:
-        numbers = [value for name, value in vars(self).items() if name != "hits"]
-        if len(self.hits) < 2 or not all(map(math.isfinite, [*numbers, *self.hits])):
-            raise ValueError("the tracker's settings must be numbers, with two hits or more")
+        curves = self.hits, self.usual_missing
+        numbers = [value for name, value in vars(self).items() if name not in ("hits", "usual_missing")]
+        if min(map(len, curves)) < 2 or not all(map(math.isfinite, chain(numbers, *curves))):
+            raise ValueError("the tracker's settings must be numbers, with two or more in each list")
         if min(self.seconds, self.patience, self.slowest, self.near, self.least_step) <= 0:
             raise ValueError("the tracker's seconds, patience, slowest, near and least_step must be above 0")
-
-    def familiarity(self, missing: float) -> float:
-        """Return the most confidence that a frame can have, if it lacks the demonstrations' parts by this."""
-        return 1 - UNFAMILIAR * float(chance((missing - self.missing_above) / MISSING_SCALE - 1))
 
     def confidence(self, certainty: float) -> float:
         """Return the chance that an estimate of which the filter is this certain is right."""

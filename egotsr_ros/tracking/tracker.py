@@ -8,10 +8,13 @@ from egotsr_ros.core import Encoded, Frame, Progress, State
 from egotsr_ros.tracking.belief import Belief
 from egotsr_ros.tracking.config import TrackerConfig
 from egotsr_ros.tracking.evidence import Evidence, Source
-from egotsr_ros.tracking.states import States, Subtasks
+from egotsr_ros.tracking.familiarity import LEAST, Familiarity
+from egotsr_ros.tracking.states import Hold, States, Subtasks
 from egotsr_ros.tracking.stillness import Stillness
 
 LACKING = "the task looks over, but something that the demonstrations' endings show is not in view"
+LACKING_SECONDS = 1.0
+"""After this long the state is `UNSURE`. At first the robot may still hide the result."""
 
 
 class Tracker:
@@ -63,7 +66,7 @@ class Tracker:
 
         surprised = self._belief.update(elapsed, [v.likelihood for v in usable if v.likelihood is not None])
         self._whole, mass = self._belief.estimate()
-        familiarity = config.familiarity(usable[0].missing)
+        familiarity = self._familiarity.update(elapsed, self._whole, usable[0].missing)
         certainty = min(1.0, mass * familiarity * fmean(view.consistency for view in usable))
         confidence = min(config.confidence(certainty), familiarity)
         self._wide = surprised or certainty < config.widen_below
@@ -73,6 +76,9 @@ class Tracker:
         # Other cameras can hold DONE back, but only the calibrated one gives it, or finishes a subtask.
         vouched = calibrated and not lead.problem
         finishing, remark = self._finishing(usable)
+        confidence = min(confidence, LEAST) if remark == LACKING else confidence
+        if self._lacking.update(time, remark == LACKING):
+            return self._unsure(confidence, LACKING)
         if finishing and not vouched:
             return self._unsure(
                 0.0, "the task may be finished, but only the calibrated camera can confirm it"
@@ -122,6 +128,7 @@ class Tracker:
         """Forget all earlier frames, as when a bag loops and its clock jumps back."""
         self._source.restart()
         self._belief = Belief(self._config)
+        self._familiarity, self._lacking = Familiarity(self._config), Hold(LACKING_SECONDS)
         self._states = States(self._config)
         self._subtasks = Subtasks(len(self._names), self._config)
         self._time, self._whole, self._wide = -math.inf, 0.0, True

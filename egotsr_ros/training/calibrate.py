@@ -13,7 +13,8 @@ from egotsr_ros.evaluation.curves import alarmed, ended
 from egotsr_ros.evaluation.pairs import summarise
 from egotsr_ros.models.judge import Profile
 from egotsr_ros.tracking import TrackerConfig
-from egotsr_ros.tracking.parts import MOST
+from egotsr_ros.tracking.familiarity import Familiarity
+from egotsr_ros.tracking.parts import MOST, STAGES
 from egotsr_ros.training.alarms import FALSE_ALARMS, fit_alarms
 from egotsr_ros.training.bounds import upper_bound
 from egotsr_ros.training.readings import Reading
@@ -28,7 +29,8 @@ MARGIN = 1.0
 NEARLY = 0.6
 ODDS_SPREAD, MISSING_SPREAD = 1.5, 0.02
 """How much endings are expected to differ, before any are seen."""
-USUAL_FRAMES = 0.95
+USUAL_FRAMES, LEAST_LACK = 0.9, 0.015
+"""The share of good runs' frames that keep their confidence, and the least lack that costs any."""
 KNOTS = 6
 PRIOR_FRAMES = 5
 """With few frames near a certainty, confidence stays near that certainty."""
@@ -44,7 +46,8 @@ def calibrate(
         config = fit_done(
             profile.config, own, [odds for one in readings for odds in one.as_others.get(index, ())]
         )
-        config, set_off = fit_alarms(config, [one for one in own if not one.take.failed], false_alarms)
+        successes = [one for one in own if not one.take.failed]
+        config, set_off = fit_alarms(fit_familiarity(config, successes), successes, false_alarms)
         configs.append(config)
         alarms += set_off
     hits = fit_confidence(readings, configs)
@@ -62,7 +65,7 @@ def fit_done(
     config: TrackerConfig, readings: Sequence[Reading], wrong_endings: Sequence[float] = ()
 ) -> TrackerConfig:
     """Return one task's `config` with the tests for `DONE` that its readings call for."""
-    yes, no, best, lacks, missing = [], [], [], [], []
+    yes, no, best, lacks = [], [], [], []
     for reading in readings:
         take, odds = reading.take, np.array([one.finished for one in reading.evidence])
         done, usable = np.array(take.record.completion), np.isfinite(odds)
@@ -75,7 +78,6 @@ def fit_done(
             best.append(median(one.finished for one in ending))
             if late := [one.missing_at_end for one in ending if abs(one.missing_at_end) < MOST]:
                 lacks.append(median(late))
-            missing += [one.missing for one in reading.evidence if not one.problem]
     bars = [0.0 if yes else config.finished_above]
     if yes and no and max(no) + 2 * MARGIN < median(yes) <= 0:  # It tells endings apart, but leans toward no.
         bars = [(max(no) + median(yes)) / 2]
@@ -86,11 +88,29 @@ def fit_done(
     config = replace(config, finished_above=round(max(bars), 3))
     if not lacks:
         return config
-    return replace(
-        config,
-        missing_above=round(max(float(np.quantile(missing, USUAL_FRAMES)), 0.0), 3),
-        missing_at_end_above=round(max(upper_bound(lacks, MISSED_ENDS, MISSING_SPREAD), 0.0), 3),
-    )
+    bar = max(upper_bound(lacks, MISSED_ENDS, MISSING_SPREAD), 0.0)
+    return replace(config, missing_at_end_above=round(bar, 3))
+
+
+def fit_familiarity(config: TrackerConfig, successes: Sequence[Reading]) -> TrackerConfig:
+    """Return one task's `config` with how much good runs lack the demonstrations' parts."""
+    runs = [
+        [(e.time, e.completion, seen.missing) for e, seen in pairs if np.isfinite(seen.missing)]
+        for pairs in (zip(one.follow(config), one.evidence, strict=False) for one in successes)
+    ]
+    if not any(runs):
+        return config
+    _, completion, missing = np.transpose([frame for run in runs for frame in run])
+    gaps = np.abs(np.linspace(0, 1, STAGES + 1)[:, None] - completion)
+    usual = [np.median(missing[row <= row.min() + 0.75 / STAGES]) for row in gaps]
+    config, lacks = replace(config, usual_missing=tuple(np.round(usual, 3).tolist())), []
+    for run in runs:
+        familiarity, last = Familiarity(config), 0.0
+        for time, *frame in run:
+            familiarity.update(time - last, *frame)
+            lacks.append(familiarity.lack)
+            last = time
+    return replace(config, missing_above=round(max(float(np.quantile(lacks, USUAL_FRAMES)), LEAST_LACK), 3))
 
 
 def fit_confidence(readings: Sequence[Reading], configs: Sequence[TrackerConfig]) -> tuple[float, ...]:

@@ -10,7 +10,7 @@ from torch import Tensor
 from egotsr_ros.evaluation.curves import spearman
 from egotsr_ros.training.head.dataset import Demonstration
 from egotsr_ros.training.head.ridge import Ridge
-from egotsr_ros.training.takes import retreat
+from egotsr_ros.training.takes import retreat, unfinished_by
 
 STAGES = 11
 CENTRES = torch.linspace(0, 1, STAGES)
@@ -93,7 +93,8 @@ def align(successes: Sequence[Demonstration]) -> list[Demonstration]:
 def end_early(demo: Demonstration) -> Demonstration:
     """Count an episode without subtasks as finished from the scene's last big change, not its last motion.
 
-    That change is the best split of its last seconds into two runs of like frames.
+    That change is the best split of its last seconds into two runs of like frames. Completion is stretched
+    to nearly 1 before it, or the curve would end in a jump that the tracker doubts.
     """
     record, frames = demo.take.record, np.array(demo.plain.frames)
     tail = frames >= retreat(record)
@@ -102,9 +103,14 @@ def end_early(demo: Demonstration) -> Demonstration:
     if record.subtasks or not splits:
         return demo
     split = min(splits, key=lambda at: sum(_scatter(run) for run in seen.tensor_split([at])))
-    finished = torch.arange(len(demo.completion)) >= frames[split]
-    record = replace(record, completion=tuple(np.where(finished, 1.0, record.completion).tolist()))
-    return replace(demo, take=replace(demo.take, record=record), completion=demo.completion.maximum(finished))
+    end, nearly = int(frames[split]), 1 - unfinished_by(record)
+
+    def ending(completion: Tensor) -> Tensor:
+        stretched = completion * nearly / completion[end].clamp(nearly / 2, nearly)
+        return stretched.index_fill(0, torch.arange(end, len(completion)), 1)
+
+    record = replace(record, completion=tuple(ending(torch.tensor(record.completion)).tolist()))
+    return replace(demo, take=replace(demo.take, record=record), completion=ending(demo.completion))
 
 
 def _scatter(rows: Tensor) -> float:

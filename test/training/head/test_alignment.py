@@ -56,5 +56,6 @@ def test_an_extra_camera_takes_its_completion_and_its_fate_from_the_first():
 def test_an_episode_is_finished_from_the_last_big_change_unless_its_subtasks_say_when():
     settled = torch.where(torch.arange(COUNT) < 36, 0.7 * CLOCK, 1)
     early = end_early(demo(0, settled))
-    assert early.finished.nonzero()[0] == 36 and early.take.record.completion[35:37] == (CLOCK[35], 1)
+    assert early.finished.nonzero()[0] == 36 and early.unfinished[:36].all()
+    assert early.take.record.completion[35:37] == pytest.approx((0.94, 1), abs=0.01)
     assert torch.equal(end_early(demo(0, settled, subtasks=("a",))).completion, CLOCK)

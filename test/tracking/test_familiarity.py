@@ -1,0 +1,40 @@
+from dataclasses import replace
+
+import pytest
+from support.readings import CONFIG, STEADY, reading
+
+from egotsr_ros.core import State
+from egotsr_ros.tracking.familiarity import LEAST
+from egotsr_ros.training.calibrate import fit_familiarity
+
+USUAL = [0.2] * 5 + [0.0] * 6
+"""The demonstrations differ early in the task, and are alike late in it."""
+TRUSTING = replace(CONFIG, hits=(1.0, 1.0))
+
+
+def lacking(amounts):
+    run = reading()
+    return replace(run, evidence=[replace(e, missing=x) for e, x in zip(run.evidence, amounts, strict=True)])
+
+
+@pytest.mark.parametrize(
+    ("amounts", "confident"),
+    [(USUAL, True), ([*USUAL[:-1], 0.03], True), ([*USUAL[:7], *[0.1] * 4], False)],
+    ids=["as usual", "for a moment", "for good, though by less than is usual earlier"],
+)
+def test_confidence_falls_while_frames_lack_more_than_good_runs_do_at_that_point(amounts, confident):
+    estimates = lacking(amounts).follow(fit_familiarity(TRUSTING, [lacking(USUAL)] * 5))
+    assert estimates[2].confidence > 0.8 and (estimates[len(STEADY) - 1].confidence > 0.8) == confident
+
+
+def test_a_judge_without_parts_keeps_its_confidence():
+    assert fit_familiarity(TRUSTING, [reading()]) == TRUSTING
+    assert {one.confidence for one in reading().follow(TRUSTING)} == {1}
+
+
+def test_an_ending_that_lacks_its_parts_loses_confidence_at_once_and_becomes_unsure():
+    run = reading([*STEADY, 1, 1], lacks=0.1)
+    estimates = run.follow(replace(TRUSTING, missing_at_end_above=0.05))
+    first = next(one for one in estimates if "not in view" in one.status)
+    assert (first.state, first.confidence) == (State.ADVANCING, LEAST)
+    assert estimates[-1].state is State.UNSURE and "not in view" in estimates[-1].status
