@@ -14,7 +14,7 @@ from egotsr_ros.tracking.scenes import Scenes
 LEVELS = (np.arange(20) + 0.5) / 20
 LATE = 0.7
 """Before this completion, the endings' parts are not looked for."""
-TORN = 0.07
+TORN = 0.1
 """The scale, in completion, of a distribution over the levels that halves a frame's consistency."""
 
 
@@ -69,6 +69,6 @@ class HeadEvidence(Source):
         return replace(
             evidence,
             consistency=float(1 / (1 + (np.mean(passed * (1 - passed)) / TORN) ** 2)),
-            missing=self._parts.missing(scores.patches, stage - 1, stage + 1),
-            missing_at_end=self._parts.missing(scores.patches, STAGES, STAGES) if reading > LATE else MOST,
+            missing=self._parts.missing(scores.patches, stage - 1, stage, stage + 1),
+            missing_at_end=self._parts.missing(scores.patches, STAGES) if reading > LATE else MOST,
         )

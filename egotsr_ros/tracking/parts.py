@@ -15,6 +15,10 @@ MOST = 2.0
 """The greatest distance."""
 WORST = 3
 """A small object covers this many patches."""
+FURTHER = 0.1
+"""An object that is gone altogether is further from its part than one that has only not been moved."""
+ALIKE = 0.25
+"""The share of examples that a frame has to match. One alone may not show the object at all."""
 
 
 @dataclass(frozen=True)
@@ -32,14 +36,18 @@ class Parts:
     """The same, in the frames that lack it."""
     stages: NDArray[np.float32]
 
-    def missing(self, patches: Vectors, first: int, last: int) -> float:
-        """Return by how much a frame lacks the parts of the example, in these stages, that it is most like.
+    def missing(self, patches: Vectors, *stages: int) -> float:
+        """Return by how much a frame lacks the parts of the examples that it is most like, in one of `stages`.
 
         What else is in view makes no difference, and neither does a part that demonstrations differ in.
         """
-        chosen = (first <= self.stages) & (self.stages <= last)
-        lacks = np.minimum(distances(self.vectors[chosen], patches), self.absent[chosen]) - self.usual[chosen]
-        return float(np.sort(lacks)[:, -WORST:].mean(1).min())
+        return min(self._missing(patches, stage) for stage in stages if stage in self.stages)
+
+    def _missing(self, patches: Vectors, stage: int) -> float:
+        chosen = self.stages == stage
+        found = np.minimum(distances(self.vectors[chosen], patches), self.absent[chosen] + FURTHER)
+        lacks = np.sort(found - self.usual[chosen])[:, -WORST:].mean(1)
+        return float(np.quantile(lacks, ALIKE))
 
 
 def distances(vectors: Vectors, patches: Vectors) -> NDArray[np.float32]:

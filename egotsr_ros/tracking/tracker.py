@@ -67,8 +67,8 @@ class Tracker:
         surprised = self._belief.update(elapsed, [v.likelihood for v in usable if v.likelihood is not None])
         self._whole, mass = self._belief.estimate()
         familiarity = self._familiarity.update(elapsed, self._whole, usable[0].missing)
-        certainty = min(1.0, mass * familiarity * fmean(view.consistency for view in usable))
-        confidence = min(config.confidence(certainty), familiarity)
+        certainty = min(1.0, mass * fmean(view.consistency for view in usable))
+        confidence = min(config.confidence(certainty * familiarity), familiarity)
         self._wide = surprised or certainty < config.widen_below
         if certainty < config.unsure_below:
             return self._unsure(confidence, "the judge's answers do not agree")

@@ -27,6 +27,12 @@ IDLE_START = 2.0
 """The most seconds before a demonstration's first motion that count as waiting for its first gain."""
 PACE_EPISODES = 10
 SHARES = 4
+"""There are four symptoms, and each may use up an equal share of the rate."""
+STRAYS, MOST_STRAYS = 2, 0.2
+"""This many times the rate, up to this share of the runs, are set aside if far worse than the rest.
+
+One demonstration with a missed grasp would otherwise make every alarm too late to be of use.
+"""
 LOG_SPREAD = 0.25
 """How much the logarithm of a symptom is expected to differ between runs, before any are seen."""
 
@@ -88,7 +94,10 @@ def _fit(config: TrackerConfig, runs: Sequence[Worst], rate: float) -> TrackerCo
     """Each symptom's worst is taken to be log-normal over runs, and gets its share of the rate."""
 
     def bound(values: Sequence[float], offset: float) -> float:
-        logs = [math.log(value + offset) for value in values]
+        logs = sorted(math.log(value + offset) for value in values)
+        usual = len(logs) - int(min(STRAYS * rate, MOST_STRAYS) * (len(logs) + 1))
+        reach = upper_bound(logs[:usual], rate / SHARES, LOG_SPREAD)
+        logs = [*logs[:usual], *(one for one in logs[usual:] if one <= reach)]
         return round(math.exp(upper_bound(logs, rate / SHARES, LOG_SPREAD)) - offset, 3)
 
     start, waited, fallen, still = zip(*runs, strict=True)

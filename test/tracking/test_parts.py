@@ -22,4 +22,10 @@ ENDING = Parts(
     ],
 )
 def test_only_a_part_that_the_endings_share_can_be_missing(seen, missing):
-    assert ENDING.missing(np.array(seen), STAGES, STAGES) == missing
+    assert ENDING.missing(np.array(seen), STAGES) == missing
+
+
+def test_one_example_that_does_not_show_the_object_lets_nothing_pass():
+    vectors = np.array([[PEG_IN_CUP] * 3] * 7 + [[TABLE] * 3])
+    parts = Parts(vectors, np.zeros((8, 3)), np.ones((8, 3)), np.full(8, STAGES))
+    assert parts.missing(np.array([TABLE, PEG_ON_TABLE]), STAGES) == 1
