@@ -22,7 +22,7 @@ from egotsr_ros.workflows.teach import teach
 from ..cache import kept
 from ..failures.scores import Run, table
 from ..failures.trials import Trial, Truth
-from .datasets import Dataset
+from .datasets import Dataset, labelled_ends
 from .disturbances import KINDS
 from .experiments import EXPERIMENTS, Experiment
 from .features import caching
@@ -59,6 +59,8 @@ def tabulate(results: dict[str, Episodes]) -> list[dict[str, dict[str, Any]]]:
     for name, episodes in results.items():
         calm = [[run for run in runs if run.truth.kind not in KINDS] for runs in episodes]
         plain[name] = {"episodes": len(episodes), **written(outcomes(calm))}
+        if not labelled_ends(EXPERIMENTS[name].dataset):
+            plain[name]["DONE in time"] = None
         for label, kinds in {**{kind: [kind] for kind in KINDS}, "all, and as recorded": KINDS}.items():
             wanted = [*kinds, "good"] if kinds is KINDS else kinds
             chosen = [runs for runs in episodes if any(run.truth.kind in kinds for run in runs)]

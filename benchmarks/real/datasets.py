@@ -50,6 +50,13 @@ FACTS = {
 }
 
 
+def labelled_ends(dataset: str) -> dict[str, float]:
+    """Return the seconds at which each episode is visibly finished, if the dataset has such labels."""
+    with ENDS.open(newline="", encoding="utf-8") as file:
+        rows = [row for row in csv.DictReader(file) if row["dataset"] == dataset]
+    return {row["episode"]: float(row["seconds"]) for row in rows}
+
+
 class Dataset:
     """Its shards are made once, in `folder`."""
 
@@ -67,9 +74,7 @@ class Dataset:
             else one.episode
             for one in listed
         ]
-        with ENDS.open(newline="", encoding="utf-8") as file:
-            rows = [row for row in csv.DictReader(file) if row["dataset"] == source.name]
-        self._ends = {row["episode"]: float(row["seconds"]) for row in rows}
+        self._ends = labelled_ends(source.name)
 
     @cached_property
     def shards(self) -> ShardSet:

@@ -14,8 +14,10 @@ from egotsr_ros.tracking.scenes import Scenes
 LEVELS = (np.arange(20) + 0.5) / 20
 LATE = 0.7
 """Before this completion, the endings' parts are not looked for."""
-TORN = 0.1
-"""The scale, in completion, of a distribution over the levels that halves a frame's consistency."""
+TORN = 0.07
+"""The scale, in completion, of a distribution over the levels that costs a frame half of what it can lose."""
+LEAST_CONSISTENCY = 0.4
+"""Above `unsure_below`: heads that are torn lower confidence, but alone they raise no alarm."""
 
 
 @dataclass(frozen=True)
@@ -66,9 +68,10 @@ class HeadEvidence(Source):
         if self._parts is None:  # From before format version 4, whose confidence was fitted without these.
             return evidence
         passed, stage = _passed(odds).mean(0), round(reading * STAGES)
+        spread = float(np.mean(passed * (1 - passed)))
         return replace(
             evidence,
-            consistency=float(1 / (1 + (np.mean(passed * (1 - passed)) / TORN) ** 2)),
+            consistency=LEAST_CONSISTENCY + (1 - LEAST_CONSISTENCY) / (1 + (spread / TORN) ** 2),
             missing=self._parts.missing(scores.patches, stage - 1, stage, stage + 1),
             missing_at_end=self._parts.missing(scores.patches, STAGES) if reading > LATE else MOST,
         )

@@ -37,7 +37,7 @@ class Parts:
     stages: NDArray[np.float32]
 
     def missing(self, patches: Vectors, *stages: int) -> float:
-        """Return by how much a frame lacks the parts of the examples that it is most like, in one of `stages`.
+        """Return by how much a frame lacks the parts of the examples most like it, in any of `stages`.
 
         What else is in view makes no difference, and neither does a part that demonstrations differ in.
         """

@@ -66,10 +66,12 @@ class States:
         """Note a frame that cannot be trusted. It breaks any run of evidence for `DONE`."""
         self._finished.update(time, False)
 
-    def update(self, time: float, completion: float, finishing: bool, still: float = 0.0) -> State:
+    def update(
+        self, time: float, completion: float, finishing: bool, still: float = 0.0, consistency: float = 1.0
+    ) -> State:
         """Return the state after a frame that may show the end, and is `still` for some seconds."""
         config, symptoms = self._config, self._symptoms
-        symptoms.update(time, completion)
+        symptoms.update(time, completion, consistency)
         if self._finished.update(time, finishing):
             self._ended = True
             return State.DONE

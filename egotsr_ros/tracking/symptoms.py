@@ -7,6 +7,8 @@ from egotsr_ros.tracking.config import TrackerConfig
 HISTORY = 64
 PACE_FROM = 0.15
 """The completion that an attempt must gain before its pace is known."""
+DOUBTED = 0.7
+"""Before the first gain, a reading whose consistency is under this is no height to fall from."""
 
 
 class Mark:
@@ -47,10 +49,10 @@ class Symptoms:
         self._first = (0.0, 0.0)
         self._slowness = config.slowest
 
-    def update(self, time: float, completion: float) -> None:
+    def update(self, time: float, completion: float, consistency: float = 1.0) -> None:
         """Take in one estimate."""
         config = self._config
-        drop = self._drop(time, completion)
+        drop = self._drop(time, completion, self.started or consistency >= DOUBTED)
         self._drops.append((time, drop))
         while len(self._drops) > 1 and time - self._drops[1][0] >= config.fall_hold:
             self._drops.popleft()
@@ -63,12 +65,12 @@ class Symptoms:
         if self.started:
             self.waited *= (2 if drop > config.dip else 1) / self._slowness
 
-    def _drop(self, time: float, completion: float) -> float:
+    def _drop(self, time: float, completion: float, remember: bool) -> float:
         window = self._config.patience * self._config.slowest
         recent = [value for then, value in self._history if time - then <= window]
         recent += [completion if self._last is None else self._last, completion]
-        self._last = completion
-        if not self._history or time - self._history[-1][0] >= window / HISTORY:
+        self._last = completion if remember else self._last
+        if remember and (not self._history or time - self._history[-1][0] >= window / HISTORY):
             self._history.append((time, completion))
         return max(recent) - completion
 

@@ -67,7 +67,8 @@ class Tracker:
         surprised = self._belief.update(elapsed, [v.likelihood for v in usable if v.likelihood is not None])
         self._whole, mass = self._belief.estimate()
         familiarity = self._familiarity.update(elapsed, self._whole, usable[0].missing)
-        certainty = min(1.0, mass * fmean(view.consistency for view in usable))
+        consistency = fmean(view.consistency for view in usable)
+        certainty = min(1.0, mass * consistency)
         confidence = min(config.confidence(certainty * familiarity), familiarity)
         self._wide = surprised or certainty < config.widen_below
         if certainty < config.unsure_below:
@@ -83,7 +84,7 @@ class Tracker:
             return self._unsure(
                 0.0, "the task may be finished, but only the calibrated camera can confirm it"
             )
-        state = self._states.update(time, self._completion, finishing, still * vouched)
+        state = self._states.update(time, self._completion, finishing, still * vouched, consistency)
         if not vouched:
             self._subtasks.doubt(time)
         self._subtasks.update(time, self._whole, lead.finished_subtasks)

@@ -119,7 +119,7 @@ def _worst(reading: Reading, config: TrackerConfig, slowness: int) -> Worst:
             break
         if one.time < begin or one.state is State.UNSURE:
             continue
-        symptoms.update(one.time, one.completion)
+        symptoms.update(one.time, one.completion, reading.evidence[frame // slowness].consistency)
         now = Worst(start=symptoms.waited, fallen=symptoms.fallen)
         if symptoms.started:
             still = slowness * reading.still[frame // slowness] if reading.still else 0.0

@@ -38,3 +38,11 @@ def test_an_ending_that_lacks_its_parts_loses_confidence_at_once_and_becomes_uns
     first = next(one for one in estimates if "not in view" in one.status)
     assert (first.state, first.confidence) == (State.ADVANCING, LEAST)
     assert estimates[-1].state is State.UNSURE and "not in view" in estimates[-1].status
+
+
+@pytest.mark.parametrize(("consistency", "falls"), [(1, True), (0.5, False)])
+def test_a_doubted_first_reading_is_no_height_to_fall_from(consistency, falls):
+    run = reading([0.8, 0.8, 0, 0, *STEADY])
+    evidence = [*(replace(one, consistency=consistency) for one in run.evidence[:2]), *run.evidence[2:]]
+    estimates = replace(run, evidence=evidence).follow(replace(CONFIG, start_patience=9))
+    assert (State.REGRESSING in {one.state for one in estimates}) == falls

@@ -80,3 +80,8 @@ def test_the_summary_gives_the_rate_its_delay_and_what_a_stricter_one_takes(runs
 def test_a_rate_that_is_no_small_share_is_refused(rate):
     with pytest.raises(EgotsrError, match=r"0\.05 for 5%"):
         choose_rate(rate, None)
+
+
+def test_one_stray_run_of_twenty_is_set_aside_unless_the_rate_forbids_it():
+    runs = [*[reading()] * 19, pausing(40)]
+    assert fitted(runs).patience == LEAST_PATIENCE < fitted(runs, 0.01).patience / 2
