@@ -15,8 +15,8 @@ MOST = 2.0
 """The greatest distance."""
 WORST = 3
 """A small object covers this many patches."""
-FURTHER = 0.1
-"""An object that is gone altogether is further from its part than one that has only not been moved."""
+FURTHER = 3
+"""A part can be lacked by this many times what the start lacks it by, where the object is still in view."""
 ALIKE = 0.25
 """The share of examples that a frame has to match. One alone may not show the object at all."""
 
@@ -45,9 +45,9 @@ class Parts:
 
     def _missing(self, patches: Vectors, stage: int) -> float:
         chosen = self.stages == stage
-        found = np.minimum(distances(self.vectors[chosen], patches), self.absent[chosen] + FURTHER)
-        lacks = np.sort(found - self.usual[chosen])[:, -WORST:].mean(1)
-        return float(np.quantile(lacks, ALIKE))
+        usual, found = self.usual[chosen], distances(self.vectors[chosen], patches)
+        lacks = np.minimum(found - usual, FURTHER * (self.absent[chosen] - usual))
+        return float(np.quantile(np.sort(lacks)[:, -WORST:].mean(1), ALIKE))
 
 
 def distances(vectors: Vectors, patches: Vectors) -> NDArray[np.float32]:

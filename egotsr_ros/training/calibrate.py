@@ -29,6 +29,8 @@ MARGIN = 1.0
 NEARLY = 0.6
 ODDS_SPREAD, MISSING_SPREAD = 1.5, 0.02
 """How much endings are expected to differ, before any are seen."""
+FIRST_FRAMES = 3
+"""`DONE` is due within this many finished frames, while the robot is still moving away."""
 USUAL_FRAMES, LEAST_LACK = 0.9, 0.015
 """The share of good runs' frames that keep their confidence, and the least lack that costs any."""
 KNOTS = 6
@@ -77,7 +79,7 @@ def fit_done(
             yes += [one.finished for one in ending]
             best.append(median(one.finished for one in ending))
             if late := [one.missing_at_end for one in ending if abs(one.missing_at_end) < MOST]:
-                lacks.append(median(late))
+                lacks.append(max(median(late), min(late[:FIRST_FRAMES])))
     bars = [0.0 if yes else config.finished_above]
     if yes and no and max(no) + 2 * MARGIN < median(yes) <= 0:  # It tells endings apart, but leans toward no.
         bars = [(max(no) + median(yes)) / 2]
