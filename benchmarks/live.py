@@ -28,6 +28,7 @@ from rosbags.typesys import Stores, get_typestore
 from egotsr_ros.cli.options import add_source_options, selection
 from egotsr_ros.core import EgotsrError, Episode, State
 from egotsr_ros.data.sources import open_episodes
+from egotsr_ros.models.card import find_card
 from egotsr_ros.msg import Progress
 from egotsr_ros.nodes import qos
 from egotsr_ros.nodes.messages import seconds
@@ -145,6 +146,8 @@ def measure(args: argparse.Namespace) -> dict[str, object]:
     command += [f"judge:={args.judge}", f"device:={args.device}"]
     if args.task:
         command.append(f"task:={args.task}")
+    elif len(find_card(args.judge).tasks) != 1:
+        raise EgotsrError(f"{args.judge} does not have exactly one task: name one with --task")
     isolate()
     with tempfile.TemporaryDirectory() as folder:
         write_bag(Path(folder, "bag"), episode)

@@ -19,7 +19,7 @@ BUMP_SHIFT, BUMP_TURN = 0.08, 4
 def disturbed(images: Sequence[Image], objects: Hues, other: Sequence[Image]) -> Iterator[tuple[str, list]]:
     """Yield each kind and its pictures. `other` are a second camera's, if there is one."""
     count, spot = len(images), _quiet_spot(images)
-    yield "clutter", [_mug(image, spot) for image in images]
+    yield "clutter", [with_mug(image, spot) for image in images]
     reach = np.sin(np.pi * np.clip(2 * np.arange(count) / count - 0.4, 0, 1))
     yield "hand", list(map(_hand, images, reach))
     yield "bumped", [*images[: count // 3], *map(_bump, images[count // 3 :])]
@@ -38,7 +38,7 @@ def _quiet_spot(images: Sequence[Image]) -> tuple[float, float]:
     return (column + 0.5) / 6, (row + 2.5) / 5
 
 
-def _mug(image: Image, spot: tuple[float, float]) -> Image:
+def with_mug(image: Image, spot: tuple[float, float]) -> Image:
     picture = PIL.Image.fromarray(image)
     pen, r = PIL.ImageDraw.Draw(picture), 0.045 * picture.width
     x, y = np.multiply(spot, picture.size)

@@ -15,6 +15,8 @@ from egotsr_ros.tracking.stillness import Stillness
 LACKING = "the task looks over, but something that the demonstrations' endings show is not in view"
 LACKING_SECONDS = 1.0
 """After this long the state is `UNSURE`. At first the robot may still hide the result."""
+STRAYED = 0.22
+"""Under this, certainty times familiarity is `UNSURE`: both have to be low."""
 
 
 class Tracker:
@@ -73,6 +75,10 @@ class Tracker:
         self._wide = surprised or certainty < config.widen_below
         if certainty < config.unsure_below:
             return self._unsure(confidence, "the judge's answers do not agree")
+        if certainty * familiarity < min(STRAYED, config.unsure_below):
+            return self._unsure(
+                confidence, "the judge is torn, and the scene differs from the demonstrations'"
+            )
 
         # Other cameras can hold DONE back, but only the calibrated one gives it, or finishes a subtask.
         vouched = calibrated and not lead.problem

@@ -16,7 +16,8 @@ HERE = Path(__file__).parent / "stored"
 STORED = {
     1: (HERE / "version1", HERE / "version1" / "episode.mp4", (5.56, 10.75, 15.86)),
     2: (HERE / "version2", DEMO_EPISODE, (4.77, 8.72, 12.55)),
-    3: (DEMO_JUDGE, DEMO_EPISODE, (4.77, 8.72, 12.55)),
+    3: (HERE / "version3", DEMO_EPISODE, (4.77, 8.72, 12.55)),
+    4: (DEMO_JUDGE, DEMO_EPISODE, (4.77, 8.72, 12.55)),
 }
 """With the times at which the simulator saw each toy lie in the bin.
 
@@ -64,10 +65,10 @@ def test_a_covered_lens_is_unsure_and_the_judge_recovers(follow, frames, grey):
     assert [estimates[1].state, estimates[3].state] == [State.UNSURE, State.DONE]
 
 
-@pytest.mark.parametrize("version", [1, 2], indirect=True)
-def test_an_earlier_version_gives_the_curve_that_its_language_model_gave(version, follow, frames):
+@pytest.mark.parametrize("version", [1, 2, 3], indirect=True)
+def test_an_earlier_version_gives_the_curve_that_it_gave(version, follow, frames):
     before, estimates = json.loads((STORED[version][0] / "curve.json").read_text()), follow(frames)
-    within = {1: 0.06, 2: 0.04}[version]
+    within = {1: 0.06, 2: 0.04, 3: 0.02}[version]
     assert [one.completion for one in estimates] == pytest.approx(before["completion"], abs=within)
     assert [one.state.name for one in estimates] == before["state"]
 
@@ -75,7 +76,7 @@ def test_an_earlier_version_gives_the_curve_that_its_language_model_gave(version
 def test_calibrating_a_version_2_judge_converts_it(tmp_path):
     folder, episode, _ = STORED[2]
     calibrate(episode, folder, tmp_path / "out", selection=Selection(task="put the toys in the bin"))
-    assert json.loads((tmp_path / "out" / "judge.json").read_text())["version"] == 3
+    assert json.loads((tmp_path / "out" / "judge.json").read_text())["version"] == 4
     monitor, before = Monitor.load(tmp_path / "out", "cpu"), json.loads((folder / "curve.json").read_text())
     curve = map(monitor.start(monitor.tasks[0]).update, open_episodes(episode)[0].frames(0.25))
     assert [one.completion for one in curve] == pytest.approx(before["completion"][::4], abs=0.04)
