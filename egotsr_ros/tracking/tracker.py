@@ -15,6 +15,7 @@ from egotsr_ros.tracking.stillness import Stillness
 LACKING = "the task looks over, but something that the demonstrations' endings show is not in view"
 LACKING_SECONDS = 1.0
 """After this long the state is `UNSURE`. At first the robot may still hide the result."""
+TORN = "the judge is torn, and the scene differs from the demonstrations'"
 STRAYED = 0.22
 """Under this, certainty times familiarity is `UNSURE`: both have to be low."""
 
@@ -76,9 +77,7 @@ class Tracker:
         if certainty < config.unsure_below:
             return self._unsure(confidence, "the judge's answers do not agree")
         if certainty * familiarity < min(STRAYED, config.unsure_below):
-            return self._unsure(
-                confidence, "the judge is torn, and the scene differs from the demonstrations'"
-            )
+            return self._unsure(confidence, TORN)
 
         # Other cameras can hold DONE back, but only the calibrated one gives it, or finishes a subtask.
         vouched = calibrated and not lead.problem
@@ -91,6 +90,8 @@ class Tracker:
                 0.0, "the task may be finished, but only the calibrated camera can confirm it"
             )
         state = self._states.update(time, self._completion, finishing, still * vouched, consistency)
+        if state in (State.STALLED, State.REGRESSING) and certainty * familiarity < config.unsure_below:
+            return self._unsure(confidence, TORN)  # It may be the judge that is stuck, and not the robot.
         if not vouched:
             self._subtasks.doubt(time)
         self._subtasks.update(time, self._whole, lead.finished_subtasks)

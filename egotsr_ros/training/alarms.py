@@ -28,11 +28,7 @@ IDLE_START = 2.0
 PACE_EPISODES = 10
 SHARES = 4
 """There are four symptoms, and each may use up an equal share of the rate."""
-STRAYS, MOST_STRAYS = 2, 0.2
-"""This many times the rate, up to this share of the runs, are set aside if far worse than the rest.
-
-One demonstration with a missed grasp would otherwise make every alarm too late to be of use.
-"""
+MOST_STRAYS = 0.2
 LOG_SPREAD = 0.25
 """How much the logarithm of a symptom is expected to differ between runs, before any are seen."""
 
@@ -91,11 +87,16 @@ def fit_alarms(config: TrackerConfig, successes: Sequence[Reading], rate: float)
 
 
 def _fit(config: TrackerConfig, runs: Sequence[Worst], rate: float) -> TrackerConfig:
-    """Each symptom's worst is taken to be log-normal over runs, and gets its share of the rate."""
+    """Each symptom's worst is taken to be log-normal over runs, and gets its share of the rate.
+
+    One demonstration with a missed grasp would make every alarm too late to be of use. So runs that are far
+    worse than the rest are set aside: as many as the rate allows among so few, and one standard deviation.
+    """
+    allowed = rate * (len(runs) + 1)
+    usual = len(runs) - int(min(allowed + allowed**0.5, MOST_STRAYS * len(runs)))
 
     def bound(values: Sequence[float], offset: float) -> float:
         logs = sorted(math.log(value + offset) for value in values)
-        usual = len(logs) - int(min(STRAYS * rate, MOST_STRAYS) * (len(logs) + 1))
         reach = upper_bound(logs[:usual], rate / SHARES, LOG_SPREAD)
         logs = [*logs[:usual], *(one for one in logs[usual:] if one <= reach)]
         return round(math.exp(upper_bound(logs, rate / SHARES, LOG_SPREAD)) - offset, 3)

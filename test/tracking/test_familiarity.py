@@ -46,3 +46,19 @@ def test_a_doubted_first_reading_is_no_height_to_fall_from(consistency, falls):
     evidence = [*(replace(one, consistency=consistency) for one in run.evidence[:2]), *run.evidence[2:]]
     estimates = replace(run, evidence=evidence).follow(replace(CONFIG, start_patience=9))
     assert (State.REGRESSING in {one.state for one in estimates}) == falls
+
+
+@pytest.mark.parametrize(
+    ("consistency", "lacks", "states"),
+    [
+        (0.4, 0.0, (State.ADVANCING, State.STALLED)),
+        (1.0, 0.2, (State.ADVANCING, State.STALLED)),
+        (0.65, 0.2, (State.ADVANCING, State.UNSURE)),
+        (0.4, 0.2, (State.UNSURE, State.UNSURE)),
+    ],
+)
+def test_a_judge_that_is_torn_over_an_unfamiliar_scene_does_not_blame_the_robot(consistency, lacks, states):
+    run = reading([*STEADY[:5], *[0.4] * 9], lacks=lacks)
+    run = replace(run, evidence=[replace(one, consistency=consistency) for one in run.evidence])
+    estimates = run.follow(replace(TRUSTING, missing_above=0.1))
+    assert (estimates[4].state, estimates[-1].state) == states
