@@ -88,7 +88,7 @@ def main() -> None:
                 print(f"Skipped {name}: there is no {args.data / experiment.dataset}")
                 del results[name]
                 continue
-            for fold in range(experiment.folds):
+            for fold in range(1 if experiment.first_fold_only else experiment.folds):
                 folder = args.out / "folds" / name.replace("/", "-") / str(fold)
                 measure = partial(run_fold, experiment, dataset(experiment.dataset), fold, folder / "judge")
                 results[name] += [

@@ -1,4 +1,4 @@
-"""What is taught and what is tested. Each episode is a test in one fold."""
+"""What is taught and what is tested. Each episode is a test in one fold, if all folds are run."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +20,7 @@ class Experiment:
     folds: int = 3
     disturbs: int = 0
     """How many of each fold's test successes are also disturbed."""
+    first_fold_only: bool = False
 
     def split(self, episodes: Sequence[Episode], fold: int) -> tuple[list[Episode], list[Episode]]:
         """Return those to teach on and those to test on."""
@@ -79,6 +80,6 @@ EXPERIMENTS = {
     "so101-cloth": Experiment("so101-cloth"),
     "dp_figure8": Experiment("dp_figure8"),
     "dp_tuckbox": Experiment("dp_tuckbox"),
-    **{f"cr5-banana/{count}": Experiment("cr5-banana", count) for count in (1, 3, 5, 10)},
+    **{f"cr5-banana/{n}": Experiment("cr5-banana", n, first_fold_only=True) for n in (1, 3, 5, 10, 20)},
     "g1-can/1": Experiment("g1-can", 1),
 }

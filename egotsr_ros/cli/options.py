@@ -45,11 +45,16 @@ def add_demonstrations(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="CKPT", help="a new folder for the judge")
     parser.add_argument(
         "--false-alarms",
-        type=float,
+        type=share,
         metavar="SHARE",
         help="the share of good runs that may be alarmed (0.05)",
     )
     add_source_options(parser)
+
+
+def share(text: str) -> float:
+    """Read `0.05` or `5%`."""
+    return float(text[:-1]) / 100 if text.endswith("%") else float(text)
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:

@@ -43,7 +43,8 @@ def run(args: argparse.Namespace) -> None:
         scout=not args.no_scout,
         from_judge=args.from_judge,
     )
-    print(f"Taught on {len(summary['episodes']['train'])} episodes in {summary['minutes']:.1f} minutes.")
+    taught, held = (len(summary["episodes"][split]) for split in ("train", "validation"))
+    print(f"Taught on {taught} episodes in {summary['minutes']:.1f} minutes, and kept {held} back.")
     print(f"{args.out / EPISODES} holds their pictures, for --from. Delete it before you share the judge.")
     if "comparison" in summary:
         _print_comparison(summary["comparison"])

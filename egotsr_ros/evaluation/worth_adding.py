@@ -1,6 +1,6 @@
 """Picks the replayed runs that a judge would learn most from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from statistics import fmean
 
 from egotsr_ros.core import Progress, State
@@ -11,12 +11,23 @@ DOUBTFUL_BELOW, DOUBTFUL_SHARE = 0.6, 0.25
 """A run is new to the judge when this share of its frames has less than this confidence."""
 
 
-def worth_adding(runs: Mapping[str, Sequence[Progress]]) -> list[dict[str, str]]:
-    """Return each one's name and reason: surely misjudged runs first, and then the least confident."""
+def worth_adding(
+    runs: Mapping[str, Sequence[Progress]], failures: Collection[str] = ()
+) -> list[dict[str, str]]:
+    """Return each one's name and reason: surely misjudged runs first, and then the least confident.
+
+    `failures` are known to have failed. Any other run may have too.
+    """
     found = []
     for name, estimates in runs.items():
         doubt = fmean(one.confidence < DOUBTFUL_BELOW or one.state is State.UNSURE for one in estimates)
-        if ended(estimates) and alarmed(estimates):
+        if name in failures:
+            if alarmed(estimates) and not ended(estimates):
+                continue
+            rank, reason = (
+                (-1, "it failed and became DONE") if ended(estimates) else (0, "it failed unnoticed")
+            )
+        elif ended(estimates) and alarmed(estimates):
             rank, reason = 0, "it raised an alarm and then finished"
         elif not ended(estimates):
             rank, reason = 1, "it never became DONE: add it as it is if it succeeded, and else as a failure"

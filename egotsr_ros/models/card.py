@@ -167,7 +167,7 @@ def read_card(folder: Path) -> Card:
         if fields["version"] <= (1 if trained else FORMAT_VERSION):
             upgrade = upgrade_trained if trained else upgrade_taught
             return _parse(fields if fields["version"] >= 3 else upgrade(fields))
-    except (ValueError, KeyError, TypeError, EgotsrError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, EgotsrError) as error:
         raise ModelError(f"{path} is damaged: {type(error).__name__}: {error}") from error
     raise ModelError(
         f"{folder} has format version {fields['version']}, newer than this release's: upgrade egotsr_ros"
@@ -197,13 +197,19 @@ def _config(fields: dict[str, Any]) -> TrackerConfig:
     return TrackerConfig(**fields | curves)
 
 
+def _aliases(stored: object) -> tuple[str, ...]:
+    if not isinstance(stored, list):
+        raise TypeError("aliases are a list of texts")
+    return tuple(map(str, stored))
+
+
 def _parse(fields: dict[str, Any]) -> Card:
     entries = tuple(
         TaskEntry(
             Task(entry["task"]["instruction"], tuple(entry["task"]["subtasks"])),
             _config(entry["config"]),
             tuple(tuple(map(float, rungs)) for rungs in entry["rungs"]),
-            tuple(map(str, entry.get("aliases", ()))),
+            _aliases(entry.get("aliases", [])),
         )
         for entry in fields["entries"]
     )

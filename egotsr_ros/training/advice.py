@@ -10,7 +10,7 @@ from egotsr_ros.core.task import list_tasks
 from egotsr_ros.models.judge import Profile
 from egotsr_ros.training.readings import Reading
 from egotsr_ros.training.takes import Take
-from egotsr_ros.training.tasks import uneven
+from egotsr_ros.training.tasks import alike, uneven
 
 TRUSTED_ACCURACY = 90
 GUESSING_ACCURACY = 60
@@ -35,7 +35,9 @@ def summary(
     """
     tasks, used = [profile.task for profile in profiles], given or [*taught, *held]
     untested = [task for index, task in enumerate(tasks) if all(r.take.task != index for r in readings)]
-    unmeasured = [f"no episode of {list_tasks(untested)} could be tried, so its thresholds are defaults"]
+    unmeasured = [
+        f"no episode of {list_tasks(untested)} could be tried, so its thresholds are defaults or as before"
+    ]
     return {
         "episodes": {
             "train": sorted(take.name for take in taught),
@@ -43,7 +45,12 @@ def summary(
             "left_out": [{"name": name, "reason": reason} for name, reason in sorted(left_out.items())],
         },
         "validation": validation,
-        "warnings": warnings(validation, used) + (unmeasured if untested else []) + uneven(tasks, used),
+        "warnings": [
+            *warnings(validation, used),
+            *(unmeasured if untested else []),
+            *uneven(tasks, used),
+            *alike(tasks),
+        ],
         "trust": trust(validation, any(profile.config.finished_above for profile in profiles)),
         "alarms": alarms(validation, profiles, readings),
         "advice": advice(validation, tasks, used),
@@ -65,7 +72,7 @@ def warnings(validation: dict[str, Any], used: Sequence[Take]) -> list[str]:
     if validation["failures_called_done"]:
         found.append("a failure was called DONE: do not act on DONE alone")
     if fewest < ENOUGH_EPISODES:
-        found.append(f"a task has only {fewest} of the {ENOUGH_EPISODES} or more successes that do well")
+        found.append(f"a task has only {fewest} successes, where {ENOUGH_EPISODES} or more do well")
     return found
 
 
@@ -112,6 +119,8 @@ def alarms(validation: dict[str, Any], profiles: Sequence[Profile], readings: Se
     said = [
         f"You asked for {100 * rate:g}% of good runs. With thresholds from the other runs alone, "
         f"{alarmed} of {good} ({alarmed / good:.0%}) set one off, as recorded or at half speed."
+        if good > 1
+        else f"You asked for {100 * rate:g}% of good runs. One run cannot show the rate reached."
     ]
     for index, profile in enumerate(profiles):
         config, count = (

@@ -33,6 +33,7 @@ FIRST_FRAMES = 3
 """`DONE` is due within this many finished frames, while the robot is still moving away."""
 USUAL_FRAMES, LEAST_LACK = 0.9, 0.015
 """The share of good runs' frames that keep their confidence, and the least lack that costs any."""
+REPLACING_RUNS = 10
 KNOTS = 6
 PRIOR_FRAMES = 5
 """With few frames near a certainty, confidence stays near that certainty."""
@@ -52,8 +53,9 @@ def calibrate(
         config, set_off = fit_alarms(fit_familiarity(config, successes), successes, false_alarms)
         configs.append(config)
         alarms += set_off
-    hits = fit_confidence(readings, configs)
-    configs = [replace(config, hits=hits) for config in configs]
+    if any(not one.take.failed for one in readings):
+        hits = fit_confidence(readings, configs)
+        configs = [replace(config, hits=hits) for config in configs]
     calibrated = [replace(one, config=config) for one, config in zip(profiles, configs, strict=True)]
     return calibrated, {
         "pairs": summarise([pair for one in readings for pair in one.pairs]),
@@ -88,7 +90,7 @@ def fit_done(
     bars += [float(np.quantile(no, 1 - FALSE_YES))] if no else []
     bars += [float(np.quantile(wrong_endings, 1 - FALSE_YES)) + MARGIN] if wrong_endings else []
     config = replace(config, finished_above=round(max(bars), 3))
-    if not lacks:
+    if not _enough(len(lacks), config.missing_at_end_above):
         return config
     bar = max(upper_bound(lacks, MISSED_ENDS, MISSING_SPREAD), 0.0)
     return replace(config, missing_at_end_above=round(bar, 3))
@@ -100,7 +102,7 @@ def fit_familiarity(config: TrackerConfig, successes: Sequence[Reading]) -> Trac
         [(e.time, e.completion, seen.missing) for e, seen in pairs if np.isfinite(seen.missing)]
         for pairs in (zip(one.follow(config), one.evidence, strict=False) for one in successes)
     ]
-    if not any(runs):
+    if not _enough(sum(map(bool, runs)), config.missing_above):
         return config
     _, completion, missing = np.transpose([frame for run in runs for frame in run])
     gaps = np.abs(np.linspace(0, 1, STAGES + 1)[:, None] - completion)
@@ -113,6 +115,11 @@ def fit_familiarity(config: TrackerConfig, successes: Sequence[Reading]) -> Trac
             lacks.append(familiarity.lack)
             last = time
     return replace(config, missing_above=round(max(float(np.quantile(lacks, USUAL_FRAMES)), LEAST_LACK), 3))
+
+
+def _enough(runs: int, bar: float) -> bool:
+    """Return whether so many runs may set a bar on parts. A few must not replace one that was measured."""
+    return runs >= (REPLACING_RUNS if bar < MOST else 1)
 
 
 def fit_confidence(readings: Sequence[Reading], configs: Sequence[TrackerConfig]) -> tuple[float, ...]:

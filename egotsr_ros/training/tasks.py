@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 
 from egotsr_ros.core import Episode, Outcome, SourceError, Task
 from egotsr_ros.core.task import task_key
@@ -26,7 +27,7 @@ def check_episodes(
     records = [take.record for take in earlier]
     count = len(episodes) + len(records)
     hours = (sum(episode.seconds for episode in episodes) + sum(one.times[-1] for one in records)) / 3600
-    tasks = {meaning(text) for text in (*(one.task for one in episodes), *(one.task for one in records))}
+    tasks = {task_key(text) for text in (*(one.task for one in episodes), *(one.task for one in records))}
     if count > MAX_EPISODES or hours > MAX_HOURS or len(tasks) > MAX_TASKS:
         raise SourceError(
             f"{command} takes at most {MAX_EPISODES} episodes, {MAX_HOURS} hours and {MAX_TASKS} tasks, not "
@@ -49,7 +50,7 @@ def plan_tasks(
     groups = defaultdict(list)
     for take in given:
         if take.record.split != "test":
-            groups[meaning(take.record.task)].append(take)
+            groups[task_key(take.record.task)].append(take)
     tasks: list[Task] = []
     takes: list[Take] = []
     left_out = {skip.name: skip.reason for skip in skipped}
@@ -69,6 +70,15 @@ def plan_tasks(
     if not tasks:
         raise SourceError(f"no task can be used: {reason}")
     return tasks, takes, left_out
+
+
+def alike(tasks: Sequence[Task]) -> list[str]:
+    """Warn of tasks that are probably one. Each would learn that the other's endings are not its own."""
+    return [
+        f"{first.instruction!r} and {second.instruction!r} are two tasks: if they are one, word them alike"
+        for first, second in combinations(tasks, 2)
+        if meaning(first.instruction) == meaning(second.instruction)
+    ]
 
 
 def uneven(tasks: Sequence[Task], takes: Sequence[Take]) -> list[str]:

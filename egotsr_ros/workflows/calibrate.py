@@ -69,6 +69,8 @@ def calibrate(
             learnt = [
                 one.name for one in records if is_among(stored_signature(shards[0], one), loaded.learnt)
             ]
+            if false_alarms is not None and len(learnt) == len(records):
+                raise EgotsrError(f"--false-alarms needs episodes that {judge} did not learn from")
             warn_of_learnt(learnt, judge, "thresholds come from the other episodes alone")
             measured = save_calibrated(loaded, shards, learnt, folder, rate)
         if loaded.folder:

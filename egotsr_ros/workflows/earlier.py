@@ -1,5 +1,6 @@
 """The judge that `teach --from` adds to."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -49,27 +50,37 @@ class Earlier:
         """Return the other wordings that it had for a task."""
         return entry.aliases if (entry := self.card.find(task.instruction)) else ()
 
-    def try_on(self, takes: Sequence[Take], device: str, deadline: float) -> dict[str, Any]:
-        """Return how it does on those of the takes whose tasks it knows."""
+    def try_on(self, takes: Sequence[Take], device: str, seconds: float) -> list[Reading]:
+        """Follow those of the takes whose tasks it knows, for about so long."""
         loaded = load_judge(self.folder, Runtime(device))
         entries = [(take, self.card.find(take.record.task)) for take in takes]
         known = [replace(take, task=self.card.entries.index(entry)) for take, entry in entries if entry]
-        readings = read_takes(as_it_is(loaded.judge, loaded.profiles), known, deadline)
-        return tally(readings, [profile.config for profile in loaded.profiles])
+        return read_takes(as_it_is(loaded.judge, loaded.profiles), known, time.monotonic() + seconds)
 
     def compare(
         self,
-        before: dict[str, Any],
+        before: Sequence[Reading],
         added: Sequence[Take],
         readings: Sequence[Reading],
         profiles: Sequence[Profile],
     ) -> dict[str, Any]:
-        """Return both judges' figures. `before` is from `try_on`, and the rest is the new judge's."""
+        """Return both judges' figures. `before` is from `try_on`, and the rest is the new judge's.
+
+        Of the added episodes of its own tasks, only those count that both judges were tried on.
+        """
         names, configs = {take.name for take in added}, [profile.config for profile in profiles]
-        old, new = (
-            tally([r for r in readings if (r.take.name in names) is now], configs) for now in (False, True)
-        )
+        both = {one.take.name for one in before} & {one.take.name for one in readings}
+        novel = {take.name for take in added if not self.card.find(take.record.task)}
+
+        def among(found: Sequence[Reading], wanted: set[str]) -> list[Reading]:
+            return [one for one in found if one.take.name in wanted]
+
+        old = tally([one for one in readings if one.take.name not in names], configs)
         return {
             "earlier": {"before": {key: self.card.training["validation"][key] for key in old}, "after": old},
-            "new": {"before": before, "after": new},
+            "new": {
+                "before": tally(among(before, both), [entry.config for entry in self.card.entries]),
+                "after": tally(among(readings, both), configs),
+            },
+            "new task": {"after": tally(among(readings, novel), configs)},
         }

@@ -8,7 +8,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from egotsr_ros.core import EgotsrError, Episode, Progress, SourceError, State, Task
+from egotsr_ros.core import EgotsrError, Episode, Outcome, Progress, SourceError, State, Task
 from egotsr_ros.core.output import require_free
 from egotsr_ros.core.task import list_tasks, task_key
 from egotsr_ros.data.signatures import is_among, signature, warn_of_learnt
@@ -93,8 +93,10 @@ def replay(
         log.warning("skipped %s: %s", name, reason)
     warn_of_learnt(learnt, judge, "expect it to do worse on new episodes")
     teachable = card.kind == "head" and not (reference or goal_image)
-    new = {run.episode.name: run.estimates for run in runs if teachable and run.episode.name not in learnt}
-    return write_replay(out, monitor.name, runs, skipped, worth_adding(new))
+    taught = [run for run in runs if teachable and card.find(run.task.instruction)]
+    new = {run.episode.name: run.estimates for run in taught if run.episode.name not in learnt}
+    failures = {run.episode.name for run in taught if run.episode.outcome is Outcome.FAILURE}
+    return write_replay(out, monitor.name, runs, skipped, worth_adding(new, failures))
 
 
 def _cameras(

@@ -97,7 +97,10 @@ def _page(metrics: dict[str, Any], runs: Sequence[Run]) -> str:
     if metrics["worth_adding"]:
         parts.append(tag("h2", "Worth adding to the judge"))
         parts += [tag("p", f"{entry['name']}: {entry['reason']}.") for entry in metrics["worth_adding"]]
-        parts.append(tag("p", "egotsr teach RECORDINGS --from JUDGE --out NEW_JUDGE adds them."))
+        command = "egotsr teach RECORDINGS --episodes NUMBERS --annotations FILE --from JUDGE --out NEW_JUDGE"
+        parts.append(
+            tag("p", f"{command} adds them. FILE marks the failures; egotsr inspect has the numbers.")
+        )
     for run in runs:
         parts.append(tag("h2", f"{run.episode.name}: {run.task.instruction}"))
         if run.task.subtasks:

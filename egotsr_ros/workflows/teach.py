@@ -32,6 +32,7 @@ LOADING_SECONDS = 30
 """Loading the backbone counts against the limit up to this; more is a first download."""
 FOLLOWED_BY = 0.93
 """The share of the time by which the heads have to be trained and tried."""
+TRYING_EARLIER = 0.1
 ENOUGH_STEPS = 400
 
 
@@ -65,6 +66,8 @@ def teach(
     earlier = None if from_judge is None else Earlier(Path(from_judge).expanduser())
     rate = choose_rate(false_alarms, earlier.card if earlier else None)
     require_free(out)
+    if earlier and out.resolve().is_relative_to(earlier.folder.resolve()):
+        raise EgotsrError(f"--out must not lie inside {earlier.folder}, which --from leaves as it is")
     episodes = open_preferring(sources, selection or Selection(), earlier.card.camera if earlier else "")
     if earlier:
         episodes, extra_cameras = earlier.adopt(episodes), earlier.cameras(extra_cameras)
@@ -92,7 +95,7 @@ def teach(
         ]
         added = [take for take in leading if take.shards is batches[-1][0]]
         with memory_advice("use --device cpu"):
-            before = earlier.try_on(added, device, started + 6 * minutes) if earlier else {}
+            before = earlier.try_on(added, device, 60 * minutes * TRYING_EARLIER) if earlier else []
             taught = teach_head(backbone, tasks, takes, seed, started + 60 * minutes * FOLLOWED_BY)
         profiles, validation = calibrate(taught.profiles, taught.readings, rate)
         learnt = [take for take in taught.takes if take.record.split == "train"]

@@ -11,7 +11,7 @@ TAUGHT = "put the banana on the plate"
         "Place the banana on the plate.",
         "please set a banana onto the plate",
         "put_banana_on_plate",
-        "lay the banana on top of the plate!",
+        "lay a banana upon a plate!",
     ],
 )
 def test_a_plain_rewording_means_the_same(text):
@@ -28,6 +28,10 @@ def test_a_plain_rewording_means_the_same(text):
         (TAUGHT, "put the bananas on the plate"),
         ("put the blue toy in the box", "put the green toy in the box"),
         ("put block a on the block", "put the block on block a"),
+        ("press button A twice", "press the button twice"),
+        ("put a on b", "put on b"),
+        ("grasp the handle", "pick up the handle"),
+        ("put it on top of the shelf", "put it on the shelf"),
         ("move 1.5 m", "move 15 m"),
         ("the", "a"),
     ],

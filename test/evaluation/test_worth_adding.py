@@ -18,3 +18,8 @@ def test_misjudged_runs_come_first_then_the_least_confident_and_plain_successes_
     )
     assert [entry["name"] for entry in found] == ["alarmed", "doubted", "unfinished"]
     assert "100%" in found[1]["reason"] and "as a failure" in found[2]["reason"]
+
+
+def test_a_known_failure_is_worth_adding_only_if_it_was_misjudged():
+    runs = {"caught": run(State.STALLED), "unnoticed": run(State.ADVANCING), "passed": run(State.DONE)}
+    assert [entry["name"] for entry in worth_adding(runs, failures=runs)] == ["passed", "unnoticed"]

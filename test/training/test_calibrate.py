@@ -40,3 +40,9 @@ def test_the_user_is_told_of_a_failure_that_passed_as_done():
     wanted = advice.advice(found, [Task("tidy")], [good.take] * 12 + [bad[0].take] * 2)
     assert wanted[0].startswith("3 failed attempts at 'tidy'") and "end much like a success" in wanted[1]
     assert "under 95%" in advice.trust(tally([good, bad[0]], [CONFIG]))[-1]
+
+
+@pytest.mark.parametrize(("runs", "kept"), [(1, True), (10, False)])
+def test_a_few_runs_do_not_replace_a_measured_bar_on_parts(runs, kept):
+    config = fit_done(CONFIG, [reading(lacks=0.1)] * 20)
+    assert (fit_done(config, [reading(lacks=0)] * runs) == config) == kept

@@ -5,7 +5,7 @@ from support.takes import take
 
 from egotsr_ros.core import Camera, Episode, Outcome, SourceError, Task
 from egotsr_ros.training.takes import Take
-from egotsr_ros.training.tasks import check_episodes, plan_tasks, uneven
+from egotsr_ros.training.tasks import alike, check_episodes, plan_tasks, uneven
 
 
 def record(name, **fields):
@@ -42,3 +42,8 @@ def test_only_a_readable_episode_needs_an_instruction():
     check_episodes([good, good, replace(good, name="corrupt", task="", seconds=0.0)])
     with pytest.raises(SourceError, match="bare names no task"):
         check_episodes([good, good, replace(good, name="bare", task="")])
+
+
+def test_two_wordings_stay_two_tasks_with_a_warning():
+    tasks, *_ = plan_tasks(given([record(0, task="put it on"), record(1, task="place it on")]), least=1)
+    assert len(tasks) == 2 and "word them alike" in alike(tasks)[0] and alike([Task("a"), Task("b")]) == []

@@ -33,7 +33,7 @@ def first(tmp_path_factory, teach):
     """Its recordings are gone."""
     folder = tmp_path_factory.mktemp("first")
     takes = write_takes(folder / "takes", 5)
-    assert teach(takes, "--task", PUSH, "--false-alarms", 0.2, "--out", folder / "judge") == 0
+    assert teach(takes, "--task", PUSH, "--false-alarms", "20%", "--out", folder / "judge") == 0
     assert egotsr("alias", "shove it", "--judge", folder / "judge") == 0
     shutil.rmtree(takes)
     return folder / "judge"
@@ -50,7 +50,7 @@ def test_a_new_task_is_added_and_the_first_is_not_forgotten(tmp_path, first, tea
         write_video(tmp_path / f"new/take_{number}.mp4", list(map(turned, crossing(moving=18 + number))), 3)
     assert teach(tmp_path / "new", "--task", LOWER, "--from", first, "--out", tmp_path / "both") == 0
     said = [line.split()[:2] for line in capsys.readouterr().out.splitlines()]
-    assert all(row in said for row in (["earlier", "before"], ["earlier", "after"], ["new", "after"]))
+    assert all(row in said for row in (["earlier", "before"], ["earlier", "after"], ["new", "task"]))
     card = read_card(tmp_path / "both")
     assert card.tasks == (Task(PUSH), Task(LOWER)) and contents(first) == before
     assert card.calibration["validation"]["false_alarms_asked"] == 0.2
@@ -68,7 +68,12 @@ def test_one_failure_can_be_added_and_an_episode_given_again_counts_once(tmp_pat
     assert teach(tmp_path / "new", *words) == 0
     measured = read_card(tmp_path / "more").calibration
     assert len(measured["episodes"]["train"] + measured["episodes"]["validation"]) == 6
-    assert measured["comparison"]["new"]["before"]["failures"] == 1
+    assert [one["successes"] for one in measured["comparison"]["new"].values()] == [1, 1]
+
+
+def test_the_new_judge_may_not_lie_inside_the_old(tmp_path, first, capsys):
+    assert egotsr("teach", tmp_path, "--from", first, "--out", first / "next") == 2
+    assert "must not lie inside" in capsys.readouterr().err
 
 
 def test_a_judge_without_its_episodes_is_refused_at_once(tmp_path, capsys):
@@ -91,7 +96,11 @@ def test_an_unsure_wording_names_the_nearest_task(first):
     )
 
 
-def test_an_alias_for_no_task_changes_nothing(first, capsys):
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [(["wave", "--task", "dance"], "no task 'dance'"), (["..."], "words"), (["a\udcff"], "words")],
+)
+def test_an_unusable_alias_changes_nothing(first, capsys, words, said):
     before = contents(first)
-    assert egotsr("alias", "wave", "--task", "dance", "--judge", first) == 2
-    assert PUSH in capsys.readouterr().err and contents(first) == before
+    assert egotsr("alias", *words, "--judge", first) == 2
+    assert said in capsys.readouterr().err and contents(first) == before

@@ -15,7 +15,7 @@ from egotsr_ros.tracking.levels import completion
 from egotsr_ros.training.head.dataset import Demonstration
 
 LEVELS = torch.from_numpy(levels.LEVELS).float()
-STEPS, STEPS_PER_TASK, MAX_STEPS = 300, 400, 3000
+STEPS, STEPS_PER_TASK, STEPS_PER_EPISODE, MAX_STEPS = 300, 400, 30, 3400
 """For each of a judge's heads."""
 BATCH, ENDINGS = 32, 3
 """Of each batch's frames, this many more are drawn from the finished ones, which recordings hold few of."""
@@ -30,9 +30,9 @@ STOPPED = 2.5
 """The seconds without a gain after which a failed episode is taken to have stopped."""
 
 
-def steps_for(tasks: int) -> int:
-    """Return how long a head of this many tasks trains."""
-    return min(STEPS + STEPS_PER_TASK * tasks, MAX_STEPS)
+def steps_for(tasks: int, episodes: int) -> int:
+    """Return how long each head of a judge trains."""
+    return min(max(STEPS + STEPS_PER_TASK * tasks, STEPS_PER_EPISODE * episodes), MAX_STEPS)
 
 
 def fit_head(head: Head, demos: Sequence[Demonstration], tasks: int, deadline: float, steps: int) -> int:

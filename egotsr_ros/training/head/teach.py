@@ -71,6 +71,7 @@ def teach_head(
     demos = [demo for demo in kept if demo.take.record.split == "train"]
     fold_of = _deal(demos, folds)
     lessons = [[demo for demo in demos if fold_of.get(demo.take.name) != fold] for fold in range(folds)]
+    steps = steps or steps_for(len(tasks), len({demo.take.name for demo in demos}))
     members, taken = [], []
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
@@ -78,7 +79,7 @@ def teach_head(
             members.append(Head(basis.shape[1], len(tasks), width_for(len(tasks))).to(basis.device))
             now = time.monotonic()
             until = now + (trained_by - now) / (folds - fold)
-            taken.append(fit_head(members[-1], lesson, len(tasks), until, steps or steps_for(len(tasks))))
+            taken.append(fit_head(members[-1], lesson, len(tasks), until, steps))
     heads, leading = Heads(basis, members), {demo.take.name: demo for demo in kept if not demo.take.camera}
     profiles = [_profile(task, _successes(demos, index)) for index, task in enumerate(tasks)]
     examiners: dict[int | None, tuple[Heads, list[Profile]]] = {None: (heads, profiles)}
