@@ -45,4 +45,5 @@ def test_the_user_is_told_of_a_failure_that_passed_as_done():
 @pytest.mark.parametrize(("runs", "kept"), [(1, True), (10, False)])
 def test_a_few_runs_do_not_replace_a_measured_bar_on_parts(runs, kept):
     config = fit_done(CONFIG, [reading(lacks=0.1)] * 20)
-    assert (fit_done(config, [reading(lacks=0)] * runs) == config) == kept
+    again = fit_done(config, [reading(lacks=0)] * runs)
+    assert (again.missing_at_end_above == config.missing_at_end_above) == kept
