@@ -29,8 +29,8 @@ class Scores:
     patches: Vectors
 
     def completion(self, task: int) -> float:
-        """Return the heads' mean reading."""
-        return float(completion(self.odds[:, task]).mean())
+        """Read the heads' mean log-odds, in which one head's firm denial outweighs another's guess."""
+        return float(completion(self.odds[:, task].mean(0)))
 
     def finished(self, task: int) -> float:
         """Return the heads' mean log-odds of the end."""

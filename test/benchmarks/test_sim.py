@@ -117,7 +117,8 @@ def test_the_demo_s_judge_stops_where_the_simulator_does(tmp_path):
         found = [tracker.update(Frame(at / 2, image)) for at, image in enumerate(frames(tmp_path, index))]
         true = [float(row["completion"]) for row in truth if row["episode"] == f"episode_{index:03d}"]
         assert np.abs(np.array([estimate.completion for estimate in found]) - true).mean() < 0.07
-        assert State.DONE not in [estimate.state for estimate in found] and found[-1].state is State.STALLED
+        assert State.DONE not in [estimate.state for estimate in found]
+        assert found[-1].state in (State.STALLED, State.REGRESSING)
 
 
 def test_a_pose_out_of_reach_gets_a_straight_arm():

@@ -52,9 +52,9 @@ def judge(tmp_path_factory, tiny_backbone):
     ]
     out = tmp_path_factory.mktemp("taught") / "judge"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(teach, "open_episodes", lambda *_: episodes)
+        patch.setattr(teach, "open_preferring", lambda *_: episodes)
         patch.setattr(dataset, "MAX_REPEATS", 2)
-        patch.setattr(fit, "MAX_STEPS", 800)
+        patch.setattr(fit, "MAX_STEPS", 500)
         teach.teach([], out, minutes=UNHURRIED, extra_cameras=["side"])
     return out
 

@@ -192,8 +192,8 @@ def test_teach_keeps_to_its_minutes_on_a_slow_clock(tmp_path, videos, tiny_backb
     clock = SimpleNamespace(monotonic=lambda: float(next(readings)))
     for module in (teach, following, head_teach, dataset, fit):
         monkeypatch.setattr(module, "time", clock)
-    training = teach.teach(videos, tmp_path / "judge", selection=Selection(task=TASK), minutes=0.5)
-    assert 0.4 < training["minutes"] <= 0.5
+    training = teach.teach(videos, tmp_path / "judge", selection=Selection(task=TASK), minutes=0.7)
+    assert 0.6 < training["minutes"] <= 0.7
     assert any("--minutes" in warning for warning in training["warnings"])
     assert any("no time" in entry["reason"] for entry in training["episodes"]["left_out"])
 

@@ -22,7 +22,7 @@ def check_decodes(episodes):
 @pytest.mark.parametrize(
     ("name", "present", "camera", "fps"),
     [
-        ("cr5-banana", range(30), "top", 10),
+        ("cr5-banana", range(60), "top", 10),
         ("g1-can", range(10, 40), "cam_high", 30),
         ("so101-cloth", range(10), "cam1", 20),
     ],
