@@ -122,6 +122,11 @@ def alarms(validation: dict[str, Any], profiles: Sequence[Profile], readings: Se
         if good > 1
         else f"You asked for {100 * rate:g}% of good runs. One run cannot show the rate reached."
     ]
+    if alarmed > rate * good + 1:
+        said.append(
+            "That is more than you asked for: some runs differ too much from the rest. Look at them for "
+            "retries, record more like them, or ask for a lower share, which sets fewer aside."
+        )
     for index, profile in enumerate(profiles):
         config, count = (
             profile.config,

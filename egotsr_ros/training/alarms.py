@@ -9,6 +9,7 @@ from typing import NamedTuple
 from egotsr_ros.core import EgotsrError, State
 from egotsr_ros.evaluation.curves import alarmed
 from egotsr_ros.models.card import Card
+from egotsr_ros.models.judge import Profile
 from egotsr_ros.tracking import TrackerConfig
 from egotsr_ros.tracking.stillness import still_seconds
 from egotsr_ros.tracking.symptoms import Symptoms
@@ -23,6 +24,8 @@ SLOWEST = 2
 LEAST_PATIENCE = 3.5
 LEAST_FALL, MOST_FALL = 0.12, 0.5
 FALL_HOLD = 0.5
+UNTESTED_PATIENCE = 0.75
+"""As a share of the task's length."""
 IDLE_START = 2.0
 """The most seconds before a demonstration's first motion that count as waiting for its first gain."""
 PACE_EPISODES = 10
@@ -70,6 +73,12 @@ def usual_pace(successes: Sequence[Take]) -> TrackerConfig:
         slowest=SLOWEST,
         fall_hold=FALL_HOLD,
     )
+
+
+def late(profile: Profile) -> Profile:
+    """Return the profile with alarms that are late rather than wrong. A frozen robot is still noticed."""
+    patience = max(LEAST_PATIENCE, round(UNTESTED_PATIENCE * profile.config.seconds, 2))
+    return replace(profile, config=replace(profile.config, patience=patience, fall=MOST_FALL))
 
 
 def fit_alarms(config: TrackerConfig, successes: Sequence[Reading], rate: float) -> tuple[TrackerConfig, int]:

@@ -14,6 +14,7 @@ from egotsr_ros.data.sources import open_episodes
 from egotsr_ros.data.sources.extra_cameras import MAX_CAMERAS, through
 from egotsr_ros.models.judge import Model, Profile
 from egotsr_ros.models.load import Loaded
+from egotsr_ros.training.alarms import late
 from egotsr_ros.training.ladders import LADDER_EPISODES, ladder_profile
 from egotsr_ros.training.takes import Take
 
@@ -49,14 +50,14 @@ def prepare_reference(loaded: Loaded, instruction: str, episodes: Sequence[Episo
             profile = ladder_profile(loaded.judge, task, takes, takes, frames=len(episodes) * 6)
             # So few episodes cannot say what is strange. Their scenes only tell the cameras apart.
             scenes = tuple(replace(one, reach=math.inf) for one in profile.scenes)
-            return loaded.judge, replace(profile, scenes=scenes)
+            return loaded.judge, late(replace(profile, scenes=scenes))
         from egotsr_ros.models.head import HeadJudge
         from egotsr_ros.training.head.teach import teach_head
 
         frames = FRAMES // len({take.camera for take in takes})
         backbone = cast(HeadJudge, loaded.judge).backbone
         taught = teach_head(backbone, [task], takes, frames=frames, steps=STEPS, folds=1)
-        return taught.judge, taught.profiles[0]
+        return taught.judge, late(taught.profiles[0])
 
 
 def _takes(episodes: Sequence[Episode], folder: Path, camera: int) -> list[Take]:

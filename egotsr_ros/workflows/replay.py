@@ -93,9 +93,9 @@ def replay(
         log.warning("skipped %s: %s", name, reason)
     warn_of_learnt(learnt, judge, "expect it to do worse on new episodes")
     teachable = card.kind == "head" and not (reference or goal_image)
-    taught = [run for run in runs if teachable and card.find(run.task.instruction)]
-    new = {run.episode.name: run.estimates for run in taught if run.episode.name not in learnt}
-    failures = {run.episode.name for run in taught if run.episode.outcome is Outcome.FAILURE}
+    known = [run for run in runs if teachable and card.find(run.task.instruction)]
+    new = {run.episode.name: run.estimates for run in known if run.episode.name not in learnt}
+    failures = {run.episode.name for run in known if run.episode.outcome is Outcome.FAILURE}
     return write_replay(out, monitor.name, runs, skipped, worth_adding(new, failures))
 
 

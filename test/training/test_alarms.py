@@ -8,7 +8,7 @@ from egotsr_ros.core import EgotsrError, Task
 from egotsr_ros.evaluation.curves import alarmed
 from egotsr_ros.models.judge import Profile
 from egotsr_ros.training import advice
-from egotsr_ros.training.alarms import LEAST_PATIENCE, SLOWEST, choose_rate, fit_alarms
+from egotsr_ros.training.alarms import LEAST_PATIENCE, SLOWEST, choose_rate, fit_alarms, late
 from egotsr_ros.training.bounds import upper_bound
 from egotsr_ros.training.calibrate import calibrate
 
@@ -85,3 +85,15 @@ def test_a_rate_that_is_no_small_share_is_refused(rate):
 def test_one_stray_run_of_twenty_is_set_aside_unless_the_rate_forbids_it():
     runs = [*[reading()] * 19, pausing(40)]
     assert fitted(runs).patience == LEAST_PATIENCE < fitted(runs, 0.01).patience / 2
+
+
+@pytest.mark.parametrize("alarms", [2, 3])
+def test_a_rate_that_was_clearly_missed_is_said_to_be(alarms):
+    validation = {"false_alarms_asked": 0.05, "successes": 20, "false_alarms_when_left_out": alarms}
+    assert ("more than you asked for" in advice.alarms(validation, [], [])[-1]) == (alarms == 3)
+
+
+def test_an_untested_judge_bears_a_pause_and_a_dip_but_not_a_task_undone():
+    config = late(Profile(Task("push"), CONFIG, ())).config
+    runs = [pausing(5), reading([*STEADY[:7], 0.3, *STEADY[5:]]), reading([*STEADY[:9], *STEADY[8::-1]])]
+    assert [alarmed(run.follow(config)) for run in runs] == [False, False, True]
