@@ -24,8 +24,6 @@ SLOWEST = 2
 LEAST_PATIENCE = 3.5
 LEAST_FALL, MOST_FALL = 0.12, 0.5
 FALL_HOLD = 0.5
-UNTESTED_PATIENCE = 0.75
-"""As a share of the task's length."""
 IDLE_START = 2.0
 """The most seconds before a demonstration's first motion that count as waiting for its first gain."""
 PACE_EPISODES = 10
@@ -77,7 +75,7 @@ def usual_pace(successes: Sequence[Take]) -> TrackerConfig:
 
 def late(profile: Profile) -> Profile:
     """Return the profile with alarms that are late rather than wrong. A frozen robot is still noticed."""
-    patience = max(LEAST_PATIENCE, round(UNTESTED_PATIENCE * profile.config.seconds, 2))
+    patience = max(LEAST_PATIENCE, profile.config.seconds)
     return replace(profile, config=replace(profile.config, patience=patience, fall=MOST_FALL))
 
 
