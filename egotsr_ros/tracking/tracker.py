@@ -90,7 +90,8 @@ class Tracker:
                 0.0, "the task may be finished, but only the calibrated camera can confirm it"
             )
         state = self._states.update(time, self._completion, finishing, still * vouched, consistency)
-        if state in (State.STALLED, State.REGRESSING) and certainty * familiarity < config.unsure_below:
+        doubtful = max(certainty * familiarity, confidence) < config.unsure_below
+        if doubtful and state in (State.STALLED, State.REGRESSING):
             return self._unsure(confidence, TORN)  # It may be the judge that is stuck, and not the robot.
         if not vouched:
             self._subtasks.doubt(time)

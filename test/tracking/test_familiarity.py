@@ -60,5 +60,5 @@ def test_a_doubted_first_reading_is_no_height_to_fall_from(consistency, falls):
 def test_a_judge_that_is_torn_over_an_unfamiliar_scene_does_not_blame_the_robot(consistency, lacks, states):
     run = reading([*STEADY[:5], *[0.4] * 9], lacks=lacks)
     run = replace(run, evidence=[replace(one, consistency=consistency) for one in run.evidence])
-    estimates = run.follow(replace(TRUSTING, missing_above=0.1))
+    estimates = run.follow(replace(CONFIG, hits=(0.0, 1.0), missing_above=0.1))
     assert (estimates[4].state, estimates[-1].state) == states
