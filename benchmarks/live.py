@@ -1,18 +1,19 @@
 """Measures the nodes live: an episode becomes a rosbag, plays at its own speed, and is watched from here.
 
-python benchmarks/live.py SOURCE --judge CKPT --episodes 34 [--ros2-launch] [--json]
+python benchmarks/live.py SOURCE --judge CKPT --episodes 34 [--hz 30] [--one-core] [--ros2-launch] [--json]
 """
 
 import argparse
 import json
+import math
 import os
 import signal
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -48,24 +49,42 @@ class Sample:
     message: Progress
 
 
-def write_bag(path: Path, episode: Episode) -> None:
-    """Write every frame as a raw rgb8 image."""
+def camera_hz(episode: Episode) -> float:
+    return episode.cameras[episode.camera].frames / episode.seconds
+
+
+def write_bag(path: Path, episode: Episode, repeats: int = 1) -> None:
+    """Write every frame as a raw rgb8 image, `repeats` times at even steps."""
     store = get_typestore(Stores.ROS2_HUMBLE)
     image, header = store.types["sensor_msgs/msg/Image"], store.types["std_msgs/msg/Header"]
     with Writer(path, version=8) as writer:
         connection = writer.add_connection("/camera/image_raw", image.__msgtype__, typestore=store)
-        for frame in episode.frames():
-            now = START_NANOSECONDS + round(frame.time * 1e9)
+        step = 1 / (repeats * camera_hz(episode))
+        for frame, again in ((frame, again) for frame in episode.frames() for again in range(repeats)):
+            now = START_NANOSECONDS + round((frame.time + again * step) * 1e9)
             stamp = store.types["builtin_interfaces/msg/Time"](*divmod(now, 10**9))
             height, width, _ = frame.image.shape
             message = image(header(stamp, "camera"), height, width, "rgb8", 0, 3 * width, frame.image.ravel())
             writer.write(connection, now, store.serialize_cdr(message, image.__msgtype__))
 
 
+def judge_process(launcher: psutil.Process) -> psutil.Process:
+    return next(child for child in launcher.children(recursive=True) if "__node:=judge" in child.cmdline())
+
+
+def give_one_core(launcher: psutil.Process) -> None:
+    """Move all of the judge node's threads to the first core, and the other processes' off it."""
+    first, *rest = sorted(os.sched_getaffinity(0))
+    judge = judge_process(launcher)
+    for process in (psutil.Process(), launcher, *launcher.children(recursive=True)):
+        for thread in process.threads():
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(thread.id, rest if rest and process != judge else [first])
+
+
 def judge_bytes(launcher: psutil.Process, field: str) -> int:
     """Return the judge node's resident size as the kernel has it: `VmRSS` now, or `VmHWM` at its highest."""
-    judge = next(child for child in launcher.children(recursive=True) if "__node:=judge" in child.cmdline())
-    lines = Path(f"/proc/{judge.pid}/status").read_text().splitlines()
+    lines = Path(f"/proc/{judge_process(launcher).pid}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024
 
 
@@ -85,7 +104,7 @@ def running(command: list[str]) -> Iterator[tuple[Node, psutil.Popen]]:
         rclpy.shutdown()
 
 
-def watch(command: list[str], duration: float) -> tuple[list[Sample], float]:
+def watch(command: list[str], duration: float, one_core: bool) -> tuple[list[Sample], dict[str, float]]:
     """Start the nodes, and listen until the recording has ended and the judge says LOST."""
     samples: list[Sample] = []
 
@@ -100,12 +119,26 @@ def watch(command: list[str], duration: float) -> tuple[list[Sample], float]:
 
     with running(command) as (node, launcher):
         node.create_subscription(Progress, "/egotsr/progress", hear, qos.EVENTS)
-        deadline = time.monotonic() + duration + PATIENCE
-        while not ended():
-            if launcher.poll() is not None or time.monotonic() > deadline:
-                raise EgotsrError("the nodes did not follow the recording to its end")
-            rclpy.spin_once(node, timeout_sec=0.1)
-        return samples, judge_bytes(launcher, "VmHWM") / 1e9
+        launched, deadline = time.time(), time.monotonic() + duration + PATIENCE
+
+        def spin_until(done: Callable[[], object]) -> float:
+            """Return the judge node's seconds of CPU time by then."""
+            while not done():
+                if launcher.poll() is not None or time.monotonic() > deadline:
+                    raise EgotsrError("the nodes did not follow the recording to its end")
+                rclpy.spin_once(node, timeout_sec=0.1)
+            return sum(judge_process(launcher).cpu_times()[:2])
+
+        before = spin_until(lambda: samples)
+        if one_core:
+            give_one_core(launcher)
+        worked = spin_until(ended) - before
+        valid = next((sample.received for sample in samples if sample.message.valid), math.nan)
+        return samples, {
+            "first_valid": round(valid - launched, 2),
+            "judge_cpu_ms": round(1000 * worked / len({sample.stamp for sample in samples}), 1),
+            "judge_peak_gb": round(judge_bytes(launcher, "VmHWM") / 1e9, 2),
+        }
 
 
 def summarize(samples: list[Sample], duration: float) -> dict[str, object]:
@@ -143,26 +176,31 @@ def measure(args: argparse.Namespace) -> dict[str, object]:
     command = list(MONITOR)
     if args.ros2_launch:
         command = ["ros2", "launch", "egotsr_ros", "monitor.launch.py"]
-    command += [f"judge:={args.judge}", f"device:={args.device}"]
+    command += [f"judge:={args.judge}", f"device:={args.device}", f"precision:={args.precision}"]
+    command += ["threads:=1"] if args.one_core else []
     if args.task:
         command.append(f"task:={args.task}")
     elif len(find_card(args.judge).tasks) != 1:
         raise EgotsrError(f"{args.judge} does not have exactly one task: name one with --task")
     isolate()
     with tempfile.TemporaryDirectory() as folder:
-        write_bag(Path(folder, "bag"), episode)
-        samples, peak = watch([*command, f"bag:={Path(folder, 'bag')}"], episode.seconds)
-    return {"episode": episode.name, **summarize(samples, episode.seconds), "judge_peak_gb": round(peak, 2)}
+        write_bag(Path(folder, "bag"), episode, max(1, round(args.hz / camera_hz(episode))))
+        samples, node = watch([*command, f"bag:={Path(folder, 'bag')}"], episode.seconds, args.one_core)
+    return {"episode": episode.name, **summarize(samples, episode.seconds), **node}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__,
-        epilog="Ages are in seconds. age_trend is the age gained per second: a backlog makes it positive.",
+        epilog="Ages are in seconds. age_trend is the age gained per second: a backlog makes it positive. "
+        "first_valid is the seconds from the launch, and judge_cpu_ms the node's work for each estimate.",
     )
     parser.add_argument("source", type=Path, metavar="SOURCE")
     parser.add_argument("--judge", required=True, metavar="CKPT")
     parser.add_argument("--device", default="auto")
+    parser.add_argument("--precision", default="auto")
+    parser.add_argument("--hz", type=float, default=0, help="repeat frames, to make a camera about this fast")
+    parser.add_argument("--one-core", action="store_true", help="keep the whole judge node to one core")
     parser.add_argument("--ros2-launch", action="store_true", help="start the nodes with the launch file")
     parser.add_argument("--json", action="store_true")
     add_source_options(parser)

@@ -33,7 +33,7 @@ UNHURRIED = 600
 
 
 def follow(monitor: Monitor, trial: Trial, reference: Path | None) -> list[Progress]:
-    return list(map(monitor.start(trial.task, reference=reference).update, trial.frames))
+    return list(monitor.start(trial.task, reference=reference).run(trial.frames))
 
 
 def run_fold(experiment: Experiment, data: Dataset, fold: int, judge: Path) -> list[list[Any]]:

@@ -7,8 +7,10 @@ import time
 from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
 from egotsr_ros.cli import options
 from egotsr_ros.core import EgotsrError, Frame, Image, State, Task
+from egotsr_ros.core.errors import naming_packages
 from egotsr_ros.data.sources import open_episodes
 from egotsr_ros.models.card import find_card
+from egotsr_ros.models.hardware import describe_hardware
 from egotsr_ros.nodes.robots import CAMERAS
 from egotsr_ros.nodes.settings import Settings
 from egotsr_ros.nodes.startup.runner import require_ros
@@ -40,7 +42,8 @@ def run(args: argparse.Namespace) -> int:
     failures = 0
     for name, check in checks.items():
         try:
-            print(f"ok    {name:<7} {check()}", flush=True)
+            with naming_packages():
+                print(f"ok    {name:<7} {check()}", flush=True)
         except EgotsrError as error:
             print(f"FAIL  {name:<7} {error}", flush=True)
             failures += 1
@@ -72,9 +75,7 @@ class Doctor:
         return description
 
     def device(self) -> str:
-        from egotsr_ros.models.devices import describe_device
-
-        return describe_device(self._settings.device)
+        return describe_hardware(self.card, self._settings.runtime)
 
     def model(self) -> str:
         wanted = self._settings.runtime
@@ -88,7 +89,8 @@ class Doctor:
         for index in range(TIMED_FRAMES):
             tracker.update(Frame(index + 1.0, image, tuple(others)))
         rate = TIMED_FRAMES / (time.monotonic() - started)
-        return f"{self._settings.judge or 'the demo judge'} gives {rate:.1f} estimates a second"
+        name = self._settings.judge or "the demo judge"
+        return f"{name} gives {rate:.1f} estimates a second on {self._monitor.engine}"
 
     def scene(self) -> str:
         if self._monitor is None or not self._images:

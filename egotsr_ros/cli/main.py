@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from egotsr_ros import __version__
-from egotsr_ros.core.errors import EgotsrError
+from egotsr_ros.core.errors import EgotsrError, naming_packages
 
 COMMANDS = {
     "demo": "watch a judge follow a simulated arm, live on ROS 2",
@@ -45,7 +45,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("egotsr_ros").setLevel(logging.INFO)
     try:
-        return int(args.run(args) or 0)
+        with naming_packages():
+            return int(args.run(args) or 0)
     except BrokenPipeError:  # Piped into `head`, say.
         return 141
     except (EgotsrError, OSError) as error:

@@ -1,5 +1,20 @@
 """Expected failures. Each message names the cause and, where there is one, the fix."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+BEYOND_A_HEAD = (
+    "accelerate",
+    "matplotlib",
+    "openai",
+    "peft",
+    "pyarrow",
+    "tensorboardX",
+    "torch",
+    "transformers",
+)
+"""The packages that a head-only install leaves out."""
+
 
 class EgotsrError(Exception):
     """A failure that the user can act on: the command line prints it and exits with status 2."""
@@ -15,6 +30,21 @@ class ModelError(EgotsrError):
 
 class OutputError(EgotsrError):
     """Results cannot be written where they were asked for."""
+
+
+@contextmanager
+def naming_packages() -> Iterator[None]:
+    """Say what to install when the work inside needs more than a head-only install has."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        package = (error.name or "").partition(".")[0]
+        if package not in BEYOND_A_HEAD:
+            raise
+        raise EgotsrError(
+            f"this needs {package}, which a head-only install leaves out: run `pip install {package}`, or "
+            "for all that is left out, `pip install .` in the clone without EGOTSR_HEAD_ONLY"
+        ) from error
 
 
 def first_line(error: BaseException) -> str:

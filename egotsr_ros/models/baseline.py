@@ -9,25 +9,27 @@ from transformers import AutoModel
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from egotsr_ros.core import Image, Task
-from egotsr_ros.models.backbone import Backbone, pixels
+from egotsr_ros.models.backbone import pixels
 from egotsr_ros.models.card import Card
-from egotsr_ros.models.devices import choose_dtype, memory_advice
+from egotsr_ros.models.devices import choose_device, choose_dtype, memory_advice, use_threads
 from egotsr_ros.models.hub import fetching
 from egotsr_ros.models.prompt import PAPER, Question
+from egotsr_ros.models.runtime import Runtime
 from egotsr_ros.models.vlm.base import Base
 from egotsr_ros.models.vlm.judge import VlmJudge
 
 
-def stock_encoder(card: Card, backbone: Backbone) -> Callable[[Image], Any]:
+def stock_encoder(card: Card, runtime: Runtime) -> Callable[[Image], Any]:
     """Return a function that runs every layer of a head's base model, on a picture of the same size."""
     with fetching(card.base):
         model: Any = AutoModel.from_pretrained(
             card.base, revision=card.revision or None, use_safetensors=True
         )
-    encoder, shape = getattr(model, "vision_model", model).to(backbone.places), backbone.shape
-    return torch.no_grad()(
-        lambda image: encoder(pixels([image], shape.width, shape.height).to(backbone.places))
-    )
+    device, shape = choose_device(runtime.device), card.architecture
+    form = device, choose_dtype(runtime.precision, device)
+    encoder = getattr(model, "vision_model", model).to(*form)
+    use_threads(runtime.threads)
+    return torch.no_grad()(lambda image: encoder(pixels([image], shape.width, shape.height).to(*form)))
 
 
 class Stock:

@@ -21,6 +21,7 @@ Arrays = dict[str, NDArray[Any]]
 Value = TypeVar("Value")
 SIGNATURES = "signatures"
 """The array that describes the episodes that the judge learnt from."""
+_MISFITS = (safetensors.SafetensorError, LookupError, TypeError, ValueError, AttributeError, RuntimeError)
 
 
 def save_checkpoint(
@@ -52,7 +53,7 @@ def read_arrays(path: Path, base: str) -> Iterator[Arrays]:
     """Yield a file's arrays. An error in using them means that they do not fit the model `base`."""
     try:
         yield safetensors.numpy.load_file(path)
-    except (safetensors.SafetensorError, LookupError, TypeError, AttributeError, RuntimeError) as error:
+    except _MISFITS as error:
         raise ModelError(f"{path} is damaged or does not fit {base}: {first_line(error)}") from error
 
 

@@ -10,8 +10,10 @@ from torch import Tensor, nn
 
 from egotsr_ros.core import ModelError
 from egotsr_ros.core.errors import first_line
+from egotsr_ros.models.runtime import count_threads
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+USUAL_THREADS = torch.get_num_threads()
 SMALLER_JUDGE = "lower the precision setting to fp16 or 4bit, or set the device to cpu"
 
 
@@ -36,6 +38,23 @@ def describe_device(name: str) -> str:
     sight = "finds no GPU" if torch.version.cuda else "was built without CUDA"
     reason = "" if torch.cuda.is_available() else f"; torch {torch.__version__} {sight}"
     return f"{device}, {torch.get_num_threads()} threads{reason}"
+
+
+def describe_engine(device: torch.device, precision: str) -> str:
+    """Say what runs a model, as `Model.engine` does."""
+    return f"torch, {device}, {precision}"
+
+
+def precision_name(dtype: torch.dtype) -> str:
+    """Return the `precision` that means `dtype`."""
+    return next(name for name, one in DTYPES.items() if one == dtype)
+
+
+def use_threads(threads: int) -> None:
+    """Apply `Runtime.threads` to the calling thread, and to those that start later."""
+    wanted = count_threads(threads) if threads else USUAL_THREADS
+    if wanted != torch.get_num_threads():
+        torch.set_num_threads(wanted)
 
 
 def gpu_peak_bytes() -> int | None:

@@ -1,28 +1,26 @@
 """Fetches models and checkpoints from the Hugging Face Hub, or from its cache."""
 
-import logging
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import huggingface_hub
-import transformers
 
 from egotsr_ros.core import ModelError
 from egotsr_ros.core.errors import first_line
 from egotsr_ros.models.card import is_checkpoint
-from egotsr_ros.models.devices import memory_advice
 
 
 @contextmanager
 def fetching(name: str) -> Iterator[None]:
     """Keep the libraries quiet while they load the model `name`, and turn their errors into one message."""
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    huggingface_hub.logging.set_verbosity_error()
+    if transformers := sys.modules.get("transformers"):
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
     try:
-        with memory_advice():
-            yield
+        yield
     except ModelError:
         raise
     except Exception as error:  # the Hub client, its HTTP library and safetensors share no base class
@@ -30,6 +28,13 @@ def fetching(name: str) -> Iterator[None]:
             f"cannot download or read the model {name}: check the name or path, and the network "
             f"({first_line(error)})"
         ) from error
+
+
+def model_file(name: str, revision: str, file: str) -> Path:
+    """Return one file of a model's folder, or of its repository on the Hub."""
+    if Path(name).is_dir():
+        return Path(name, file)
+    return Path(huggingface_hub.hf_hub_download(name, file, revision=revision or None))
 
 
 def cached_revision(name: str) -> str:
@@ -43,9 +48,8 @@ def cached_revision(name: str) -> str:
 def download_checkpoint(name: str) -> Path | None:
     """Return the cached copy of a checkpoint on the Hub. If it is none, loading it as a model says more."""
     with suppress(Exception), fetching(name):
-        folder = Path(
-            huggingface_hub.snapshot_download(name, allow_patterns=["judge.*", "trained.*", "model/*"])
-        )
+        files = ["judge.*", "backbone.*", "trained.*", "model/*"]
+        folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=files))
         if is_checkpoint(folder):
             return folder
     return None

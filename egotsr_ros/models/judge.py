@@ -43,6 +43,15 @@ class Profile:
 class Model(Judge, Protocol):
     """A judge of any kind. The methods with a body suit one that compares frames."""
 
+    @property
+    def engine(self) -> str:
+        """What runs it: the library, the device or provider, and the precision."""
+        return "the endpoint's server"
+
+    def use_threads(self, threads: int) -> None:
+        """Take this many cores for the calling thread's work, as `Runtime.threads` counts them."""
+        return
+
     def evidence(self, task: Task, profile: Profile) -> Source:
         """Return the tracker's source for one attempt. `task` goes into the prompt."""
         return LadderEvidence(self, task, profile.ladders, profile.scenes)

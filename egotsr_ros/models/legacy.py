@@ -12,13 +12,18 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from transformers import AutoModel
 
 from egotsr_ros.core import Task
-from egotsr_ros.models.backbone import Patches, smolvlm_backbone
+from egotsr_ros.models.backbone import smolvlm_backbone
 from egotsr_ros.models.card import Card
 from egotsr_ros.models.checkpoint import Arrays, group
 from egotsr_ros.models.devices import choose_device, choose_dtype, memory_advice, to_tensors
-from egotsr_ros.models.head import HeadJudge, restore_head
+from egotsr_ros.models.head.engines import Seen
+from egotsr_ros.models.head.in_torch import TorchEngine
+from egotsr_ros.models.head.judge import Floats, HeadJudge, cells
+from egotsr_ros.models.head.load import restore_head
+from egotsr_ros.models.hub import fetching
 from egotsr_ros.models.judge import Profile
 from egotsr_ros.models.prompt import STYLES
 from egotsr_ros.models.runtime import Runtime
@@ -45,11 +50,11 @@ def load_taught(
     tensors, base = to_tensors(arrays, device), load_base(card.base, device)
     apply_adapters(base.language, tensors, shape["lora_alpha"] / shape["lora_rank"])
     language = Language(base, STYLES[shape["prompt"]])
-    backbone = smolvlm_backbone(base.vision, card.architecture, choose_dtype(runtime.precision, device))
+    backbone = _engine(base.vision, card, runtime)
     if weights := group(arrays, "connector.spotter."):
-        judge = restore_head(backbone, weights, card.tasks)
+        judge = restore_head(backbone, weights, card)
     else:
-        kept = {name: tensor for name, tensor in tensors.items() if not name.startswith("lora_")}
+        kept = {name: one.astype(np.float32) for name, one in arrays.items() if not name.startswith("lora_")}
         judge = HeadJudge(backbone, partial(_read_linear, kept, card.legacy["lessons"]), card.tasks)
     scenes = Scenes(arrays["connector.familiar"], arrays["connector.reach"].item())
     profiles = []
@@ -63,25 +68,41 @@ def load_taught(
     return judge, card, tuple(profiles), {f"head.{name}": value for name, value in weights.items()}
 
 
+def load_smolvlm_engine(card: Card, runtime: Runtime) -> TorchEngine:
+    """Return the backbone of a head that `calibrate` converted from version 2."""
+    device = choose_device(runtime.device)
+    with fetching(card.base), memory_advice():
+        model: Any = AutoModel.from_pretrained(
+            card.base,
+            revision=card.revision or None,
+            dtype=torch.float32,
+            use_safetensors=True,
+            trust_remote_code=False,
+        )
+        return _engine(model.vision_model.requires_grad_(False).to(device), card, runtime)
+
+
+def _engine(encoder: Any, card: Card, runtime: Runtime) -> TorchEngine:
+    dtype = choose_dtype(runtime.precision, next(encoder.parameters()).device)
+    return TorchEngine(smolvlm_backbone(encoder, card.architecture, dtype))
+
+
 def _converted(language: Language, task: Task, tokens: Tensor, bar: float) -> float:
     """Return the log-odds of the end from which the language model's own answer passed `bar`."""
     answers = language.ask(task, [(language.style.finished, [token[None]]) for token in tokens])
     return float(np.interp(bar, np.maximum.accumulate(answers), ENDS.logit().numpy(), right=NEVER))
 
 
-def _read_linear(
-    tensors: dict[str, Tensor], lessons: list[dict[str, Any]], seen: Patches
-) -> tuple[Tensor, Tensor]:
+def _read_linear(arrays: Arrays, lessons: list[dict[str, Any]], seen: Seen) -> tuple[Floats, Floats]:
     """Version 1 projected the whole picture onto the code. Its stored rungs give the code a scale."""
-    scores = seen.cells.flatten(1) @ tensors["connector.projection"] + tensors["connector.offset"]
-    shares = scores[:, :STAGES].clamp(min=0) ** 2
-    centres = torch.linspace(0, 1, STAGES).to(scores)
-    stages = (shares @ centres / (shares.sum(1) + 1e-6)).cpu().numpy()
+    grid = cells(seen)
+    scores = grid.reshape(len(grid), -1) @ arrays["connector.projection"] + arrays["connector.offset"]
+    shares, centres = scores[:, :STAGES].clip(0) ** 2, np.linspace(0, 1, STAGES)
+    stages = shares @ centres / (shares.sum(1) + 1e-6)
     rows = []
     for index, lesson in enumerate(lessons):
-        marks = (tensors[f"rungs.{index}"][:, :STAGES] @ centres).cummax(0).values.cpu().numpy()
+        marks = np.maximum.accumulate(arrays[f"rungs.{index}"][:, :STAGES] @ centres)
         levels = (np.interp(stages, marks, lesson["rungs"])[:, None] - LEVELS) / SOFTNESS
-        rows.append(
-            torch.cat([scores.new_tensor(levels), scores[:, STAGES + index, None].logit(1e-3)], dim=1)
-        )
-    return torch.stack(rows, dim=1)[:, None], seen.cells
+        ended = scores[:, STAGES + index].clip(1e-3, 1 - 1e-3)
+        rows.append(np.column_stack([levels, np.log(ended / (1 - ended))]))
+    return np.stack(rows, axis=1)[:, None].astype(np.float32), grid

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from egotsr_ros.core import ModelError
+from egotsr_ros.core.errors import naming_packages
 from egotsr_ros.data.signatures import Signatures, stack
 from egotsr_ros.models.card import (
     TRAINED_FILE,
@@ -44,6 +45,7 @@ class Loaded:
         return self.profiles[self.card.entries.index(entry)] if entry else None
 
 
+@naming_packages()
 def load_judge(name: str | Path, runtime: Runtime) -> Loaded:
     """Load `name`, downloading what is not cached. Slow imports wait until the name is known to be good."""
     card, folder = find_card(name), Path(name).expanduser()
@@ -81,14 +83,15 @@ def _model(card: Card, arrays: Arrays, folder: Path, runtime: Runtime) -> tuple[
 
         endpoint = Endpoint(card.base, card.architecture.model or runtime.model)
         return EndpointJudge(endpoint), replace(card, architecture=Served(endpoint.model))
+    if card.kind == "head":
+        from egotsr_ros.models.head.load import load_head
+
+        return load_head(card, arrays, folder, runtime), card
     from egotsr_ros.models.devices import memory_advice
-    from egotsr_ros.models.head import load_head
     from egotsr_ros.models.hub import cached_revision
     from egotsr_ros.models.vlm.model import load_vlm
 
     with memory_advice():
-        if card.kind == "head":
-            return load_head(card, arrays, runtime), card
         vlm = load_vlm(card, arrays, folder, runtime)
     revision = card.revision or cached_revision(card.base)
     return vlm.judge(vlm.design.reasons), replace(card, architecture=vlm.design, revision=revision)

@@ -1,13 +1,16 @@
 """Where and how a judge runs. It needs no torch, so that bad settings are refused at once."""
 
 import logging
+import os
 import re
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 from egotsr_ros.core import EgotsrError
 
-PRECISIONS = ("auto", "fp32", "bf16", "fp16", "4bit")
+PRECISIONS = ("auto", "fp32", "bf16", "fp16", "int8", "4bit")
+MAX_THREADS = 1024
 
 
 @dataclass(frozen=True)
@@ -18,10 +21,28 @@ class Runtime:
     precision: str = "auto"
     model: str = ""
     """Which of an endpoint's models to ask."""
+    threads: int = 0
+    """The most cores that a model takes. 0 is all, or as many as `OMP_NUM_THREADS` says."""
 
     def __post_init__(self) -> None:
         if self.precision not in PRECISIONS:
             raise EgotsrError(f"precision must be one of {', '.join(PRECISIONS)}, not {self.precision!r}")
+        if not 0 <= self.threads <= MAX_THREADS:
+            raise EgotsrError(f"threads must be from 0, for all cores, to {MAX_THREADS}, not {self.threads}")
+
+
+def count_threads(threads: int = 0) -> int:
+    """Return how many threads `Runtime.threads` means here. It is never more than the process has cores."""
+    cores, limit = len(os.sched_getaffinity(0)), os.environ.get("OMP_NUM_THREADS", "")
+    return min(threads or (int(limit) if limit.isdecimal() else 0) or cores, cores)
+
+
+def cache_folder(*names: str) -> Path:
+    """Return a folder for what can be computed again, and make it if need be."""
+    home = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    folder = Path(os.environ.get("EGOTSR_CACHE") or Path(home, "egotsr"), *names).expanduser()
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 @cache

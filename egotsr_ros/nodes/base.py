@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
-from rcl_interfaces.msg import ParameterDescriptor
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
@@ -13,7 +14,10 @@ from egotsr_ros.nodes.settings import DEFAULTS, PARAMETERS, Settings, parse_valu
 
 
 class BaseNode(Node):
-    """A node whose read-only parameters are in `settings`."""
+    """A node whose parameters are in `settings`."""
+
+    tunable: tuple[str, ...] = ()
+    """The parameters that can be set while it runs. `retune` applies them."""
 
     def __init__(self, name: str, required: str, **options: Any) -> None:
         self.cleanup = ExitStack()
@@ -22,6 +26,10 @@ class BaseNode(Node):
         self.settings = Settings(**{key: self._declare(key) for key in PARAMETERS[name]})
         if not getattr(self.settings, required):
             raise EgotsrError(f"the parameter {required} is required: --ros-args -p {required}:=PATH")
+        self.add_on_set_parameters_callback(self._on_parameters)
+
+    def retune(self) -> None:
+        """Apply `settings`, which have changed."""
 
     def destroy_node(self) -> None:
         self.cleanup.close()
@@ -35,9 +43,21 @@ class BaseNode(Node):
         """Call `callback` at this period of real time."""
         self.create_timer(seconds, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
+    def _on_parameters(self, parameters: list[Any]) -> Any:
+        """Check and apply in one callback: Humble has none that follows a change."""
+        given = {one.name: str(one.value) for one in parameters if one.name in self.tunable}
+        try:
+            self.settings = replace(self.settings, **{key: parse_value(key, given[key]) for key in given})
+        except EgotsrError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        if given:
+            self.retune()
+            self.get_logger().info(", ".join(f"{name} is now {value}" for name, value in given.items()))
+        return SetParametersResult(successful=True)
+
     def _declare(self, name: str) -> Any:
         default = DEFAULTS[name]
-        descriptor = ParameterDescriptor(read_only=True, dynamic_typing=True)
+        descriptor = ParameterDescriptor(read_only=name not in self.tunable, dynamic_typing=True)
         value = self.declare_parameter(name, "" if default == () else default, descriptor).value
         takes_list = name in ("image_topic", "camera")
         if isinstance(default, str) and not isinstance(value, (str, list) if takes_list else str):

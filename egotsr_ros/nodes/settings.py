@@ -14,7 +14,19 @@ from egotsr_ros.core import EgotsrError, Task
 from egotsr_ros.data.sources.extra_cameras import MAX_CAMERAS
 from egotsr_ros.models.runtime import Runtime
 from egotsr_ros.nodes.robots import CAMERAS
+from egotsr_ros.tracking import Overrides
 
+TUNABLE = (
+    "max_rate",
+    "threads",
+    "patience",
+    "fall",
+    "done_margin",
+    "frame_timeout",
+    "max_age",
+    "unsure_timeout",
+)
+"""The judge node's parameters that can be set while it runs."""
 PARAMETERS = {
     "planner": (
         "judge",
@@ -26,6 +38,7 @@ PARAMETERS = {
         "device",
         "precision",
         "model",
+        "threads",
     ),
     "judge": (
         "judge",
@@ -35,15 +48,13 @@ PARAMETERS = {
         "image_topic",
         "device",
         "publish_rate",
-        "frame_timeout",
-        "max_age",
-        "unsure_timeout",
         "reference",
         "goal_image",
         "references",
         "precision",
         "model",
         "scout",
+        *TUNABLE,
     ),
     "player": ("judge", "bag", "camera", "episodes", "loop"),
 }
@@ -56,6 +67,7 @@ PLAYER_TOPIC = "camera/image_raw"
 PLAYER_TOPICS = (PLAYER_TOPIC, *(f"camera/view_{number}/image_raw" for number in range(2, MAX_CAMERAS + 1)))
 OVERLAY_TOPIC = "overlay/compressed"
 MAX_PUBLISH_RATE = 100.0
+MAX_MARGIN = 20.0
 
 _ROS_NAME = re.compile(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)
 
@@ -86,9 +98,14 @@ class Settings:
     precision: str = "auto"
     model: str = ""
     scout: bool = True
+    max_rate: float = 0.0
+    threads: int = 0
+    patience: float = 0.0
+    fall: float = 0.0
+    done_margin: float = 0.0
 
     def __post_init__(self) -> None:
-        Runtime(precision=self.precision)
+        Runtime(precision=self.precision, threads=self.threads)
         if self.task or self.subtasks:
             Task(self.task or "the checkpoint's task", self.subtasks)
         for topic in self.image_topics:
@@ -103,11 +120,33 @@ class Settings:
                 raise EgotsrError(f"{name} must be above 0, not {getattr(self, name)}")
         if self.publish_rate > MAX_PUBLISH_RATE:
             raise EgotsrError(f"publish_rate is at most {MAX_PUBLISH_RATE:g}, not {self.publish_rate:g}")
+        self._check_caps()
+
+    def _check_caps(self) -> None:
+        for name in ("max_rate", "patience"):
+            if not 0 <= getattr(self, name) < math.inf:
+                raise EgotsrError(f"{name} must be 0 or more, not {getattr(self, name):g}")
+        if not 0 <= self.fall <= 1:
+            raise EgotsrError(f"fall is a share of completion from 0 to 1, such as 0.2, not {self.fall:g}")
+        if not abs(self.done_margin) <= MAX_MARGIN:
+            raise EgotsrError(
+                f"done_margin is in log-odds from -{MAX_MARGIN:g} to {MAX_MARGIN:g}, not {self.done_margin:g}"
+            )
+        if self.max_rate and self.max_rate * self.max_age <= 1:
+            raise EgotsrError(
+                f"at a max_rate of {self.max_rate:g} Hz, estimates would grow older than max_age "
+                f"({self.max_age:g} s): raise one of them"
+            )
+
+    @property
+    def overrides(self) -> Overrides:
+        """The changes to every task's thresholds."""
+        return Overrides(self.patience, self.fall, self.done_margin)
 
     @property
     def runtime(self) -> Runtime:
         """How to run the models."""
-        return Runtime(self.device, self.precision, self.model)
+        return Runtime(self.device, self.precision, self.model, self.threads)
 
     @property
     def image_topics(self) -> tuple[str, ...]:
@@ -169,7 +208,8 @@ def parse_value(name: str, value: object) -> Any:
     try:
         return kind(text)
     except ValueError:
-        raise EgotsrError(f"{name} must be a number such as 2.5, not {text!r}") from None
+        wanted = "a whole number such as 2" if kind is int else "a number such as 2.5"
+        raise EgotsrError(f"{name} must be {wanted}, not {text!r}") from None
 
 
 def _join_cameras(value: object) -> object:

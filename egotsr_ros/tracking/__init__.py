@@ -1,6 +1,6 @@
 """Evidence, then a filter, then states: from a judge's answers to progress, in NumPy alone."""
 
-from egotsr_ros.tracking.config import TrackerConfig
+from egotsr_ros.tracking.config import Overrides, TrackerConfig
 from egotsr_ros.tracking.evidence import Evidence, NoEvidence, Source
 from egotsr_ros.tracking.keyframes import KeyframeEvidence
 from egotsr_ros.tracking.ladder import Ladder, LadderEvidence
@@ -13,6 +13,7 @@ __all__ = [
     "Ladder",
     "LadderEvidence",
     "NoEvidence",
+    "Overrides",
     "Scenes",
     "Source",
     "Tracker",

@@ -1,7 +1,7 @@
 """Every threshold of the tracker. A checkpoint saves one set for each task."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -93,3 +93,21 @@ class TrackerConfig:
     def confidence(self, certainty: float) -> float:
         """Return the chance that an estimate of which the filter is this certain is right."""
         return float(np.interp(certainty, np.linspace(0, 1, len(self.hits)), self.hits))
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """A user's changes to a task's thresholds. 0 leaves one as it was calibrated."""
+
+    patience: float = 0.0
+    """Stands for all of the calibrated times, whatever the attempt's pace."""
+    fall: float = 0.0
+    done_margin: float = 0.0
+    """Is added to `finished_above`."""
+
+    def apply(self, config: TrackerConfig) -> TrackerConfig:
+        """Return `config` with these changes."""
+        if self.patience:
+            config = replace(config, patience=self.patience, start_patience=0, still_patience=0, slowest=1)
+        bar = config.finished_above + self.done_margin
+        return replace(config, fall=self.fall or config.fall, finished_above=bar)

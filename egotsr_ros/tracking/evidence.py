@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Protocol
 
 import numpy as np
@@ -42,8 +43,13 @@ class Source(Protocol):
     """Turns frames into evidence, for one attempt at one task."""
 
     def encode(self, images: Sequence[Image]) -> list[Encoded]:
-        """Do the work that depends on each picture alone."""
+        """Do the work that depends on each picture alone, for the cameras' views of one moment."""
         ...
+
+    def encode_batch(self, moments: Sequence[Sequence[Image]]) -> list[list[Encoded]]:
+        """Do what `encode` does, for several moments."""
+        found = iter(self.encode([image for views in moments for image in views]))
+        return [list(islice(found, len(views))) for views in moments]
 
     def read(self, frames: Sequence[Encoded], near: float | None) -> list[Evidence]:
         """Return each camera's evidence. `near` is the last completion, unless that is in doubt."""

@@ -39,6 +39,9 @@ class KeyframeEvidence(Source):
     def encode(self, images: Sequence[Image]) -> list[Encoded]:
         return [None] if is_blank(images[0]) else self._judge.encode(images[:1])
 
+    def encode_batch(self, moments: Sequence[Sequence[Image]]) -> list[list[Encoded]]:
+        return list(map(self.encode, moments))
+
     def read(self, frames: Sequence[Encoded], near: float | None) -> list[Evidence]:
         if (live := frames[0]) is None:
             return [Evidence(problem="the picture is blank: is the lens covered?")]

@@ -69,9 +69,12 @@ class HeadEvidence(Source):
             return evidence
         passed, stage = _passed(odds).mean(0), round(reading * STAGES)
         spread = float(np.mean(passed * (1 - passed)))
+        nearby = range(max(stage - 1, 0), min(stage + 1, STAGES) + 1)
+        asked = {*nearby, STAGES} if reading > LATE else nearby
+        missing = {one: self._parts.missing(scores.patches, one) for one in asked}
         return replace(
             evidence,
             consistency=LEAST_CONSISTENCY + (1 - LEAST_CONSISTENCY) / (1 + (spread / TORN) ** 2),
-            missing=self._parts.missing(scores.patches, stage - 1, stage, stage + 1),
-            missing_at_end=self._parts.missing(scores.patches, STAGES) if reading > LATE else MOST,
+            missing=min(missing[one] for one in nearby),
+            missing_at_end=missing[STAGES] if reading > LATE else MOST,
         )

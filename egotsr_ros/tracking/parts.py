@@ -36,23 +36,21 @@ class Parts:
     """The same, in the frames that lack it."""
     stages: NDArray[np.float32]
 
-    def missing(self, patches: Vectors, *stages: int) -> float:
-        """Return by how much a frame lacks the parts of the examples most like it, in any of `stages`.
+    def missing(self, patches: Vectors, stage: int) -> float:
+        """Return by how much a frame lacks the parts of the examples most like it, at this `stage`.
 
         What else is in view makes no difference, and neither does a part that demonstrations differ in.
         """
-        return min(self._missing(patches, stage) for stage in stages if stage in self.stages)
-
-    def _missing(self, patches: Vectors, stage: int) -> float:
         chosen = self.stages == stage
         usual, found = self.usual[chosen], distances(self.vectors[chosen], patches)
         lacks = np.minimum(found - usual, FURTHER * (self.absent[chosen] - usual))
-        return float(np.quantile(np.sort(lacks)[:, -WORST:].mean(1), ALIKE))
+        worst = np.sort(np.sort(lacks)[:, -WORST:].mean(1))
+        return float(np.interp(ALIKE * (len(worst) - 1), range(len(worst)), worst))  # np.quantile is slower.
 
 
 def distances(vectors: Vectors, patches: Vectors) -> NDArray[np.float32]:
     """Return how far each of the vectors is from the nearest of a frame's patches."""
-    nearest = (vectors.reshape(-1, vectors.shape[-1]) @ patches.T).max(1)
+    nearest = (patches @ vectors.reshape(-1, vectors.shape[-1]).T).max(0)
     return np.asarray(1 - nearest).reshape(vectors.shape[:-1])
 
 

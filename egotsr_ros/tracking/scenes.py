@@ -58,4 +58,4 @@ def fit_scenes(episodes: Sequence[Descriptor]) -> Scenes:
 def is_blank(image: Image) -> bool:
     """Return whether a picture is all of one colour, as under a lens cap."""
     step = max(len(image) // 60, 1)
-    return bool(image[::step, ::step].std(axis=(0, 1)).max() < BLANK)
+    return all(image[::step, ::step, colour].std() < BLANK for colour in range(image.shape[2]))

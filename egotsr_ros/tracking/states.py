@@ -62,6 +62,11 @@ class States:
         self._finished = Hold(config.hold)
         self._ended = False
 
+    def configure(self, config: TrackerConfig) -> None:
+        """Go on with other thresholds."""
+        self._config = config
+        self._symptoms.configure(config)
+
     def doubt(self, time: float) -> None:
         """Note a frame that cannot be trusted. It breaks any run of evidence for `DONE`."""
         self._finished.update(time, False)

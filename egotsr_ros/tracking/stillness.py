@@ -1,9 +1,13 @@
 """Measures how long a camera's picture has not changed."""
 
+import math
 from collections.abc import Iterable
 
 from egotsr_ros.core import Image
 from egotsr_ros.data.shards.motion import Thumbnail, has_moved, thumbnail
+
+PERIOD = 0.09
+"""Seconds. A faster camera's frames are not all looked at, since a stall takes seconds."""
 
 
 class Stillness:
@@ -11,13 +15,14 @@ class Stillness:
 
     def __init__(self) -> None:
         self._anchor: Thumbnail | None = None
-        self._since = 0.0
+        self._since, self._looked = 0.0, -math.inf
 
     def update(self, time: float, image: Image) -> float:
         """Return the seconds for which the picture has stood still."""
-        small = thumbnail(image)
-        if self._anchor is None or time < self._since or has_moved(self._anchor, small):
-            self._anchor, self._since = small, time
+        if not 0 <= time - self._looked < PERIOD:
+            small, self._looked = thumbnail(image), time
+            if self._anchor is None or time < self._since or has_moved(self._anchor, small):
+                self._anchor, self._since = small, time
         return time - self._since
 
 

@@ -15,7 +15,7 @@ class Mark:
     """The height that completion has to pass to count as progress. An arm that sways passes it only once."""
 
     def __init__(self, config: TrackerConfig) -> None:
-        self._config = config
+        self.config = config
         self._height: float | None = None
         self._fallen = False
 
@@ -23,10 +23,10 @@ class Mark:
         """Return whether this is a gain. After a fall, the way back up counts from the lowest point."""
         if self._height is None:
             self._height = completion
-        elif completion > self._height + self._config.gain:
+        elif completion > self._height + self.config.gain:
             self._height, self._fallen = completion, False
             return True
-        elif self._fallen or completion < self._height - self._config.fall:
+        elif self._fallen or completion < self._height - self.config.fall:
             self._height, self._fallen = min(self._height, completion), True
         return False
 
@@ -48,6 +48,11 @@ class Symptoms:
         self._since: float | None = None
         self._first = (0.0, 0.0)
         self._slowness = config.slowest
+
+    def configure(self, config: TrackerConfig) -> None:
+        """Go on with other thresholds."""
+        self._config = self._mark.config = config
+        self._slowness = min(self._slowness, config.slowest)
 
     def update(self, time: float, completion: float, consistency: float = 1.0) -> None:
         """Take in one estimate."""

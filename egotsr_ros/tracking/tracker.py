@@ -1,12 +1,13 @@
 """Follows one attempt at a task, frame by frame. It is causal, may fall, and holds constant memory."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from statistics import fmean
 
 from egotsr_ros.core import Encoded, Frame, Progress, State
 from egotsr_ros.tracking.belief import Belief
-from egotsr_ros.tracking.config import TrackerConfig
+from egotsr_ros.tracking.config import Overrides, TrackerConfig
 from egotsr_ros.tracking.evidence import Evidence, Source
 from egotsr_ros.tracking.familiarity import LEAST, Familiarity
 from egotsr_ros.tracking.states import Hold, States, Subtasks
@@ -16,6 +17,8 @@ LACKING = "the task looks over, but something that the demonstrations' endings s
 LACKING_SECONDS = 1.0
 """After this long the state is `UNSURE`. At first the robot may still hide the result."""
 TORN = "the judge is torn, and the scene differs from the demonstrations'"
+BATCH = 8
+"""How many of a recording's frames are encoded together."""
 STRAYED = 0.22
 """Under this, certainty times familiarity is `UNSURE`: both have to be low."""
 
@@ -41,16 +44,30 @@ class Tracker:
         `goal` is a goal image's completion in the whole task. It then counts as completion 1.
         """
         self._source, self._config, self._names = source, config, subtasks
-        self._goal, self._caveat = goal, caveat
+        self._calibrated, self._goal, self._caveat = config, goal, caveat
         self._time, self._stillness = -math.inf, Stillness()
         self._restart()
 
     def update(self, frame: Frame) -> Progress:
         """Return the estimate for `frame`. Its time is in seconds, on any clock."""
-        frames = self._source.encode([frame.image, *frame.others])
-        watched = self._config.still_patience and frame.calibrated
+        return self._take(frame, self._source.encode([frame.image, *frame.others]))
+
+    def run(self, frames: Iterable[Frame]) -> Iterator[Progress]:
+        """Yield what `update` would for each of a recording's frames, encoding them in batches."""
+        stream = iter(frames)
+        while batch := list(islice(stream, BATCH)):
+            encoded = self._source.encode_batch([(frame.image, *frame.others) for frame in batch])
+            yield from map(self._take, batch, encoded)
+
+    def override(self, overrides: Overrides) -> None:
+        """Use these in place of any earlier ones from the next frame on. The attempt goes on."""
+        self._config = overrides.apply(self._calibrated)
+        self._states.configure(self._config)
+
+    def _take(self, frame: Frame, views: Sequence[Encoded]) -> Progress:
+        watched = self._calibrated.still_patience and frame.calibrated
         still = self._stillness.update(frame.time, frame.image) if watched else 0.0
-        return self.follow(frame.time, frames, frame.calibrated, still)
+        return self.follow(frame.time, views, frame.calibrated, still)
 
     def follow(
         self, time: float, frames: Sequence[Encoded], calibrated: bool = True, still: float = 0.0

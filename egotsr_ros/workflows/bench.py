@@ -4,31 +4,34 @@ import itertools
 import logging
 import math
 import resource
+import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
-from egotsr_ros.core import EgotsrError, Frame, Image, SourceError, Task
+from egotsr_ros.core import EgotsrError, Frame, SourceError, Task
 from egotsr_ros.core.task import list_tasks
 from egotsr_ros.data.images import decode_image, encode_jpeg
 from egotsr_ros.data.sources import Selection, open_episodes
 from egotsr_ros.models.card import Card, find_card, read_card
+from egotsr_ros.models.hardware import describe_hardware
 from egotsr_ros.models.load import Loaded, load_judge
 from egotsr_ros.models.runtime import Runtime
 from egotsr_ros.workflows.monitor import Monitor
-
-if TYPE_CHECKING:
-    from egotsr_ros.workflows.stopwatch import Stopwatch
+from egotsr_ros.workflows.stopwatch import Stopwatch
+from egotsr_ros.workflows.yardsticks import compare_engines, floor_and_baseline
 
 __all__ = ["bench"]
 
 CAMERA_HZ = 30
 MAX_SECONDS = 120
+COMPARED = 100
+"""The most frames that each way to run a head is given."""
 STAGES = ("decode", "vision", "language", "scout")
 log = logging.getLogger(__name__)
 
@@ -55,16 +58,15 @@ def bench(
     device: str = "auto",
     precision: str = "auto",
     model: str = "",
+    threads: int = 0,
 ) -> dict[str, Any]:
     """Play the start of `source` to `judge`, and return the figures. Both default to the demo's."""
     if not 0 < seconds <= MAX_SECONDS:
         raise EgotsrError(f"--seconds must be above 0 and at most {MAX_SECONDS}, not {seconds:g}")
-    runtime, judge = Runtime(device, precision, model), judge or DEMO_JUDGE
+    runtime, judge = Runtime(device, precision, model, threads), judge or DEMO_JUDGE
     film = _film(source, selection or Selection(), find_card(judge), seconds)
     loaded = load_judge(judge, runtime)
-    from egotsr_ros.models.devices import describe_device, gpu_peak_bytes
-    from egotsr_ros.workflows.stopwatch import Stopwatch
-
+    loaded.judge.use_threads(threads)
     seconds = min(seconds, film.times[-1] + 1 / CAMERA_HZ)
     images = [decode_image(film.at(seconds * share)) for share in (0, 0.5, 1)]
     tracker = Monitor("", loaded).start(film.task)
@@ -74,20 +76,24 @@ def bench(
     run = _live(watch, film, seconds)
     peaks = {
         "peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024,
-        "gpu_peak_gb": gpu_peak_bytes(),
+        "gpu_peak_gb": _gpu_peak_bytes(),
     }
     rate, formats = run.pop("rate"), _formats(loaded)
-    rates = {"judge": rate, **_yardsticks(watch, loaded, film.task, images, precision, seconds / 5)}
+    engine, shots = loaded.judge.engine, list(zip(film.times, film.jpegs, strict=True))
+    rates = {"judge": rate, **floor_and_baseline(watch, loaded, film.task, images, runtime, seconds / 5)}
+    engines = compare_engines(loaded, film.task, shots[:: math.ceil(len(shots) / COMPARED)], runtime)
     # For programs that read the keys of releases in which a taught judge had a second, quicker model.
     head = not loaded.card.takes_any_task
     rates |= dict.fromkeys(("with_scout", "scout"), rate if head else None)
     runs = dict.fromkeys(("judge", "with_scout") if head else ("judge",), run)
     return {
         "judge": str(judge),
-        "device": describe_device(device),
+        "device": describe_hardware(loaded.card, runtime),
+        "engine": engine,
         "precision": formats,
         "estimates_per_second": {name: value and float(f"{value:.3g}") for name, value in rates.items()},
         "runs": runs,
+        "engines": engines,
         **{name: value and round(value / 1e9, 2) for name, value in peaks.items()},
     }
 
@@ -111,17 +117,25 @@ def _film(source: str | Path | None, selection: Selection, card: Card, seconds: 
     return Film(task, [at for at, _ in shots], [jpeg for _, jpeg in shots])
 
 
+def _gpu_peak_bytes() -> int | None:
+    if "torch" not in sys.modules:
+        return None
+    from egotsr_ros.models.devices import gpu_peak_bytes
+
+    return gpu_peak_bytes()
+
+
 def _formats(loaded: Loaded) -> str:
     judge: Any = loaded.judge
     if loaded.card.kind == "endpoint":
         return "the server's own precision"
     if loaded.card.kind == "head":
-        return f"vision {judge.backbone.places.dtype}".replace("torch.", "")
+        return f"vision {judge.backbone.precision.replace('bf', 'bfloat').replace('fp', 'float')}"
     quantised = getattr(judge.language.base.model, "is_quantized", False)
     return f"language {'4bit' if quantised else judge.language.model.dtype}".replace("torch.", "")
 
 
-def _live(watch: "Stopwatch", film: Film, seconds: float) -> dict[str, Any]:
+def _live(watch: Stopwatch, film: Film, seconds: float) -> dict[str, Any]:
     """Take the newest frame again and again, as the judge node does. Waiting for one is not work."""
     tracker = Monitor("", watch.loaded).start(film.task)
     ages: list[float] = []
@@ -145,34 +159,3 @@ def _live(watch: "Stopwatch", film: Film, seconds: float) -> dict[str, Any]:
         "age_p99": round(float(np.percentile(ages, 99)), 3),
         "milliseconds": {stage: round(1000 * value / len(ages), 1) for stage, value in spent.items()},
     }
-
-
-def _yardsticks(
-    asked: "Stopwatch", loaded: Loaded, task: Task, images: Sequence[Image], precision: str, seconds: float
-) -> dict[str, float | None]:
-    """The baseline is asked as many pairs, in both orders, and finished questions as the judge was."""
-    from egotsr_ros.models.baseline import Stock, stock_encoder
-    from egotsr_ros.workflows.stopwatch import Stopwatch
-
-    def lap(work: Callable[[], object]) -> float:
-        work()
-        watch, count = Stopwatch(loaded), 0
-        while watch.seconds["all"] < seconds:
-            with watch.timing("all"):
-                work()
-            count += 1
-        return watch.seconds["all"] / count
-
-    judge: Any = loaded.judge
-    if loaded.card.kind == "endpoint":
-        return dict.fromkeys(("floor", "baseline"))
-    if loaded.card.kind == "head":
-        whole = stock_encoder(loaded.card, judge.backbone)
-        return {
-            "floor": 1 / lap(lambda: judge.backbone(images[1:2])),
-            "baseline": 1 / lap(lambda: whole(images[1])),
-        }
-    rates: dict[str, float | None] = {"floor": 1 / lap(lambda: judge.encode(images[1:2]))}
-    stock = Stock(judge, precision)
-    pair, single = lap(lambda: stock.answer(task, images[:2])), lap(lambda: stock.answer(task, images[:1]))
-    return rates | {"baseline": asked.frames / ((2 * asked.pairs * pair + asked.singles * single) or pair)}

@@ -75,6 +75,12 @@ def calibrate(
             measured = save_calibrated(loaded, shards, learnt, folder, rate)
         if loaded.folder:
             copy_archive(loaded.folder, folder)
+        if loaded.folder and loaded.card.kind == "head":
+            from egotsr_ros.models.head.load import backbone_weights
+            from egotsr_ros.models.head.weights import write_weights
+
+            if weights := backbone_weights(loaded.card, loaded.folder):
+                write_weights(folder, weights)
         if loaded.folder and (loaded.folder / WHOLE_MODEL).is_dir():
             shutil.copytree(loaded.folder / WHOLE_MODEL, folder / WHOLE_MODEL)
     return measured

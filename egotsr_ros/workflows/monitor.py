@@ -36,11 +36,24 @@ class Monitor:
         precision: str = "auto",
         model: str = "",
         scout: bool = True,
+        threads: int = 0,
     ) -> "Monitor":
         """Load a checkpoint, a model or an endpoint's `model`. Download what is not cached."""
         if not scout:
             warn_unused("scout")
-        return cls(str(judge), load_judge(judge, Runtime(device, precision, model)))
+        monitor = cls(str(judge), load_judge(judge, Runtime(device, precision, model, threads)))
+        if threads:
+            monitor.use_threads(threads)
+        return monitor
+
+    @property
+    def engine(self) -> str:
+        """What runs the judge: the library, the device or provider, and the precision."""
+        return self.loaded.judge.engine
+
+    def use_threads(self, threads: int) -> None:
+        """Take at most this many cores from now on. 0 is all."""
+        self.loaded.judge.use_threads(threads)
 
     @property
     def tasks(self) -> tuple[Task, ...]:

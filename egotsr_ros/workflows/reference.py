@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import cast
 
 from egotsr_ros.core import Episode, Outcome, SourceError, Task
+from egotsr_ros.core.errors import naming_packages
 from egotsr_ros.data.shards import ShardConfig, write_shards
 from egotsr_ros.data.sources import open_episodes
 from egotsr_ros.data.sources.extra_cameras import MAX_CAMERAS, through
@@ -36,6 +37,7 @@ def open_reference(path: str | Path) -> list[Episode]:
     return episodes
 
 
+@naming_packages()
 def prepare_reference(loaded: Loaded, instruction: str, episodes: Sequence[Episode]) -> tuple[Model, Profile]:
     """Train a new head on a head judge's backbone. Give any other judge a ladder for each camera."""
     with TemporaryDirectory() as scratch:
@@ -51,7 +53,7 @@ def prepare_reference(loaded: Loaded, instruction: str, episodes: Sequence[Episo
             # So few episodes cannot say what is strange. Their scenes only tell the cameras apart.
             scenes = tuple(replace(one, reach=math.inf) for one in profile.scenes)
             return loaded.judge, late(replace(profile, scenes=scenes))
-        from egotsr_ros.models.head import HeadJudge
+        from egotsr_ros.models.head.judge import HeadJudge
         from egotsr_ros.training.head.teach import teach_head
 
         frames = FRAMES // len({take.camera for take in takes})

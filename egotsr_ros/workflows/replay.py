@@ -3,12 +3,13 @@
 import logging
 import math
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from egotsr_ros.core import EgotsrError, Episode, Outcome, Progress, SourceError, State, Task
+from egotsr_ros.core import EgotsrError, Episode, Outcome, SourceError, State, Task
 from egotsr_ros.core.output import require_free
 from egotsr_ros.core.task import list_tasks, task_key
 from egotsr_ros.data.signatures import is_among, signature, warn_of_learnt
@@ -75,16 +76,15 @@ def replay(
             frames = tqdm(
                 fused(episode, views, rate), episode.name, total, leave=False, disable=None, unit="frame"
             )
-            estimates: list[Progress] = []
-            for frame in frames:
-                if not estimates and is_among(signature(episode.seconds, frame.image), monitor.loaded.learnt):
-                    learnt.append(episode.name)
-                estimates.append(tracker.update(frame))
-            if not estimates:
+            stream = iter(frames)
+            if (first := next(stream, None)) is None:
                 raise SourceError(f"{episode.name} has no frames")
+            if is_among(signature(episode.seconds, first.image), monitor.loaded.learnt):
+                learnt.append(episode.name)
+            estimates = list(tracker.run(chain([first], stream)))
             if all(one.state is State.UNSURE for one in estimates):
                 log.warning("%s is UNSURE throughout: %s", episode.name, estimates[-1].status)
-            runs.append(Run(episode, task, estimates))
+            runs.append(Run(episode, task, estimates, rate))
         except SourceError as error:
             skipped.append((episode.name, str(error)))
     if not runs:

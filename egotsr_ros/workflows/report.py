@@ -26,6 +26,8 @@ class Run:
     episode: Episode
     task: Task
     estimates: Sequence[Progress]
+    rate: float | None = None
+    """The rate at which the episode was sampled, unless it was played live."""
 
 
 def write_replay(
@@ -114,7 +116,7 @@ def _keyframes(run: Run) -> list[tuple[Progress, bytes]]:
     """Pair evenly spaced estimates with the pictures that they judged."""
     last = len(run.estimates) - 1
     places = sorted({round(last * step / (KEYFRAMES - 1)) for step in range(KEYFRAMES)})
-    frames = run.episode.frames()
+    frames = run.episode.frames(run.rate)
     frame = next(frames)
     chosen = []
     for estimate in (run.estimates[place] for place in places):

@@ -1,14 +1,13 @@
 """Times the stages of an estimate, by standing between a tracker and its judge."""
 
 import copy
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
-
-import torch
 
 from egotsr_ros.core import Answers, Encoded, Image, Task
 from egotsr_ros.models.load import Loaded
@@ -30,7 +29,7 @@ class Stopwatch:
         """Count the time spent inside toward `stage`, with whatever it leaves a GPU to do."""
         started = time.perf_counter()
         yield
-        if torch.cuda.is_initialized():
+        if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
             torch.cuda.synchronize()
         self.seconds[stage] += time.perf_counter() - started
 

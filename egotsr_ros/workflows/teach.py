@@ -14,9 +14,9 @@ from egotsr_ros.data.signatures import stack, stored_signature
 from egotsr_ros.data.sources import Selection
 from egotsr_ros.data.sources.catalog import Sources, open_preferring
 from egotsr_ros.data.sources.extra_cameras import open_extra_cameras
-from egotsr_ros.models.card import HEAD_BASE, VLM_BASE, BackboneShape, Card
+from egotsr_ros.models.card import HEAD_BASE, HEAD_REVISION, VLM_BASE, BackboneShape, Card
 from egotsr_ros.models.checkpoint import SIGNATURES, save_checkpoint
-from egotsr_ros.models.runtime import warn_unused
+from egotsr_ros.models.runtime import Runtime, warn_unused
 from egotsr_ros.training import advice
 from egotsr_ros.training.alarms import choose_rate
 from egotsr_ros.training.archive import add_batch, copy_archive, leading_takes, open_archive
@@ -33,7 +33,6 @@ LOADING_SECONDS = 30
 FOLLOWED_BY = 0.93
 """The share of the time by which the heads have to be trained and tried."""
 TRYING_EARLIER = 0.1
-ENOUGH_STEPS = 400
 
 
 def teach(
@@ -75,13 +74,17 @@ def teach(
     cameras = [episodes, *open_extra_cameras(episodes, extra_cameras)]
     with staged(out) as folder:
         # torch takes seconds to import, so bad input is refused before it.
-        from egotsr_ros.models.backbone import load_backbone
-        from egotsr_ros.models.devices import choose_device, choose_dtype, memory_advice, to_arrays
-        from egotsr_ros.models.hub import cached_revision
+        from egotsr_ros.models.devices import choose_device, memory_advice
+        from egotsr_ros.models.head.engines import open_engine
+        from egotsr_ros.models.head.weights import fetch_weights, write_weights
+        from egotsr_ros.training.head.cache import CachedEngine
         from egotsr_ros.training.head.teach import teach_head
 
         loading, place, shape = time.monotonic(), choose_device(device), BackboneShape()
-        backbone = load_backbone(HEAD_BASE, "", shape, place, choose_dtype("auto", place))
+        weights = fetch_weights(HEAD_BASE, HEAD_REVISION, shape)
+        assert weights
+        write_weights(folder, weights)
+        backbone = CachedEngine(open_engine(weights, shape, Runtime(str(place))), weights)
         started += max(0.0, time.monotonic() - loading - LOADING_SECONDS)
         if earlier:
             copy_archive(earlier.folder, folder)
@@ -96,27 +99,30 @@ def teach(
         added = [take for take in leading if take.shards is batches[-1][0]]
         with memory_advice("use --device cpu"):
             before = earlier.try_on(added, device, 60 * minutes * TRYING_EARLIER) if earlier else []
-            taught = teach_head(backbone, tasks, takes, seed, started + 60 * minutes * FOLLOWED_BY)
+            deadline = started + 60 * minutes * FOLLOWED_BY
+            taught = teach_head(backbone, tasks, takes, seed, deadline, device=place)
         profiles, validation = calibrate(taught.profiles, taught.readings, rate)
         learnt = [take for take in taught.takes if take.record.split == "train"]
         held = [take for take in taught.takes if take.record.split != "train"]
         left_out |= taught.left_out
         measured = advice.summary(profiles, taught.readings, learnt, held, left_out, validation)
-        if taught.steps < ENOUGH_STEPS:
-            measured["warnings"].append(f"there was time for only {taught.steps} steps: give more --minutes")
-        if taught.untried:
-            measured["warnings"].append(
-                f"there was no time to try {taught.untried} episodes: give more --minutes"
-            )
+        lacking = {
+            f"look at {taught.unseen} frames": taught.unseen,
+            f"take {taught.untaken} of {taught.steps + taught.untaken} steps": taught.untaken,
+            f"try {taught.untried} episodes": taught.untried,
+        }
+        measured["warnings"] += [
+            f"there was no time to {work}: give more --minutes" for work, count in lacking.items() if count
+        ]
         if earlier:
             measured["comparison"] = earlier.compare(before, added, taught.readings, profiles)
             profiles = [replace(one, aliases=earlier.aliases(one.task)) for one in profiles]
         spent = round((time.monotonic() - started) / 60, 2)
         training = {"minutes": spent, "seed": seed, "frames": taught.frames, "steps": taught.steps}
         camera, *extra = map(camera_name, batches[0])
-        card = Card("head", HEAD_BASE, shape, cached_revision(HEAD_BASE), (), camera, tuple(extra))
+        card = Card("head", HEAD_BASE, shape, HEAD_REVISION, (), camera, tuple(extra))
         card = replace(card, training=training | {"validation": validation}, calibration=measured)
         signatures = stack(stored_signature(take.shards, take.record) for take in learnt)
-        arrays = to_arrays(taught.heads.state_dict(prefix="head.")) | {SIGNATURES: signatures}
-        save_checkpoint(folder, card, arrays, taught.judge, profiles)
+        arrays = {f"head.{name}": value for name, value in taught.heads.arrays().items()}
+        save_checkpoint(folder, card, arrays | {SIGNATURES: signatures}, taught.judge, profiles)
     return training | measured

@@ -13,8 +13,11 @@ from egotsr_ros.nodes import qos
 class Reader:
     """A monitor whose completion is the number painted on the frame, in percent."""
 
+    engine = "paint"
+
     def __init__(self):
-        self.tasks, self.frames = [], []
+        self.tasks, self.frames, self.overrides = [], [], []
+        self.threads = None
         self.error = None
         self.state = core.State.ADVANCING
         self.open = threading.Event()
@@ -27,6 +30,12 @@ class Reader:
 
     def load(self, judge, device):
         return self
+
+    def use_threads(self, threads):
+        self.threads = threads
+
+    def override(self, overrides):
+        self.overrides.append(overrides)
 
     def start(self, task, **reference):
         self.tasks.append(task)

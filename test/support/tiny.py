@@ -6,7 +6,7 @@ import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
-from egotsr_ros.models.backbone import HALF
+from egotsr_ros.models.patches import HALF
 from egotsr_ros.models.vlm.families import CLIP
 
 FAMILIES = ("smolvlm", "qwen2_5_vl", "qwen3_vl")

@@ -65,7 +65,8 @@ def test_the_card_tells_what_was_taught_and_left_out(judge):
     card = read_card(judge)
     measured, episodes = card.calibration, card.calibration["episodes"]
     assert (card.kind, card.tasks, card.training["steps"]) == ("head", (Task(TASK),), 500)
-    assert sorted(path.name for path in judge.iterdir()) == ["episodes", "judge.json", "judge.safetensors"]
+    files = ["backbone.safetensors", "episodes", "judge.json", "judge.safetensors"]
+    assert sorted(path.name for path in judge.iterdir()) == files
     assert [entry["name"] for entry in episodes["left_out"]] == ["broken", "reset"]
     assert episodes["validation"] and not set(episodes["validation"]) & set(episodes["train"])
     assert measured["validation"]["pairs"]["long"]["accuracy"] > 90
@@ -192,8 +193,8 @@ def test_teach_keeps_to_its_minutes_on_a_slow_clock(tmp_path, videos, tiny_backb
     clock = SimpleNamespace(monotonic=lambda: float(next(readings)))
     for module in (teach, following, head_teach, dataset, fit):
         monkeypatch.setattr(module, "time", clock)
-    training = teach.teach(videos, tmp_path / "judge", selection=Selection(task=TASK), minutes=0.7)
-    assert 0.6 < training["minutes"] <= 0.7
+    training = teach.teach(videos, tmp_path / "judge", selection=Selection(task=TASK), minutes=0.4)
+    assert 0.3 < training["minutes"] <= 0.4
     assert any("--minutes" in warning for warning in training["warnings"])
     assert any("no time" in entry["reason"] for entry in training["episodes"]["left_out"])
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoTokenizer, BitsAndBytesConfig
 
 from egotsr_ros.core import Image, ModelError
-from egotsr_ros.models.devices import choose_dtype
+from egotsr_ros.models.devices import choose_dtype, memory_advice
 from egotsr_ros.models.hub import fetching
 from egotsr_ros.models.vlm.families import FAMILIES, SMOLVLM, Family
 
@@ -61,7 +61,7 @@ def load_base(name: str, device: torch.device, precision: str = "fp32", revision
     dtype = choose_dtype(precision, device)
     options = {"quantization_config": _four_bits(dtype)} if precision == "4bit" else {}
     source: dict[str, Any] = {"revision": revision or None, "trust_remote_code": False}
-    with fetching(name):
+    with fetching(name), memory_advice():
         config = AutoConfig.from_pretrained(name, **source)
         if config.model_type not in FAMILIES:
             raise ModelError(

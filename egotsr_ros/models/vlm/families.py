@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from egotsr_ros.core import Image
-from egotsr_ros.models.backbone import HALF, pixels
+from egotsr_ros.models.backbone import pixels
+from egotsr_ros.models.patches import HALF
 from egotsr_ros.models.prompt import Chat
 
 CLIP = ((0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711))

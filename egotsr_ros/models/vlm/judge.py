@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from egotsr_ros.core import Answers, Image, Task, Verdict
-from egotsr_ros.models.backbone import batches
-from egotsr_ros.models.devices import memory_advice
+from egotsr_ros.models.devices import describe_engine, memory_advice, precision_name, use_threads
 from egotsr_ros.models.judge import Features, Model, strangeness
+from egotsr_ros.models.patches import batches
 from egotsr_ros.models.vlm.language import Asked, Language
 from egotsr_ros.tracking.scenes import is_blank
 
@@ -32,6 +32,15 @@ class VlmJudge(Model):
         self._see = see
         self._reasons = reasons
         self._turn = threading.Lock()
+
+    @property
+    def engine(self) -> str:
+        model = self.language.model
+        packed = getattr(self.language.base.model, "is_quantized", False)
+        return describe_engine(model.device, "4bit" if packed else precision_name(model.dtype))
+
+    def use_threads(self, threads: int) -> None:
+        use_threads(threads)
 
     @torch.no_grad()
     @memory_advice()

@@ -30,14 +30,11 @@ class _Goal:
 class MonitorTaskServer:
     """Accepts every goal at once. One that cannot be followed aborts, and replaces nothing."""
 
-    def __init__(
-        self, node: Node, queue: TaskQueue, watchdog: Watchdog, plans: PlanClient, unsure_timeout: float
-    ) -> None:
+    def __init__(self, node: Node, queue: TaskQueue, watchdog: Watchdog, plans: PlanClient) -> None:
         self._node = node
         self._queue = queue
         self._watchdog = watchdog
         self._plans = plans
-        self._unsure_timeout = unsure_timeout
         self._goal: _Goal | None = None
         self.server = ActionServer(
             node,
@@ -64,6 +61,7 @@ class MonitorTaskServer:
         if self._goal is None:
             return
         reading = self._watchdog.read(self._queue.current)
+        self._goal.referee.unsure_timeout = self._watchdog.settings.unsure_timeout
         if self._goal.handle.is_cancel_requested:
             self.end(ErrorCode.NONE, "cancelled", reading)
             self._queue.monitor(Assignment())
@@ -97,7 +95,7 @@ class MonitorTaskServer:
         self.end(ErrorCode.REPLACED, f"replaced by the goal {assignment.task_id}")
         self._queue.monitor(assignment)
         config = self._queue.catalog.config(task.instruction)
-        referee = Referee(terms, config, self._unsure_timeout, self._watchdog.now())
+        referee = Referee(terms, config, self._watchdog.settings.unsure_timeout, self._watchdog.now())
         self._goal = _Goal(handle, referee, Future(executor=self._node.executor))
         if planned:
             self._plans.request(task, partial(self._on_plan, assignment, terms))

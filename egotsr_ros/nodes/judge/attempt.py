@@ -9,6 +9,8 @@ from typing import Protocol
 from egotsr_ros.core import Frame, Image, Progress, Task
 from egotsr_ros.nodes.judge.references import Reference
 from egotsr_ros.nodes.judge.views import Arrival, Moment, decode
+from egotsr_ros.nodes.settings import Settings
+from egotsr_ros.tracking import Overrides
 
 MAX_STAMP_STEP = 60.0
 """Seconds. A longer step between two stamps is a clock being set, not time passing."""
@@ -20,9 +22,16 @@ class Tracker(Protocol):
 
     def update(self, frame: Frame) -> Progress: ...
 
+    def override(self, overrides: Overrides) -> None: ...
+
 
 class Monitor(Protocol):
     """What the node asks of a loaded judge. It passes a keyword only when it has a value for it."""
+
+    @property
+    def engine(self) -> str: ...
+
+    def use_threads(self, threads: int) -> None: ...
 
     def start(
         self, task: Task, *, reference: Path | None = None, goal_image: Path | None = None
@@ -58,6 +67,7 @@ class Attempt:
         self._tracker: Tracker | None = None
         self._last: Arrival | None = None
         self._time = 0.0
+        self._overrides = Overrides()
 
     @property
     def unprepared(self) -> bool:
@@ -73,7 +83,7 @@ class Attempt:
             tracker, failure = None, error
         self.since, self._tracker, self.failure = time.monotonic(), tracker, failure
 
-    def judge(self, monitor: Monitor, moment: Moment) -> Result:
+    def judge(self, monitor: Monitor, moment: Moment, settings: Settings) -> Result:
         """Show the tracker every view that can be decoded."""
         images, unusable = decode(moment)
         oldest = min(images or moment, key=lambda view: view.taken)
@@ -83,6 +93,10 @@ class Attempt:
         try:
             if self._tracker is None:
                 self._tracker = monitor.start(self.task)
+            monitor.use_threads(settings.threads)
+            if settings.overrides != self._overrides:
+                self._overrides = settings.overrides
+                self._tracker.override(self._overrides)
             lead = next(iter(images))
             estimate = self._tracker.update(
                 Frame(self._advance(lead), image, tuple(others), lead.camera == 0)

@@ -30,11 +30,9 @@ class _Check:
 class CheckTaskServer:
     """Judges frames that arrive after the call: one, or as many as `DONE` needs if the task may be done."""
 
-    def __init__(
-        self, node: Node, queue: TaskQueue, watchdog: Watchdog, plans: PlanClient, plan_seconds: float
-    ) -> None:
-        """A check without subtasks waits for the planner's, for up to `plan_seconds`."""
-        self._plans, self._plan_seconds = plans, plan_seconds
+    def __init__(self, node: Node, queue: TaskQueue, watchdog: Watchdog, plans: PlanClient) -> None:
+        """A check without subtasks waits for the planner's, for up to `max_age`."""
+        self._plans = plans
         self._node = node
         self._queue = queue
         self._watchdog = watchdog
@@ -77,7 +75,9 @@ class CheckTaskServer:
         check = _Check(assignment, Future(executor=self._node.executor))
         self._checks.append(check)
         if self._plans.can_plan(assignment.attempt.task):
-            self._plans.request(assignment.attempt.task, partial(self._start, check), self._plan_seconds)
+            self._plans.request(
+                assignment.attempt.task, partial(self._start, check), self._watchdog.settings.max_age
+            )
         else:
             self._start(check, assignment.attempt.task)
         answer: Reading = await check.answer

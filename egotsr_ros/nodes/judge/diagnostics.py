@@ -43,6 +43,7 @@ class Diagnostics:
             "age_seconds": f"{reading.age:.3f}",
             "dropped_frames": str(self._worker.skipped),
             **self._model,
+            "engine": self._worker.engine,
         }
         level = LEVELS.get(reading.fault, DiagnosticStatus.WARN)
         if reading.missing and not reading.fault:

@@ -41,7 +41,7 @@ class Referee:
 
     def __init__(self, terms: Terms, config: TrackerConfig, unsure_timeout: float, now: float) -> None:
         self._terms = terms
-        self._unsure_timeout = unsure_timeout
+        self.unsure_timeout = unsure_timeout
         self._now = now
         self._config = config
         self._elapsed = self._blind = 0.0
@@ -86,6 +86,6 @@ class Referee:
         self._regressing.update(estimate.time, False)
         if fault is not ErrorCode.NOT_READY:
             self._blind += step
-        if fault in (ErrorCode.CAMERA_LOST, ErrorCode.UNKNOWN_TASK) or self._blind >= self._unsure_timeout:
+        if fault in (ErrorCode.CAMERA_LOST, ErrorCode.UNKNOWN_TASK) or self._blind >= self.unsure_timeout:
             return fault, estimate.status
         return None

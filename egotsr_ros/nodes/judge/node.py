@@ -23,7 +23,7 @@ from egotsr_ros.nodes.judge.plans import PlanClient
 from egotsr_ros.nodes.judge.readings import Reading, Watchdog
 from egotsr_ros.nodes.judge.task_queue import TaskQueue
 from egotsr_ros.nodes.judge.worker import Worker
-from egotsr_ros.nodes.settings import DEFAULTS, OVERLAY_TOPIC
+from egotsr_ros.nodes.settings import DEFAULTS, OVERLAY_TOPIC, TUNABLE
 
 CAMERA_SEARCH_PERIOD = 0.5
 CLIENTS_PERIOD = 0.1
@@ -31,7 +31,7 @@ DIAGNOSTICS_PERIOD = 2.0
 
 
 def load_monitor(judge: str, device: str, **options: Any) -> Monitor:
-    """Load the real judge. Importing torch takes seconds, so that too happens on the worker."""
+    """Load the real judge. Its imports are slow, so they too happen on the worker."""
     from egotsr_ros.workflows import monitor
 
     return monitor.Monitor.load(judge, device, **options)
@@ -40,23 +40,23 @@ def load_monitor(judge: str, device: str, **options: Any) -> Monitor:
 class JudgeNode(BaseNode):
     """Publishes `progress` with each estimate and at a fixed rate, and serves the action and the service."""
 
+    tunable = TUNABLE
+
     def __init__(self, load: Callable[..., Monitor] = load_monitor, **options: Any) -> None:
         super().__init__("judge", required="judge", **options)
         settings = self.settings
         card = find_card(settings.judge)
         self._catalog = TaskCatalog(card, settings)
         self.get_logger().info(f"loading {settings.judge}; a model that is not cached is downloaded")
-        judged = self.create_guard_condition(self._publish)
-        self._worker = Worker(lambda: self._load(load), judged.trigger)
+        judged = self.create_guard_condition(self._on_judged)
+        self._worker = Worker(lambda: self._load(load), judged.trigger, settings)
         self.cleanup.callback(self._worker.close)
         self._watchdog = Watchdog(self, settings, card, self._worker)
         self._queue = TaskQueue(self._catalog, self._worker)
         self._plans = PlanClient(self)
-        self._goals = MonitorTaskServer(
-            self, self._queue, self._watchdog, self._plans, settings.unsure_timeout
-        )
+        self._goals = MonitorTaskServer(self, self._queue, self._watchdog, self._plans)
         self.cleanup.callback(self._goals.server.destroy)
-        self._checks = CheckTaskServer(self, self._queue, self._watchdog, self._plans, settings.max_age)
+        self._checks = CheckTaskServer(self, self._queue, self._watchdog, self._plans)
         self._overlay = Overlay()
         self._last = self._read()
         self._drawn: tuple[object, ...] = ()
@@ -75,6 +75,10 @@ class JudgeNode(BaseNode):
         self.repeat(CLIENTS_PERIOD, self._serve)
         self.repeat(DIAGNOSTICS_PERIOD, lambda: diagnostics.publish(self._read()))
 
+    def retune(self) -> None:
+        self._watchdog.retune(self.settings)
+        self._worker.retune(self.settings)
+
     def take_leave(self) -> bool:
         waiting, self._leaving = self._goals.busy or self._checks.busy, True
         self._goals.end(ErrorCode.JUDGE_FAILED, str(self._worker.failure or "the judge node was stopped"))
@@ -84,7 +88,7 @@ class JudgeNode(BaseNode):
 
     def _load(self, load: Callable[..., Monitor]) -> Monitor:
         """Prepare the launch reference as part of loading, so that a player does not start without it."""
-        given = {name: getattr(self.settings, name) for name in ("precision", "model", "scout")}
+        given = {name: getattr(self.settings, name) for name in ("precision", "model", "scout", "threads")}
         options = {name: value for name, value in given.items() if value != DEFAULTS[name]}
         monitor = load(self.settings.judge, self.settings.device, **options)
         if reference := self._catalog.launched_reference:
@@ -118,6 +122,11 @@ class JudgeNode(BaseNode):
         if self._worker.failure and not self._leaving:
             raise self._worker.failure
         self._watchdog.refresh()
+
+    def _on_judged(self) -> None:
+        if not self._watchdog.watching:
+            self._watchdog.refresh()
+        self._publish()
 
     def _serve(self) -> None:
         self._plans.advance()

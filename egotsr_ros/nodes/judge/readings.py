@@ -72,7 +72,7 @@ class Watchdog:
 
     def __init__(self, node: Node, settings: Settings, card: Card, worker: Worker) -> None:
         self._node = node
-        self._settings = settings
+        self.settings = settings
         self._worker = worker
         self.cameras = Feeds(node, settings, card, self._on_frame)
         self._moments = Moments(settings.frame_timeout)
@@ -81,6 +81,15 @@ class Watchdog:
         self._last_frame_at: float | None = None
         self._streaming_since = 0.0
         self._silence = "no frames"
+
+    @property
+    def watching(self) -> bool:
+        """Whether it has begun to look for cameras."""
+        return self._ready_at is not None
+
+    def retune(self, settings: Settings) -> None:
+        """Go on with other time limits."""
+        self.settings, self._moments.frame_timeout = settings, settings.frame_timeout
 
     def expects_estimate(self, attempt: Attempt) -> bool:
         """Return whether the judge has loaded, and the attempt is not held up by its reference."""
@@ -96,7 +105,7 @@ class Watchdog:
         self.cameras.refresh()
         topics, silent = self.cameras.topics, self._silent_topics()
         self._silence = f"no frames on {', '.join(topics)}" if topics else "no frames"
-        if (silent or not topics) and time.monotonic() - self._ready_at >= self._settings.frame_timeout:
+        if (silent or not topics) and time.monotonic() - self._ready_at >= self.settings.frame_timeout:
             explanation = self.cameras.explain_silence(silent)
             self._node.get_logger().warning(explanation, throttle_duration_sec=WARNING_PERIOD)
             if self._is_silent():
@@ -132,7 +141,7 @@ class Watchdog:
         if attempt.failure:
             return ErrorCode.JUDGE_FAILED, State.UNSURE, describe_failure(attempt.failure)
         if self._ready_at is None:
-            launched = self._settings.reference or self._settings.goal_image
+            launched = self.settings.reference or self.settings.goal_image
             status = "loading the judge and preparing its reference" if launched else "loading the judge"
             return ErrorCode.NOT_READY, State.STARTING, status
         if self._awaits_first_frame():
@@ -142,7 +151,7 @@ class Watchdog:
         return self._judging_obstacle(attempt, result, age)
 
     def _judging_obstacle(self, attempt: Attempt, result: Result | None, age: float) -> Obstacle | None:
-        max_age = self._settings.max_age
+        max_age = self.settings.max_age
         if attempt.unprepared:
             return ErrorCode.NOT_READY, State.STARTING, f"preparing {attempt.reference}"
         if result is None or result.arrival.received < self._streaming_since:
@@ -193,11 +202,11 @@ class Watchdog:
         if self._ready_at is None:
             return True
         waited = time.monotonic() - self._ready_at
-        return self._last_frame_at is None and waited < self._settings.frame_timeout
+        return self._last_frame_at is None and waited < self.settings.frame_timeout
 
     def _is_silent(self) -> bool:
         last = self._last_frame_at
-        return last is None or time.monotonic() - last > self._settings.frame_timeout
+        return last is None or time.monotonic() - last > self.settings.frame_timeout
 
     def _age(self, arrival: Arrival) -> float:
         if arrival.delay is not None and (age := self.now() - arrival.stamp) >= 0:

@@ -38,7 +38,7 @@ class Moments:
     """Keeps each camera's newest message. The first camera that is in step sets the pace."""
 
     def __init__(self, frame_timeout: float) -> None:
-        self._frame_timeout = frame_timeout
+        self.frame_timeout = frame_timeout
         self._newest: dict[int, Arrival] = {}
         self._offered: set[str] = set()
 
@@ -54,7 +54,7 @@ class Moments:
     def live(self, now: float) -> list[Arrival]:
         """Return the newest message of each camera that is not silent."""
         views = (self._newest[camera] for camera in sorted(self._newest))
-        return [view for view in views if now - view.received <= self._frame_timeout]
+        return [view for view in views if now - view.received <= self.frame_timeout]
 
     def in_step(self, now: float) -> Moment:
         """Return those of them that were taken about when the freshest was."""

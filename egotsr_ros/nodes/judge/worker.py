@@ -3,6 +3,7 @@
 So an attempt that waits, for its reference or for an endpoint that hangs, holds up no other.
 """
 
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -11,6 +12,7 @@ from egotsr_ros.core import EgotsrError, ModelError
 from egotsr_ros.nodes.judge.attempt import Attempt, Monitor
 from egotsr_ros.nodes.judge.references import Reference
 from egotsr_ros.nodes.judge.views import Moment
+from egotsr_ros.nodes.settings import Settings
 
 UNHEARD_SECONDS = 5.0
 """A check does not wait for its reference, so a slow failure is kept this long for the caller's next try."""
@@ -24,13 +26,16 @@ The first attempt is allowed twice as many, so that checks cannot crowd out a go
 class Worker:
     """Holds only the newest frame, so that a slow judge skips frames and never falls behind."""
 
-    def __init__(self, load: Callable[[], Monitor], on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, load: Callable[[], Monitor], on_change: Callable[[], None], settings: Settings
+    ) -> None:
         """Start loading. `on_change` is called from the worker's threads, and never after `close`."""
+        self._settings = settings
         self.failure: EgotsrError | None = None
         """Why the judge could not be loaded."""
         self.judged = 0
         self.skipped = 0
-        """Frames that a newer one replaced while the judge was busy."""
+        """Frames that a newer one replaced while the judge was busy, or waited for `max_rate`."""
         self.seconds = 0.0
         """How long the last frame took to judge. All three are of the first attempt."""
         self._monitor: Monitor | None = None
@@ -49,6 +54,17 @@ class Worker:
     def ready(self) -> bool:
         """Whether the judge has loaded."""
         return self._monitor is not None
+
+    @property
+    def engine(self) -> str:
+        """What runs the judge, once it has loaded."""
+        return self._monitor.engine if self._monitor else ""
+
+    def retune(self, settings: Settings) -> None:
+        """Use these from the next frame on."""
+        with self._changed:
+            self._settings = settings
+            self._changed.notify_all()
 
     def follow(self, attempts: Sequence[Attempt]) -> None:
         """Judge frames for these attempts alone. A new one sees no frame that came before it."""
@@ -80,6 +96,8 @@ class Worker:
             with self._changed:
                 self._monitor = monitor
                 self._dispatch()
+                if not self._closed:
+                    self._on_change()
 
     def _dispatch(self) -> None:
         """Start the threads that are missing, and wake the others to see whether they are still wanted."""
@@ -127,12 +145,20 @@ class Worker:
             if not self._closed:
                 self._on_change()
 
+    def _rest(self, started: float) -> float:
+        """Return the seconds until `max_rate` allows the estimate after the one that `started` then."""
+        rate = self._settings.max_rate
+        return min(started + 1 / rate - time.monotonic(), threading.TIMEOUT_MAX) if rate else 0.0
+
     def _judge(self, monitor: Monitor, attempt: Attempt) -> None:
-        seen = None
+        seen, started = None, -math.inf
         while True:
             with self._changed:
-                while self._offered == seen and attempt in self._attempts:
-                    self._changed.wait()
+                while attempt in self._attempts:
+                    rest = self._rest(started)
+                    if rest <= 0 and self._offered != seen:
+                        break
+                    self._changed.wait(rest if rest > 0 else None)
                 if attempt not in self._attempts:
                     return
                 first = attempt is self._attempts[0]
@@ -143,7 +169,7 @@ class Worker:
                 )
             if views:
                 started = time.monotonic()
-                result = attempt.judge(monitor, views)
+                result = attempt.judge(monitor, views, self._settings)
                 with self._changed:
                     attempt.result = result
                     if first:

@@ -54,6 +54,11 @@ ARGUMENTS = {
     "frame_timeout": "seconds without a frame before the state is LOST",
     "max_age": "seconds before an estimate stops being valid",
     "unsure_timeout": "seconds without a valid estimate before a goal aborts",
+    "max_rate": "the most estimates a second; 0, the default, is the camera's rate",
+    "threads": "the most cores that a model takes; 0, the default, is all",
+    "patience": "seconds without a gain before the state is STALLED, in place of the calibrated ones",
+    "fall": "the loss of completion that is REGRESSING, in place of the calibrated one",
+    "done_margin": "log-odds added to the calibrated bar for DONE",
     "camera": "which of the bag's cameras to play, as 'a' or 'a,b'",
     "episodes": "which of the bag's episodes to play, such as 0,3,10-19",
     "loop": "true to play the bag again and again",
@@ -155,6 +160,6 @@ def _parameters(node: str, settings: Settings) -> dict[str, Any]:
 
 
 def _yaml(value: object) -> str:
-    if isinstance(value, bool | float):
+    if isinstance(value, int | float):
         return str(value).lower()
     return yaml.safe_dump(value, default_style='"', default_flow_style=True, width=sys.maxsize).strip()

@@ -42,13 +42,15 @@ def main(argv: Sequence[str]) -> int:
         signal.signal(number, lambda number, _: signals.append(number))
     parent = os.environ.get(SUPERVISOR_VARIABLE)
     logging.basicConfig(format="%(message)s")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Or NumPy takes every core, whatever `threads` is.
 
-    from egotsr_ros.core import EgotsrError
+    from egotsr_ros.core.errors import EgotsrError, naming_packages
 
     status = 0
     try:
         require_ros()
-        _spin(argv, lambda: bool(signals) or parent not in (None, str(os.getppid())))
+        with naming_packages():
+            _spin(argv, lambda: bool(signals) or parent not in (None, str(os.getppid())))
     except (EgotsrError, OSError) as error:
         print(f"egotsr {argv[0]} node: {error}", file=sys.stderr)
         status = 2

@@ -4,7 +4,9 @@ import math
 import time
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from zlib import crc32
 
 import numpy as np
@@ -15,7 +17,9 @@ from tqdm import tqdm
 from egotsr_ros.core import Image
 from egotsr_ros.data.images import decode_image
 from egotsr_ros.data.shards import EpisodeRecord
-from egotsr_ros.models.backbone import Backbone, batches
+from egotsr_ros.models.backbone import whitened_components
+from egotsr_ros.models.head.engines import Engine
+from egotsr_ros.models.head.judge import FRAMES_AT_ONCE, Floats, cells
 from egotsr_ros.training.augment import augment, clutter
 from egotsr_ros.training.head.ridge import WHOLE_VIEW
 from egotsr_ros.training.takes import FINISHED_FROM, Take, at_most, spread, unfinished_by
@@ -31,8 +35,8 @@ CLUTTERED = 0.6
 """The share of the augmented frames that also get clutter."""
 MIN_FRAMES = 8
 IDLE_FRAMES = 6
-SPARE = 0.1
-"""The share of the time left that is not planned for, so that the last takes are not crowded out."""
+STRIDES = (4, 2, 1)
+"""After a few frames of every take come every fourth, every second, and the rest."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,13 @@ class Views:
     def descriptors(self) -> Tensor:
         """A row for each frame, which describes the whole picture."""
         return self.cells[:, WHOLE_VIEW].flatten(1)
+
+    @classmethod
+    def join(cls, parts: Sequence["Views"]) -> "Views":
+        """Return all of the parts' frames, in order."""
+        frames, order = torch.tensor([frame for part in parts for frame in part.frames]).sort(stable=True)
+        tensors = ([part.cells for part in parts], [part.patches for part in parts])
+        return cls(frames.tolist(), *(torch.cat(one)[order] for one in tensors))
 
 
 @dataclass(frozen=True)
@@ -72,68 +83,82 @@ class Demonstration:
         return self.completion < 1 - unfinished_by(self.take.record)
 
 
-def fit_basis(takes: Sequence[Take], backbone: Backbone) -> Tensor:
+def fit_basis(takes: Sequence[Take], backbone: Engine) -> Floats:
     """Return the main components of the patches of a few frames from all over the takes."""
     images: list[Image] = []
     for take in at_most(takes, 12):
         images += map(decode_image, spread(list(take.shards.jpegs(take.record)), 3))
-    return backbone.main_components(images)
+    seen = backbone(images)
+    rows = torch.from_numpy(seen.patches - seen.descriptors[:, 1, None, None]).flatten(0, 2)
+    return np.asarray(whitened_components(rows).numpy())
 
 
-def look(backbone: Backbone, basis: Tensor, frames: Sequence[int], images: Sequence[Image]) -> Views:
+def look(backbone: Engine, basis: Floats, frames: Sequence[int], images: Sequence[Image]) -> Views:
     """Return the views of `frames`, whose pictures these are."""
-    seen = [(one.cells, one.reduced(basis).half()) for one in map(backbone, batches(images))]
-    return Views(frames, *(torch.cat(parts).cpu() for parts in zip(*seen, strict=True)))
+    parts = []
+    for start in range(0, len(frames), FRAMES_AT_ONCE):
+        batch = slice(start, start + FRAMES_AT_ONCE)
+        seen = backbone(images[batch])
+        reduced = torch.from_numpy(seen.reduced(basis)).half()
+        parts.append(Views(frames[batch], torch.from_numpy(cells(seen)), reduced))
+    return Views.join(parts)
 
 
 def encode_takes(
     takes: Sequence[Take],
-    backbone: Backbone,
-    basis: Tensor,
+    backbone: Engine,
+    basis: Floats,
+    pool: ThreadPoolExecutor,
     deadline: float,
     seed: int,
     budget: int = FRAMES_PER_TASK,
-) -> list[Demonstration]:
-    """Encode each take, thinning its frames evenly if all would not fit before `deadline`.
+) -> tuple[list[Demonstration], int]:
+    """Return the takes encoded, and how many planned frames there was no time for.
 
-    Past the deadline, takes are left out, except those that a task cannot be taught without.
+    It goes through all takes several times, ever more finely, so the clock changes nothing until
+    `deadline`. After that it encodes only the first frames of takes that a task cannot be taught without.
     """
-    wanted = _plan_frames(takes, budget)
-    left = sum(len(frames) for plan in wanted for frames in plan)
-    started = time.monotonic()
-    backbone([decode_image(next(takes[0].shards.jpegs(takes[0].record)))] * 2)
-    done, spent = 2, time.monotonic() - started
-    demonstrations = []
+    plans = _plan_frames(takes, budget)
+    parts: list[tuple[list[Views], list[Views]]] = [([], []) for _ in takes]
     taught: Counter[tuple[int, int]] = Counter()
+    left, late = sum(len(frames) for plan in plans for frames in plan), False
     with tqdm(desc="encoding", total=left, unit="frame", disable=None) as bar:
-        for take, plan in zip(takes, wanted, strict=True):
-            started, record, planned = time.monotonic(), take.record, sum(map(len, plan))
-            if started > deadline and taught[take.task, take.camera] >= MIN_EPISODES:
-                continue
-            taught[take.task, take.camera] += record.split == "train" and not take.failed
-            share = min((1 - SPARE) * (deadline - started) * done / spent, MAX_FRAMES - done) / left
-            plain, varied = (at_most(one, max(MIN_FRAMES, int(len(one) * share))) for one in plan)
-            jpegs = list(take.shards.jpegs(record))
-            images = {frame: decode_image(jpegs[frame]) for frame in {*plain, *varied}}
-            changed = [
-                _vary(
-                    images[frame],
-                    np.random.default_rng([seed, crc32(jpegs[frame]), varied[:at].count(frame)]),
-                )
-                for at, frame in enumerate(varied)
-            ]
-            views = (
-                look(backbone, basis, plain, [images[frame] for frame in plain]),
-                look(backbone, basis, varied, changed),
-            )
-            demonstrations.append(Demonstration(take, *views, torch.tensor(record.completion)))
-            done, left = done + len(plain) + len(varied), left - planned
-            spent += time.monotonic() - started
-            bar.update(planned)
-    return demonstrations
+        for turn in range(1 + len(STRIDES)):
+            for take, plan, found in zip(takes, plans, parts, strict=True):
+                late = late or time.monotonic() > deadline
+                if late and (turn or taught[take.task, take.camera] >= MIN_EPISODES):
+                    continue
+                taught[take.task, take.camera] += take.record.split == "train" and not take.failed
+                jpegs = list(take.shards.jpegs(take.record))
+                for frames, views, varied in zip(plan, found, (None, seed), strict=True):
+                    if places := _turns(len(frames))[turn]:
+                        images = list(pool.map(partial(_picture, jpegs, frames, varied), places))
+                        views.append(look(backbone, basis, [frames[place] for place in places], images))
+                        left -= len(places)
+                        bar.update(len(places))
+    demonstrations = [
+        Demonstration(take, Views.join(plain), Views.join(varied), torch.tensor(take.record.completion))
+        for take, (plain, varied) in zip(takes, parts, strict=True)
+        if plain
+    ]
+    return demonstrations, left
 
 
-def _vary(image: Image, rng: np.random.Generator) -> Image:
+def _turns(count: int) -> list[list[int]]:
+    """Deal the places in a plan of so many frames to the turns."""
+    turns = [at_most(range(count), MIN_FRAMES)]
+    for stride in STRIDES:
+        turns.append(sorted(set(range(0, count, stride)).difference(*turns)))
+    return turns
+
+
+def _picture(jpegs: Sequence[bytes], frames: Sequence[int], seed: int | None, place: int) -> Image:
+    """With a seed it is augmented, and differently each time that its frame comes in the plan."""
+    frame = frames[place]
+    image = decode_image(jpegs[frame])
+    if seed is None:
+        return image
+    rng = np.random.default_rng([seed, crc32(jpegs[frame]), frames[:place].count(frame)])
     return augment(clutter(image, rng) if rng.random() < CLUTTERED else image, rng)
 
 
@@ -148,7 +173,12 @@ def _plan_frames(takes: Sequence[Take], budget: int) -> list[tuple[list[int], li
         count = budget * len(frames) / totals[take.task, take.camera]
         varied = min(AUGMENTED * count, MAX_REPEATS * len(frames)) if take.record.split == "train" else 1
         plans.append((at_most(frames, max(MIN_FRAMES, round(count))), spread(frames, math.ceil(varied))))
-    return plans
+    share = MAX_FRAMES / sum(len(frames) for plan in plans for frames in plan)
+
+    def thinned(frames: list[int]) -> list[int]:
+        return at_most(frames, max(MIN_FRAMES, int(len(frames) * share)))
+
+    return [(thinned(plain), thinned(varied)) for plain, varied in plans]
 
 
 def _useful_frames(record: EpisodeRecord) -> list[int]:

@@ -1,7 +1,9 @@
 """Trains the head: on successes, on where each failure stopped, and on other tasks' episodes."""
 
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from torch import Tensor
@@ -9,10 +11,10 @@ from torch.nn import functional
 from tqdm import tqdm
 
 from egotsr_ros.core import ModelError
-from egotsr_ros.models.head import Head
 from egotsr_ros.tracking import TrackerConfig, levels
 from egotsr_ros.tracking.levels import completion
 from egotsr_ros.training.head.dataset import Demonstration
+from egotsr_ros.training.head.network import Head
 
 LEVELS = torch.from_numpy(levels.LEVELS).float()
 STEPS, STEPS_PER_TASK, STEPS_PER_EPISODE, MAX_STEPS = 300, 400, 30, 3400
@@ -35,36 +37,84 @@ def steps_for(tasks: int, episodes: int) -> int:
     return min(max(STEPS + STEPS_PER_TASK * tasks, STEPS_PER_EPISODE * episodes), MAX_STEPS)
 
 
-def fit_head(head: Head, demos: Sequence[Demonstration], tasks: int, deadline: float, steps: int) -> int:
-    """Train for `steps` or until `deadline`, and return the steps taken."""
-    patches = torch.cat([views.patches for demo in demos for views in (demo.plain, demo.augmented)])
+def fit_heads(
+    heads: Sequence[Head],
+    lessons: Sequence[Sequence[Demonstration]],
+    tasks: int,
+    deadline: float,
+    steps: int,
+    seed: int,
+) -> int:
+    """Train each head on its lesson, side by side, and return the fewest steps that one took.
+
+    Each has one thread, which is quicker than sharing its small sums, and the same on any number of cores.
+    """
+    stopped, threads = threading.Event(), torch.get_num_threads()
+
+    def fit(number: int) -> int:
+        torch.set_num_threads(1)
+        rng = torch.Generator().manual_seed(seed + number * 2**20)
+        return fit_head(
+            heads[number], lessons[number], tasks, pace(steps, deadline, stopped, bar.update), rng
+        )
+
+    style = "{l_bar}{bar}| [{elapsed}]"
+    with (
+        tqdm(desc="training", total=len(heads) * steps, disable=None, bar_format=style) as bar,
+        ThreadPoolExecutor(len(heads)) as pool,
+    ):
+        try:
+            return min(pool.map(fit, range(len(heads))))
+        finally:
+            stopped.set()
+            torch.set_num_threads(threads)
+
+
+def pace(
+    steps: int, deadline: float, stopped: threading.Event, advance: Callable[[int], object]
+) -> Iterator[float]:
+    """Yield the share of training that lies before each step.
+
+    The clock has no say in the first half of the time. From there steps are skipped as it takes to end by
+    `deadline`, so a run that took all of its steps is the same on a busy machine as on a quiet one.
+    """
+    started, step = time.monotonic(), 0
+    while step < steps and not stopped.is_set():
+        yield step / steps
+        hurry = 2 * (time.monotonic() - started) / max(deadline - started, 1e-3) - 1
+        stride = max(1, int(min(hurry, 1) * steps) - step)
+        step += stride
+        advance(stride)
+
+
+def fit_head(
+    head: Head, demos: Sequence[Demonstration], tasks: int, shares: Iterator[float], rng: torch.Generator
+) -> int:
+    """Take a step at each share of the training, and return how many there were."""
+    patches = [frame for demo in demos for views in (demo.plain, demo.augmented) for frame in views.patches]
     endings = torch.cat([demo.finished[_frames(demo)] for demo in demos]).nonzero()[:, 0]
     reviews = list(REVIEWS)
     targets, weights = labels(demos, tasks, [None] * len(demos))
     optimizer = torch.optim.AdamW(head.parameters(), weight_decay=DECAY)
-    started, step, share = time.monotonic(), 0, 0.0
-    with tqdm(desc="training", total=100, disable=None, bar_format="{l_bar}{bar}| [{elapsed}]") as bar:
-        while share < 1:
-            step += 1
-            if reviews and share >= reviews[0]:
-                del reviews[0]
-                targets, weights = labels(
-                    demos, tasks, [_read(head, d) if d.take.failed else None for d in demos]
-                )
-            drawn = torch.cat(
-                [torch.randint(len(patches), (BATCH,)), endings[torch.randint(len(endings), (ENDINGS,))]]
+    step = 0
+    for step, share in enumerate(shares, 1):
+        if reviews and share >= reviews[0]:
+            del reviews[0]
+            targets, weights = labels(
+                demos, tasks, [_read(head, d) if d.take.failed else None for d in demos]
             )
-            kept = functional.dropout(torch.ones(len(drawn), 1, 1, patches.shape[3]), DROPOUT)
-            odds = head(patches[drawn] * kept).cpu()
-            loss = functional.binary_cross_entropy_with_logits(odds, targets[drawn], weights[drawn])
-            if not loss.isfinite():
-                raise ModelError("training diverged: try another --seed")
-            optimizer.param_groups[0]["lr"] = RATE * min(step / 100, 1, 1.3 * (1 - share))
-            optimizer.zero_grad()
-            torch.autograd.backward(loss)
-            optimizer.step()
-            share = max(step / steps, (time.monotonic() - started) / max(deadline - started, 1e-3))
-            bar.update(min(100, int(100 * share)) - bar.n)
+        ends = endings[torch.randint(len(endings), (ENDINGS,), generator=rng)]
+        drawn = torch.cat([torch.randint(len(patches), (BATCH,), generator=rng), ends])
+        batch = torch.stack([patches[index] for index in drawn.tolist()]).float()
+        kept = torch.rand(len(drawn), 1, 1, batch.shape[3], generator=rng) >= DROPOUT
+        odds = head(batch.mul_(kept / (1 - DROPOUT))).cpu()
+        loss = functional.binary_cross_entropy_with_logits(odds, targets[drawn], weights[drawn])
+        if not loss.isfinite():
+            raise ModelError("training diverged: try another --seed")
+        optimizer.param_groups[0]["lr"] = RATE * min(step / 100, 1, 1.3 * (1 - share))
+        optimizer.zero_grad()
+        torch.autograd.backward(loss)
+        optimizer.step()
     return step
 
 

@@ -4,20 +4,24 @@ import math
 import time
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import torch
 
 from egotsr_ros.core import Image, Task
-from egotsr_ros.models.backbone import Backbone
-from egotsr_ros.models.head import Head, HeadJudge, Heads, features, width_for
+from egotsr_ros.models.devices import to_arrays
+from egotsr_ros.models.head.engines import Engine
+from egotsr_ros.models.head.judge import HeadJudge, Heads, features
 from egotsr_ros.models.judge import Features, Profile
+from egotsr_ros.models.runtime import count_threads
 from egotsr_ros.tracking.scenes import fit_scenes
 from egotsr_ros.training.alarms import usual_pace
 from egotsr_ros.training.head.alignment import reconcile
 from egotsr_ros.training.head.dataset import FRAMES_PER_TASK, Demonstration, encode_takes, fit_basis, look
 from egotsr_ros.training.head.examples import fit_parts
-from egotsr_ros.training.head.fit import fit_head, steps_for
+from egotsr_ros.training.head.fit import fit_heads, steps_for
+from egotsr_ros.training.head.network import Head, width_for
 from egotsr_ros.training.readings import Reading, read_takes
 from egotsr_ros.training.takes import Take
 
@@ -43,10 +47,13 @@ class Taught:
     left_out: dict[str, str]
     frames: int
     steps: int
+    unseen: int
+    untaken: int
+    """How many more frames would have been encoded, and how many more steps taken, given time."""
 
 
 def teach_head(
-    backbone: Backbone,
+    backbone: Engine,
     tasks: Sequence[Task],
     takes: Sequence[Take],
     seed: int = 0,
@@ -54,6 +61,7 @@ def teach_head(
     frames: int = FRAMES_PER_TASK,
     steps: int = 0,
     folds: int = FOLDS,
+    device: torch.device | str = "cpu",
 ) -> Taught:
     """Train a head for each fold, on the split `train` without that fold. One fold makes one head of it all.
 
@@ -63,23 +71,21 @@ def teach_head(
     encoded_by, trained_by = (started + share * (deadline - started) for share in (ENCODING, TRAINING))
     takes = [take for take in takes if take.record.split == "train" or not take.camera]
     basis = fit_basis(takes, backbone)
-    encoded = encode_takes(takes, backbone, basis, encoded_by, seed, frames)
-    unseen = {take.name for take in takes} - {demo.take.name for demo in encoded if not demo.take.camera}
-    left_out = dict.fromkeys(unseen, "there was no time to look at it: give more --minutes")
+    with ThreadPoolExecutor(count_threads()) as pool:
+        encoded, skipped = encode_takes(takes, backbone, basis, pool, encoded_by, seed, frames)
+    absent = {take.name for take in takes} - {demo.take.name for demo in encoded if not demo.take.camera}
+    left_out = dict.fromkeys(absent, "there was no time to look at it: give more --minutes")
     kept, backwards = reconcile(encoded)
     left_out |= dict.fromkeys(backwards, "it runs the opposite way to the other demonstrations")
     demos = [demo for demo in kept if demo.take.record.split == "train"]
     fold_of = _deal(demos, folds)
     lessons = [[demo for demo in demos if fold_of.get(demo.take.name) != fold] for fold in range(folds)]
     steps = steps or steps_for(len(tasks), len({demo.take.name for demo in demos}))
-    members, taken = [], []
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        for fold, lesson in enumerate(lessons):
-            members.append(Head(basis.shape[1], len(tasks), width_for(len(tasks))).to(basis.device))
-            now = time.monotonic()
-            until = now + (trained_by - now) / (folds - fold)
-            taken.append(fit_head(members[-1], lesson, len(tasks), until, steps))
+        networks = [Head(basis.shape[1], len(tasks), width_for(len(tasks))).to(device) for _ in lessons]
+    taken = fit_heads(networks, lessons, len(tasks), trained_by, steps, seed)
+    members = [to_arrays(network.state_dict()) for network in networks]
     heads, leading = Heads(basis, members), {demo.take.name: demo for demo in kept if not demo.take.camera}
     profiles = [_profile(task, _successes(demos, index)) for index, task in enumerate(tasks)]
     examiners: dict[int | None, tuple[Heads, list[Profile]]] = {None: (heads, profiles)}
@@ -100,7 +106,9 @@ def teach_head(
     readings = read_takes(examine, wanted := _to_follow(testable), deadline)
     judge, untried = HeadJudge(backbone, heads.read, tasks), len(wanted) - len(readings)
     seen = sum(len(demo.plain.frames) + len(demo.augmented.frames) for demo in demos)
-    return Taught(heads, judge, profiles, used, readings, untried, left_out, seen, min(taken))
+    return Taught(
+        heads, judge, profiles, used, readings, untried, left_out, seen, taken, skipped, steps - taken
+    )
 
 
 def _successes(demos: Sequence[Demonstration], task: int) -> list[Demonstration]:
@@ -136,7 +144,7 @@ def _to_follow(takes: Sequence[Take]) -> list[Take]:
     return chosen
 
 
-def _encode(backbone: Backbone, heads: Heads, demo: Demonstration, images: Sequence[Image]) -> list[Features]:
+def _encode(backbone: Engine, heads: Heads, demo: Demonstration, images: Sequence[Image]) -> list[Features]:
     """Do what a judge's `encode` does, with the backbone run only on frames that it has not seen."""
     views = [demo.plain]
     found: dict[int, Features] = {}
@@ -144,7 +152,7 @@ def _encode(backbone: Backbone, heads: Heads, demo: Demonstration, images: Seque
         views.append(look(backbone, heads.basis, rest, [images[frame] for frame in rest]))
     for one in views:
         shown = [images[frame] for frame in one.frames]
-        found |= dict(
-            zip(one.frames, features(heads(one.patches), one.patches, one.descriptors, shown), strict=True)
-        )
+        patches = one.patches.float().numpy()
+        encoded = features(heads(patches), patches, one.descriptors.numpy(), shown)
+        found |= dict(zip(one.frames, encoded, strict=True))
     return [found[frame] for frame in range(len(images))]

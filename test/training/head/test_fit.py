@@ -1,16 +1,15 @@
 """Frames of patches in which a toy is one marked patch: on the table, or in the bin."""
 
-import math
 
 import pytest
 import torch
 from support.takes import take
 
 from egotsr_ros.models.backbone import whitened_components
-from egotsr_ros.models.head import Head
 from egotsr_ros.tracking.levels import completion
 from egotsr_ros.training.head.dataset import Demonstration, Views
 from egotsr_ros.training.head.fit import ceilings, fit_head
+from egotsr_ros.training.head.network import Head
 
 TOYS = 3
 
@@ -31,7 +30,13 @@ def test_a_toy_left_out_holds_completion_back_though_only_successes_were_taught(
     patches = frames(*steps)
     basis, labels = whitened_components(patches.flatten(0, 2)), torch.tensor([sum(s) / TOYS for s in steps])
     head, views = Head(basis.shape[1], 1, 32), Views(range(len(steps)), None, patches @ basis)
-    fit_head(head, [Demonstration(take(labels), views, views, labels)], 1, math.inf, 200)
+    fit_head(
+        head,
+        [Demonstration(take(labels), views, views, labels)],
+        1,
+        iter(torch.linspace(0, 0.995, 200).tolist()),
+        torch.default_generator,
+    )
     with torch.no_grad():
         odds = head(frames([1, 1, 1], [1, 1, 0], [1, 0, 1], [0, 1, 1]) @ basis)[:, 0].numpy()
     assert completion(odds).tolist() == pytest.approx([1, 2 / 3, 1 / 3, 0], abs=0.1)

@@ -1,0 +1,19 @@
+"""Says what a judge has to run on. For a head on ONNX Runtime, that takes no torch."""
+
+from egotsr_ros.models.card import Card
+from egotsr_ros.models.runtime import Runtime, count_threads
+
+
+def describe_hardware(card: Card, runtime: Runtime) -> str:
+    """Describe the device that `runtime` names, and why it is no GPU if it is not."""
+    if card.kind == "head" and not card.legacy:
+        from egotsr_ros.models.head.engines import VERSION, gpu_providers
+
+        if providers := gpu_providers(runtime.device):
+            return f"ONNX Runtime {VERSION} offers {' and '.join(providers)}"
+        if runtime.device in ("auto", "cpu"):
+            reason = f"; ONNX Runtime {VERSION} was built without CUDA" if runtime.device == "auto" else ""
+            return f"cpu, {count_threads(runtime.threads)} threads{reason}"
+    from egotsr_ros.models.devices import describe_device
+
+    return describe_device(runtime.device)

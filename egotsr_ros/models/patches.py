@@ -1,0 +1,46 @@
+"""What goes into a backbone and what comes out, whichever library runs it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import PIL.Image
+
+from egotsr_ros.core import Image
+
+Array = TypeVar("Array", bound=Any)
+"""NumPy's or torch's."""
+Colour = tuple[float, float, float]
+HALF: Colour = (0.5, 0.5, 0.5)
+IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+FRAMES_PER_PASS = 4
+GAP = 1.4
+"""A picture over twice this many times too large is first averaged in blocks, which halves the work."""
+
+
+@dataclass(frozen=True)
+class Patches(Generic[Array]):
+    """The backbone's features of some frames."""
+
+    patches: Array
+    """Frames x rows x columns x channels, at full depth."""
+    descriptors: Array
+    """Frames x 2 x channels: the mean patch at half and at full depth."""
+
+    def reduced(self, basis: Array) -> Array:
+        """Return the patches' main components. Without the frame's mean, each speaks of its own place."""
+        centred = self.patches - self.descriptors[:, 1, None, None]
+        found: Array = (centred.reshape(-1, len(basis)) @ basis).reshape(*centred.shape[:-1], -1)
+        return found
+
+
+def resized(image: Image, width: int, height: int) -> Image:
+    """Return the picture as a backbone of this size sees it."""
+    picture = PIL.Image.fromarray(image)
+    return np.asarray(picture.resize((width, height), PIL.Image.Resampling.BILINEAR, reducing_gap=GAP))
+
+
+def batches(images: Sequence[Image]) -> list[Sequence[Image]]:
+    """Split images into as many as one pass in torch takes."""
+    return [images[start : start + FRAMES_PER_PASS] for start in range(0, len(images), FRAMES_PER_PASS)]
