@@ -12,6 +12,7 @@ from egotsr_ros.core.output import require_free
 from egotsr_ros.nodes.startup.runner import require_ros
 
 BAR_WIDTH = 20
+SLOWED = 0.8
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,9 +36,11 @@ def run(args: argparse.Namespace) -> None:
     print(f"Starting the ROS 2 nodes with the {kind} judge. The first run downloads {size}.", flush=True)
     display = Display()
     try:
-        runs = run_demo(judge, [DEMO_EPISODE, DEMO_FAILURE], display.show)
+        runs, pace = run_demo(judge, [DEMO_EPISODE, DEMO_FAILURE], display.show)
     finally:
         display.close()
+    if pace < SLOWED:
+        print(f"This computer is slow or busy, so the episodes played at {pace:.0%} of their real speed.")
     write_replay(out, f"the demo's {kind} judge", runs)
     print(f"{sum(len(one.estimates) for one in runs)} estimates arrived. The report is {out / 'report.html'}")
 

@@ -87,10 +87,12 @@ def _model(card: Card, arrays: Arrays, folder: Path, runtime: Runtime) -> tuple[
         from egotsr_ros.models.head.load import load_head
 
         return load_head(card, arrays, folder, runtime), card
-    from egotsr_ros.models.devices import memory_advice
+    from egotsr_ros.models.devices import memory_advice, use_threads
     from egotsr_ros.models.hub import cached_revision
     from egotsr_ros.models.vlm.model import load_vlm
 
+    if runtime.threads:  # Otherwise the count that a program has given torch stays.
+        use_threads(runtime.threads)
     with memory_advice():
         vlm = load_vlm(card, arrays, folder, runtime)
     revision = card.revision or cached_revision(card.base)

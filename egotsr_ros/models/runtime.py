@@ -27,6 +27,8 @@ class Runtime:
     def __post_init__(self) -> None:
         if self.precision not in PRECISIONS:
             raise EgotsrError(f"precision must be one of {', '.join(PRECISIONS)}, not {self.precision!r}")
+        if self.precision == "int8" and self.device not in ("auto", "cpu"):
+            raise EgotsrError(f"precision int8 runs on the CPU alone, and the device is {self.device!r}")
         if not 0 <= self.threads <= MAX_THREADS:
             raise EgotsrError(f"threads must be from 0, for all cores, to {MAX_THREADS}, not {self.threads}")
 

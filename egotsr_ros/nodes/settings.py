@@ -105,7 +105,7 @@ class Settings:
     done_margin: float = 0.0
 
     def __post_init__(self) -> None:
-        Runtime(precision=self.precision, threads=self.threads)
+        Runtime(self.device, self.precision, threads=self.threads)
         if self.task or self.subtasks:
             Task(self.task or "the checkpoint's task", self.subtasks)
         for topic in self.image_topics:

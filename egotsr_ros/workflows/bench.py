@@ -131,6 +131,8 @@ def _formats(loaded: Loaded) -> str:
         return "the server's own precision"
     if loaded.card.kind == "head":
         return f"vision {judge.backbone.precision.replace('bf', 'bfloat').replace('fp', 'float')}"
+    if judge.language.decoder:
+        return "language int8"
     quantised = getattr(judge.language.base.model, "is_quantized", False)
     return f"language {'4bit' if quantised else judge.language.model.dtype}".replace("torch.", "")
 

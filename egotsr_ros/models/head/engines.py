@@ -2,7 +2,6 @@
 
 import logging
 import re
-import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -18,15 +17,13 @@ from egotsr_ros.models.card import BackboneShape
 from egotsr_ros.models.checkpoint import Arrays
 from egotsr_ros.models.head.graphs import backbone_graph
 from egotsr_ros.models.head.weights import digest
+from egotsr_ros.models.onnx.sessions import CPU, Providers, Sessions
 from egotsr_ros.models.patches import Patches, resized
 from egotsr_ros.models.runtime import Runtime, cache_folder, count_threads
 
-CPU, CUDA, TENSORRT = (f"{name}ExecutionProvider" for name in ("CPU", "CUDA", "Tensorrt"))
+CUDA, TENSORRT = "CUDAExecutionProvider", "TensorrtExecutionProvider"
 VERSION = onnxruntime.__version__
-FATAL_ONLY = 4
-"""ONNX Runtime's log level. Its errors arrive as exceptions too."""
 Seen = Patches[NDArray[np.float32]]
-Providers = Sequence[tuple[str, dict[str, Any]]]
 log = logging.getLogger(__name__)
 
 
@@ -53,12 +50,11 @@ class OnnxEngine(Engine):
     def __init__(
         self, weights: Arrays, shape: BackboneShape, precision: str, threads: int, providers: Providers = ()
     ) -> None:
-        """`providers` are tried in order, before the CPU."""
         self.shape, self._threads = shape, count_threads(threads)
-        self._open = partial(open_session, backbone_graph(weights, shape, precision == "int8"), providers)
-        self._sessions: dict[int, Any] = {}
-        self._opening = threading.Lock()
-        self.provider: str = self._session(self._threads).get_providers()[0]
+        self._sessions = Sessions(
+            backbone_graph(weights, shape, precision == "int8"), self._threads, providers
+        )
+        self.provider = self._sessions.provider
         self.precision = "fp32" if precision == "fp16" and self.provider != TENSORRT else precision
         self.name = f"ONNX Runtime, {self.provider}, {self.precision}"
 
@@ -66,45 +62,22 @@ class OnnxEngine(Engine):
         threads = self._threads
         if self.provider == CPU and len(images) >= threads > 1:  # A picture for each core wastes least.
             with ThreadPoolExecutor(threads) as pool:
-                found = list(pool.map(partial(self._see, self._session(1)), images))
+                found = list(pool.map(partial(self._see, 1), images))
         else:
-            found = list(map(partial(self._see, self._session(threads)), images))
+            found = list(map(partial(self._see, threads), images))
         return Patches(*map(np.stack, zip(*found, strict=True)))
 
     def use_threads(self, threads: int) -> None:
         self._threads = count_threads(threads)
 
-    def _see(self, session: Any, image: Image) -> Any:
+    def _see(self, threads: int, image: Image) -> list[Any]:
         pixels = resized(image, self.shape.width, self.shape.height)
-        return session.run(None, {"input": pixels.astype(np.float32)})
-
-    def _session(self, threads: int) -> Any:
-        """A session's threads are fixed. Keep one for a single thread, and one for the latest other count."""
-        with self._opening:
-            if self._sessions and self.provider != CPU:
-                return next(iter(self._sessions.values()))
-            if threads not in self._sessions:
-                self._sessions = {n: one for n, one in self._sessions.items() if 1 in (n, threads)}
-                self._sessions[threads] = self._open(threads)
-            return self._sessions[threads]
-
-
-def open_session(graph: bytes, providers: Providers, threads: int) -> Any:
-    """Return a session whose threads sleep while they wait, so that a policy can have their cores."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = threads, FATAL_ONLY
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    try:
-        return onnxruntime.InferenceSession(graph, options, [*providers, CPU])
-    except Exception as error:  # ONNX Runtime's errors share no base class.
-        raise RuntimeError(str(error)) from error
+        return self._sessions.run(threads, picture=pixels.astype(np.float32))
 
 
 def open_engine(weights: Arrays, shape: BackboneShape, runtime: Runtime) -> Engine:
     """Return the backbone on the device and at the precision that `runtime` asks for."""
     device, precision = runtime.device, "auto" if runtime.precision == "4bit" else runtime.precision
-    if precision == "int8" and device not in ("auto", "cpu"):
-        raise ModelError(f"precision int8 runs on the CPU alone, and the device is {device!r}")
     if precision in ("auto", "fp16", "fp32") and (engine := _on_gpu(weights, shape, runtime)):
         return engine
     if device in ("auto", "cpu") and precision in ("auto", "int8", "fp32"):

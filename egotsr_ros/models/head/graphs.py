@@ -7,12 +7,10 @@ import numpy as np
 
 from egotsr_ros.models.card import BackboneShape
 from egotsr_ros.models.checkpoint import Arrays, group
-from egotsr_ros.models.head.onnx_format import RUNTIME_DOMAIN, Graph
 from egotsr_ros.models.head.weights import count_layers
+from egotsr_ros.models.onnx.graph import RUNTIME_DOMAIN, Graph
 from egotsr_ros.models.patches import IMAGENET
 
-LARGEST_WEIGHT = 63
-"""An x86 CPU without VNNI adds pairs of products in 16 bits, which weights of 8 bits would overflow."""
 FAINTEST_SIGN, LOWEST_INPUT = 15, -5
 """What lies beyond has no effect on a head but denormal gradients, which make a CPU five times slower."""
 DILATIONS = (1, 2)
@@ -20,12 +18,12 @@ DILATIONS = (1, 2)
 
 def backbone_graph(weights: Arrays, shape: BackboneShape, int8: bool) -> bytes:
     """From one picture, height x width x 3 from 0 to 255, to the two arrays of `Patches`."""
-    op, stem, places = Graph([shape.height, shape.width, 3]), weights["stem"], weights["places"]
+    op, stem, places = Graph(picture=[shape.height, shape.width, 3]), weights["stem"], weights["places"]
     channels, patch = len(stem), stem.shape[-1]
     rows, columns = shape.height // patch, shape.width // patch
     mean, deviation = 255 * np.array(IMAGENET)
     matrix = (stem.transpose(0, 2, 3, 1) / deviation).reshape(channels, -1).T
-    strips = op("Reshape", "input", [rows, patch, columns, 3 * patch])
+    strips = op("Reshape", "picture", [rows, patch, columns, 3 * patch])
     squares = op("Reshape", op("Transpose", strips, perm=[0, 2, 1, 3]), [rows * columns, -1])
     hidden = op("MatMul", op("Sub", squares, np.tile(mean, patch**2)), matrix)
     hidden = op("Add", op("Concat", np.zeros((1, channels)), hidden, axis=0), places)
@@ -72,17 +70,15 @@ class _Layer:
 
     def _linear(self, name: str, hidden: str) -> str:
         op, matrix, bias = self._op, self._own[f"{name}.weight"].T, self._own[f"{name}.bias"]
-        if not self._int8:
-            return op("Add", op("MatMul", hidden, matrix), bias)
-        steps = np.abs(matrix).max(0).clip(1e-12) / LARGEST_WEIGHT
-        whole = np.rint(matrix / steps).astype(np.int8)
-        return op("DynamicQuantizeMatMul", hidden, whole, steps, "", bias, domain=RUNTIME_DOMAIN)
+        if self._int8:
+            return op.int8_product(hidden, matrix, bias)
+        return op("Add", op("MatMul", hidden, matrix), bias)
 
 
 def heads_graph(members: Sequence[Mapping[str, Any]]) -> bytes:
     """From reduced patches to frames x heads x log-odds. Each head computes what `Head` does in torch."""
-    op, answers = Graph(["frames", "rows", "columns", members[0]["entry.weight"].shape[1]]), []
-    planes = op("Transpose", "input", perm=[0, 3, 1, 2])
+    op, answers = Graph(reduced=["frames", "rows", "columns", members[0]["entry.weight"].shape[1]]), []
+    planes = op("Transpose", "reduced", perm=[0, 3, 1, 2])
 
     def convolve(own: Mapping[str, Any], name: str, values: str, **options: Any) -> str:
         found = op("Conv", values, own[f"{name}.weight"], own[f"{name}.bias"], **options)

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from egotsr_ros.core import Answers, Image, Task, Verdict
 from egotsr_ros.core.task import task_key
 from egotsr_ros.models.checkpoint import Arrays, group
-from egotsr_ros.models.head.engines import Engine, Seen, open_session
+from egotsr_ros.models.head.engines import Engine, Seen
 from egotsr_ros.models.head.graphs import heads_graph
 from egotsr_ros.models.judge import Features, Model, Profile, strangeness
+from egotsr_ros.models.onnx.sessions import Sessions
 from egotsr_ros.tracking import Source
 from egotsr_ros.tracking.evidence import SPREAD
 from egotsr_ros.tracking.levels import LEVELS, HeadEvidence, Scores
@@ -29,7 +30,7 @@ class Heads:
     def __init__(self, basis: Floats, members: Sequence[Arrays]) -> None:
         """`basis` maps the backbone's channels to the few that the heads read."""
         self.basis, self._members = basis, members
-        self._session = open_session(heads_graph(members), (), 1)
+        self._sessions = Sessions(heads_graph(members), 1)
 
     @classmethod
     def restore(cls, arrays: Arrays) -> "Heads":
@@ -44,7 +45,7 @@ class Heads:
 
     def __call__(self, reduced: NDArray[np.floating]) -> Floats:
         """Return frames x heads x tasks x the log-odds of each level, and then of the task's end."""
-        (odds,) = self._session.run(None, {"input": np.asarray(reduced, np.float32)})
+        (odds,) = self._sessions.run(1, reduced=np.asarray(reduced, np.float32))
         return np.reshape(odds, (*odds.shape[:2], -1, len(LEVELS) + 1))
 
     def read(self, seen: Seen) -> tuple[Floats, Floats]:

@@ -37,7 +37,8 @@ class VlmJudge(Model):
     def engine(self) -> str:
         model = self.language.model
         packed = getattr(self.language.base.model, "is_quantized", False)
-        return describe_engine(model.device, "4bit" if packed else precision_name(model.dtype))
+        own = describe_engine(model.device, "4bit" if packed else precision_name(model.dtype))
+        return f"{own}, and for its answers {decoder.name}" if (decoder := self.language.decoder) else own
 
     def use_threads(self, threads: int) -> None:
         use_threads(threads)

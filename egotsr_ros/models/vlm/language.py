@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from egotsr_ros.core import ModelError, Task
 from egotsr_ros.models.prompt import DETAILS, Question, Style
 from egotsr_ros.models.vlm.base import Base
-from egotsr_ros.models.vlm.packing import PROMPT, Pack, Row
+from egotsr_ros.models.vlm.packing import PROMPT, Decoder, Pack, Row
 
 Asked = tuple[Question, Sequence[Tensor]]
 """A question, and the tokens of each of its images."""
@@ -27,6 +27,8 @@ class Language(nn.Module):
         self.model = base.language
         self.base = base
         self.style = style
+        self.decoder: Decoder | None = None
+        """If there is one, `ask` uses it."""
         self.spell = cache(lambda template: base.ids(base.family.chat.spell(template)))
         """Returns the token ids of one of the style's texts."""
         self._remembered = lru_cache(maxsize=8)(self._run_prompt)
@@ -46,7 +48,7 @@ class Language(nn.Module):
         """Return what `forward` would, from the prompt's cached keys and values."""
         answers: list[float] = []
         for pack, batch in self._passes(task, questions):
-            answers += self._odds(batch, pack.feed(self._rows(batch))).tolist()
+            answers += self._odds(batch, pack.peek(self._rows(batch), self.decoder)).tolist()
         return answers
 
     @torch.no_grad()
@@ -54,7 +56,8 @@ class Language(nn.Module):
         """Have the model write a line of reasoning about each pair, and then return its log-odds."""
         answers: list[tuple[str, float]] = []
         details, newline = self.spell("{space}" + DETAILS), self.spell("\n")
-        for pack, batch in self._passes(task, questions, MAX_REASONING // 8):
+        for prompt, batch in self._passes(task, questions, MAX_REASONING // 8):
+            pack = prompt.fork()
             rows = [Row(index, [*self.parts(asked), details]) for index, asked in enumerate(batch)]
             written = pack.write(rows, {int(newline[-1]), int(self.spell("{end}")[0])}, MAX_REASONING)
             leads = [Row(index, [newline, self.spell(asked[0].lead)]) for index, asked in enumerate(batch)]
@@ -97,7 +100,7 @@ class Language(nn.Module):
         longest = written + sum(len(part) for row in self._rows(questions[:1]) for part in row.parts)
         size = max(1, TOKENS_PER_PASS.get(self.model.device.type, 512) // max(longest, 1))
         for start in range(0, len(questions), size):
-            yield self._remembered(task).fork(), questions[start : start + size]
+            yield self._remembered(task), questions[start : start + size]
 
     def _odds(self, questions: Sequence[Asked], hidden: Sequence[Tensor]) -> Tensor:
         """Only the labels' two rows of the output layer are computed."""

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from egotsr_ros.core import Image
+from egotsr_ros.core import Image, ModelError
 from egotsr_ros.models.backbone import smolvlm_backbone
 from egotsr_ros.models.card import WHOLE_MODEL, BackboneShape, Card, Design
 from egotsr_ros.models.checkpoint import Arrays, group
@@ -18,6 +18,8 @@ from egotsr_ros.models.runtime import Runtime
 from egotsr_ros.models.vlm.adapters import adapter_tensors, apply_adapters
 from egotsr_ros.models.vlm.base import Base, load_base
 from egotsr_ros.models.vlm.connector import Connector
+from egotsr_ros.models.vlm.families import SMOLVLM
+from egotsr_ros.models.vlm.int8 import Int8Decoder
 from egotsr_ros.models.vlm.judge import VlmJudge
 from egotsr_ros.models.vlm.language import Language
 
@@ -75,9 +77,14 @@ class Vlm(nn.Module):
 
 def load_vlm(card: Card, arrays: Arrays, folder: Path, runtime: Runtime) -> Vlm:
     """Return a stock or trained model, with its adapters merged."""
-    design, device = card.architecture, choose_device(runtime.device)
+    design, device = (
+        card.architecture,
+        choose_device("cpu" if runtime.precision == "int8" else runtime.device),
+    )
     # On a CPU, a language model keeps its 32 bits unless the user says otherwise.
-    exact = design.vision == "patches" or (runtime.precision == "auto" and device.type == "cpu")
+    exact = design.vision == "patches" or (runtime.precision in ("auto", "int8") and device.type == "cpu")
+    # Only with `patches` has the loss from 8 bits been measured.
+    usual = runtime.precision == "auto" and design.vision == "patches" and device.type == "cpu"
     whole = design.tuned and not design.lora_rank
     name, revision = (str(folder / WHOLE_MODEL), "") if whole else (card.base, card.revision)
     base = load_base(name, device, "fp32" if exact else runtime.precision, revision)
@@ -86,4 +93,8 @@ def load_vlm(card: Card, arrays: Arrays, folder: Path, runtime: Runtime) -> Vlm:
     vlm = Vlm(base, design, choose_dtype(runtime.precision, device))
     if vlm.backbone:
         vlm.connect(tensors["connector.basis"]).load_state_dict(group(tensors, "connector."))
+    if usual or runtime.precision == "int8":
+        if base.family is not SMOLVLM:
+            raise ModelError(f"precision int8 is for heads and SmolVLM: for {card.base}, try 4bit or bf16")
+        vlm.language.decoder = Int8Decoder(base.language)
     return vlm.eval()

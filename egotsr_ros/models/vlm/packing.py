@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -12,6 +12,16 @@ from transformers import DynamicCache
 from egotsr_ros.models.vlm.base import Base
 
 PROMPT = -1
+
+
+class Decoder(Protocol):
+    """A quicker copy of the language model."""
+
+    name: str
+
+    def __call__(self, tokens: Tensor, mask: Tensor, positions: Tensor, cache: Any) -> Tensor:
+        """Return the tokens' hidden states, and leave the `cache` as it is."""
+        ...
 
 
 class Row(NamedTuple):
@@ -39,7 +49,15 @@ class Pack:
         other._cache, other._next = copy.deepcopy(self._cache), dict(self._next)
         return other
 
-    def feed(self, rows: Sequence[Row]) -> Sequence[Tensor]:
+    def peek(self, rows: Sequence[Row], decoder: Decoder | None = None) -> Sequence[Tensor]:
+        """Return what `feed` would, and stay as before. A `decoder` stands in for the language model."""
+        if decoder is None:
+            return self.fork().feed(rows)
+        other = copy.copy(self)
+        other._next = dict(self._next)
+        return other.feed(rows, decoder)
+
+    def feed(self, rows: Sequence[Row], decoder: Decoder | None = None) -> Sequence[Tensor]:
         """Run the rows in one pass, and return the hidden states of each."""
         lengths = [sum(map(len, row.parts)) for row in rows]
         fed = torch.tensor([(row.group, row.owner) for row in rows]).repeat_interleave(
@@ -51,6 +69,8 @@ class Pack:
         visible = ((group == fed[:, :1]) & ((owner == PROMPT) | (owner == fed[:, 1:]))).tril(past)
         mask = torch.zeros(visible.shape, dtype=tokens.dtype).masked_fill(~visible, -math.inf)
         positions = torch.cat([self._positions(row) for row in rows], dim=1).to(tokens.device)
+        if decoder:
+            return list(decoder(tokens, mask, positions[:1], self._cache).split(lengths))
         # The cache goes by position: its keyword differs between releases of transformers.
         hidden: Tensor = self._base.language(
             None,

@@ -1,7 +1,6 @@
 """Plays the demo's episodes to the real nodes, and collects what they publish."""
 
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -19,14 +18,14 @@ from egotsr_ros.models.card import read_card
 from egotsr_ros.msg import Progress
 from egotsr_ros.nodes import qos
 from egotsr_ros.nodes.messages import read_estimate, seconds
-from egotsr_ros.nodes.player import PlayerNode
 from egotsr_ros.nodes.startup.isolation import isolate
 from egotsr_ros.nodes.startup.launching import NAMESPACE, plan_nodes
+from egotsr_ros.nodes.startup.paced_player import PATIENCE, PacedPlayer
 from egotsr_ros.nodes.startup.supervisor import Supervisor, describe_end, supervise
 from egotsr_ros.workflows.report import Run
 
-DRAIN_SECONDS = 30.0
-"""The longest wait, after the last frame, for the judge to report that the frames have stopped."""
+APART = 1000.0
+"""The seconds between the stamps of the episodes' starts."""
 
 Show = Callable[[str, core.Task, core.Progress], None]
 """Gets each estimate, with the name of its episode and the task."""
@@ -35,26 +34,31 @@ Show = Callable[[str, core.Task, core.Progress], None]
 class _Listener:
     """Keeps each estimate of one episode that arrives on `progress`, once."""
 
-    def __init__(self, player: PlayerNode, task: core.Task, show: Show) -> None:
+    def __init__(self, player: PacedPlayer, task: core.Task, show: Show, earlier: str) -> None:
+        """`earlier` is the `task_id` of the episode before."""
         self.estimates: list[core.Progress] = []
-        self.lost = False
+        self.task_id = self._earlier = earlier
         self._player, self._task, self._show = player, task, show
-        self._stamp = 0.0
+        self._stamp = player.origin - 1
         player.create_subscription(Progress, "progress", self._on_progress, qos.EVENTS)
 
     def _on_progress(self, message: Progress) -> None:
-        self.lost = message.state == Progress.LOST
-        stamp, start = seconds(message.header.stamp), self._player.started
+        stamp = seconds(message.header.stamp)
         judged = message.valid or message.state == Progress.UNSURE
-        if judged and start is not None and stamp > max(self._stamp, start - 1e-3):
-            self._stamp = stamp
-            self.estimates.append(read_estimate(message, start))
+        if judged and message.task_id != self._earlier and stamp > self._stamp:
+            self.task_id, self._stamp = message.task_id, stamp
+            self.estimates.append(read_estimate(message, self._player.origin))
+            self._player.hear(stamp - self._player.origin)
             self._show(self._player.episodes[0].name, self._task, self.estimates[-1])
 
 
-def run_demo(judge: Path, episodes: Sequence[Path], show: Show) -> list[Run]:
-    """Run the planner and the judge as processes and the player here. Each episode is a new attempt."""
-    *nodes, playing = plan_nodes({"judge": str(judge), "bag": str(episodes[0])})
+def run_demo(judge: Path, episodes: Sequence[Path], show: Show) -> tuple[list[Run], float]:
+    """Run the planner and the judge as processes and the player here. Each episode is a new attempt.
+
+    Return the runs, and the share of real time at which the judge let them play.
+    """
+    limits = dict.fromkeys(("frame_timeout", "max_age"), str(PATIENCE))
+    *nodes, playing = plan_nodes({"judge": str(judge), "bag": str(episodes[0]), **limits})
     task = read_card(judge).tasks[0]
     isolate()
     with ExitStack() as stack:
@@ -68,31 +72,26 @@ def run_demo(judge: Path, episodes: Sequence[Path], show: Show) -> list[Run]:
         stack.callback(operator.destroy_node)
         instructions = operator.create_publisher(String, "task", qos.EVENTS)
 
-        def spin_until(done: Callable[[], bool]) -> None:
-            while not done():
-                executor.spin_once(timeout_sec=0.1)
-                _require_running(supervisor, log)
-
-        def play(episode: Path) -> Run:
+        runs, task_id, waited = [], "", 0.0
+        for number, episode in enumerate(episodes, 1):
             parameters = {**playing.parameters, "bag": str(episode)}
             overrides = [Parameter(name, value=value) for name, value in parameters.items()]
-            player = PlayerNode(namespace=NAMESPACE, parameter_overrides=overrides)
+            player = PacedPlayer(APART * number, namespace=NAMESPACE, parameter_overrides=overrides)
             try:
                 player.get_logger().set_level(LoggingSeverity.WARN)
-                listener = _Listener(player, task, show)
+                listener = _Listener(player, task, show, task_id)
                 executor.add_node(player)
-                spin_until(lambda: player.finished)
-                deadline = time.monotonic() + DRAIN_SECONDS
-                spin_until(lambda: listener.lost or time.monotonic() > deadline)
+                while not player.finished:
+                    executor.spin_once(timeout_sec=0.1)
+                    _require_running(supervisor, log)
             finally:
                 executor.remove_node(player)
                 player.destroy_node()
-            if not listener.estimates:
-                raise core.EgotsrError(f"the judge published no estimate: {_last_line(log)}")
             instructions.publish(String(data=task.instruction))
-            return Run(player.episodes[0], task, listener.estimates)
-
-        return [play(episode) for episode in episodes]
+            runs.append(Run(player.episodes[0], task, listener.estimates))
+            task_id, waited = listener.task_id, waited + player.waited
+    length = sum(run.episode.seconds for run in runs)
+    return runs, length / (length + waited)
 
 
 def _require_running(supervisor: Supervisor, log: IO[bytes]) -> None:

@@ -1,6 +1,5 @@
 """Frames of patches in which a toy is one marked patch: on the table, or in the bin."""
 
-
 import pytest
 import torch
 from support.takes import take

@@ -13,6 +13,8 @@ OPSET, IR_VERSION = 17, 8
 """The oldest with LayerNormalization, so that JetPack 6's TensorRT reads the graph."""
 RUNTIME_DOMAIN = "com.microsoft"
 """Of the operators that only ONNX Runtime has."""
+LARGEST_WEIGHT = 63
+"""An x86 CPU without VNNI adds pairs of products in 16 bits, which weights of 8 bits would overflow."""
 ELEMENTS = {"float32": 1, "int8": 3, "int64": 7}
 FLOAT, INT, INTS = 1, 2, 7
 """An attribute's types."""
@@ -22,10 +24,10 @@ Shape = Sequence[int | str]
 
 
 class Graph:
-    """Collects nodes. An operand is a constant, a node's output, or `input`, the graph's only one."""
+    """Collects nodes. An operand is a constant, or the name of an input or of a node's output."""
 
-    def __init__(self, shape: Shape) -> None:
-        self._fields = [_field(2, "egotsr"), _field(11, _value("input", shape))]
+    def __init__(self, **inputs: Shape) -> None:
+        self._fields = [_field(2, "egotsr"), *(_field(11, _value(*one)) for one in inputs.items())]
 
     def __call__(self, operator: str, *operands: Any, domain: str = "", **attributes: Any) -> str:
         """Add a node, and return the name of its output."""
@@ -36,11 +38,17 @@ class Graph:
         self._fields.append(_field(1, b"".join(node)))
         return output
 
+    def int8_product(self, values: str, matrix: Any, *bias: Any) -> str:
+        """Add a matrix product in 8 bits. Each column has a scale, and all of the values share one."""
+        steps = np.abs(matrix).max(0).clip(1e-12) / LARGEST_WEIGHT
+        whole = np.rint(matrix / steps).astype(np.int8)
+        return self("DynamicQuantizeMatMul", values, whole, steps, "", *bias, domain=RUNTIME_DOMAIN)
+
     def serialize(self, outputs: dict[str, Shape]) -> bytes:
         """Return the model that has these outputs."""
-        graph = b"".join([*self._fields, *(_field(12, _value(*one)) for one in outputs.items())])
+        graph = [*self._fields, *(_field(12, _value(*one)) for one in outputs.items())]
         opsets = (_field(8, _field(1, name) + _field(2, n)) for name, n in (("", OPSET), (RUNTIME_DOMAIN, 1)))
-        return b"".join([_field(1, IR_VERSION), _field(7, graph), *opsets])
+        return b"".join([_field(1, IR_VERSION), _header(7, sum(map(len, graph))), *graph, *opsets])
 
     def _constant(self, operand: Any) -> str:
         value, name = np.asarray(operand), f"constant{len(self._fields)}"
@@ -69,7 +77,11 @@ def _field(number: int, value: float | str | bytes) -> bytes:
     if isinstance(value, float):
         return _varint(number << 3 | 5) + struct.pack("<f", value)
     data = value.encode() if isinstance(value, str) else value
-    return _varint(number << 3 | 2) + _varint(len(data)) + data
+    return _header(number, len(data)) + data
+
+
+def _header(number: int, length: int) -> bytes:
+    return _varint(number << 3 | 2) + _varint(length)
 
 
 def _varint(value: int) -> bytes:

@@ -1,0 +1,1 @@
+"""Builds graphs for ONNX Runtime, and opens sessions on them."""
