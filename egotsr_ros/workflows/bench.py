@@ -118,7 +118,7 @@ def _film(source: str | Path | None, selection: Selection, card: Card, seconds: 
 
 
 def _gpu_peak_bytes() -> int | None:
-    if "torch" not in sys.modules:
+    if not sys.modules.get("torch"):
         return None
     from egotsr_ros.models.devices import gpu_peak_bytes
 

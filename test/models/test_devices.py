@@ -35,9 +35,9 @@ def test_cuda_gives_the_cpu_s_answers(images, judge, precision):
     assert leanings(judge, Runtime("cuda", precision), images) == pytest.approx(plain, abs=0.2)
 
 
-def test_a_head_gives_the_same_answers_with_16_bits(images):
-    plain, quick = (leanings(DEMO_JUDGE, Runtime("cpu", name), images) for name in ("fp32", "bf16"))
-    assert quick == pytest.approx(plain, abs=0.2)
+def test_a_head_gives_the_same_answers_with_fewer_bits(images):
+    plain, *quick = (leanings(DEMO_JUDGE, Runtime("cpu", name), images) for name in ("fp32", "bf16", "int8"))
+    assert quick == [pytest.approx(plain, abs=0.2)] * 2
 
 
 @CUDA

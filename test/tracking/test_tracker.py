@@ -8,6 +8,7 @@ from support.judges import CONFIG, RUNGS, Coin, Oracle, ladder_tracker
 
 from egotsr_ros.core import Frame, ModelError, State, Task
 from egotsr_ros.evaluation.curves import spearman
+from egotsr_ros.tracking import Overrides
 from egotsr_ros.tracking.evidence import GRID, likelihood
 
 TASK = Task("tidy up", ("cube", "ball", "cup"))
@@ -223,3 +224,29 @@ def test_a_robot_that_has_been_slow_gets_more_patience(slowness, state):
 def test_a_fall_is_named_only_once_it_has_held(frames, named):
     estimates = follow(RISE[:20] + [0.4] * frames + RISE[20:], config=replace(CONFIG, fall_hold=1))
     assert (State.REGRESSING in {one.state for one in estimates}) == named
+
+
+def test_a_recording_in_batches_gives_what_frame_by_frame_does():
+    frames = [Frame(index / 3, value, (value,) * (index % 3)) for index, value in enumerate(RISE)]
+    assert list(ladder_tracker(Oracle(), TASK).run(frames)) == list(
+        map(ladder_tracker(Oracle(), TASK).update, frames)
+    )
+
+
+@pytest.mark.parametrize(
+    ("truth", "overrides", "usual", "overridden"),
+    [
+        (RISE[:15] + RISE[15:16] * 15, Overrides(patience=60), State.STALLED, State.ADVANCING),
+        (RISE[:15] + RISE[15:16] * 9, Overrides(patience=0.5), State.ADVANCING, State.STALLED),
+        (RISE[:20] + RISE[20:12:-2], Overrides(fall=0.5, patience=60), State.REGRESSING, State.ADVANCING),
+        (RISE + [1.0] * 3, Overrides(done_margin=6), State.DONE, State.ADVANCING),
+    ],
+)
+def test_thresholds_change_in_mid_attempt_and_change_back(truth, overrides, usual, overridden):
+    tracker = ladder_tracker(Oracle(), TASK, replace(CONFIG, hold=0))
+    *_, last = tracker.run(Frame(index / 3, value) for index, value in enumerate(truth))
+    states = [last.state]
+    for step, chosen in enumerate((overrides, Overrides()), 1):
+        tracker.override(chosen)
+        states.append(tracker.update(Frame(last.time + step / 100, truth[-1])).state)
+    assert states == [usual, overridden, usual]

@@ -4,7 +4,7 @@ from support.commands import egotsr
 
 
 def test_bench_reports_every_figure_under_every_key_it_ever_had(capsys):
-    assert egotsr("bench", "--seconds", 0.5, "--json") == 0
+    assert egotsr("bench", "--seconds", 0.5, "--json", "--device", "cpu") == 0
     figures = json.loads(capsys.readouterr().out)
     rates = figures["estimates_per_second"]
     assert rates.keys() == {"baseline", "floor", "judge", "with_scout", "scout"} and all(rates.values())
@@ -12,6 +12,9 @@ def test_bench_reports_every_figure_under_every_key_it_ever_had(capsys):
     for run in figures["runs"].values():
         assert 0 < run["age_p50"] <= run["age_p99"] and 0 < run["verdicts"] <= run["estimates"]
     assert figures["runs"]["judge"]["milliseconds"]["scout"] == 0 < figures["peak_gb"]
+    exact, same, int8 = figures["engines"]
+    assert (exact["engine"], int8["engine"]) == ("torch, cpu, fp32", figures["engine"])
+    assert same["completion_difference"] == 0 and int8["completion_difference"] < 0.005
 
 
 def test_bench_takes_a_stock_model_and_refuses_nonsense(tiny, capsys):

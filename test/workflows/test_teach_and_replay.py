@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,6 +16,7 @@ from egotsr_ros.core import EgotsrError, Frame, State, Task
 from egotsr_ros.data.sources import Selection, open_episodes
 from egotsr_ros.evaluation.curves import spearman
 from egotsr_ros.models.card import read_card
+from egotsr_ros.models.head.engines import OnnxEngine
 from egotsr_ros.models.runtime import warn_unused
 from egotsr_ros.training import readings as following
 from egotsr_ros.training.head import dataset, fit
@@ -185,6 +187,35 @@ def test_eval_reads_the_authors_csv(tmp_path, judge):
     assert egotsr("eval", tmp_path / "pairs.csv", "--judge", judge, "--out", tmp_path / "out") == 0
     long = json.loads((tmp_path / "out" / "metrics.json").read_text())["pairs"]["long"]
     assert (long["count"], long["accuracy"]) == (3, 66.67)
+
+
+def test_a_taught_judge_needs_no_base_model_and_neither_does_its_calibrated_copy(tmp_path, judge):
+    copy = shutil.copytree(judge, tmp_path / "judge")
+    card = json.loads((copy / "judge.json").read_text())
+    (copy / "judge.json").write_text(json.dumps(card | {"base": str(tmp_path)}))
+    new = film(tmp_path / "more.mp4", crossing(moving=25), 50)
+    assert egotsr("calibrate", new, "--task", TASK, "--judge", copy, "--out", tmp_path / "calibrated") == 0
+    assert replayed(tmp_path, tmp_path / "calibrated", crossing(after=6))[1][-1] == "DONE"
+    (copy / "backbone.safetensors").write_bytes(b"cut short")
+    with pytest.raises(EgotsrError, match=r"backbone\.safetensors is damaged"):
+        Monitor.load(copy)
+
+
+def test_one_seed_gives_one_judge_on_any_cores_and_a_second_run_encodes_nothing(
+    tmp_path, videos, tiny_backbone, monkeypatch
+):
+    monkeypatch.setattr(fit, "MAX_STEPS", 20)
+    monkeypatch.setenv("EGOTSR_CACHE", str(tmp_path / "cache"))
+
+    def taught(name, threads, seed=0):
+        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+        teach.teach(videos, tmp_path / name, selection=Selection(episodes="2-4", task=TASK), seed=seed)
+        return (tmp_path / name / "judge.safetensors").read_bytes(), read_card(tmp_path / name).entries
+
+    first = taught("first", "2")
+    assert taught("other", "1", seed=1) != first
+    monkeypatch.setattr(OnnxEngine, "__call__", lambda *_: pytest.fail("it was in the cache"))
+    assert taught("again", "1") == first
 
 
 def test_teach_keeps_to_its_minutes_on_a_slow_clock(tmp_path, videos, tiny_backbone, monkeypatch):

@@ -1,14 +1,19 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import torch
+import transformers
 from support.scenes import picture
 from support.tiny import CONTROL
 
-from egotsr_ros.core import Task
+from egotsr_ros.core import ModelError, Task
 from egotsr_ros.models.load import load_judge
+from egotsr_ros.models.onnx.graph import Graph
 from egotsr_ros.models.prompt import PAPER, STYLES, paper_prompt
 from egotsr_ros.models.runtime import Runtime
-from egotsr_ros.models.vlm.base import load_base
+from egotsr_ros.models.vlm.base import Base, load_base
+from egotsr_ros.models.vlm.int8 import Int8Decoder
 from egotsr_ros.models.vlm.language import Language
 
 TASK = Task("tidy up", ("pick the cube", "drop it"))
@@ -69,3 +74,30 @@ def test_swapping_a_pair_swaps_its_orders(tiny_base):
     one, other = answers.verdicts
     assert (one.forward, one.inverse) == pytest.approx((-other.inverse, -other.forward), abs=1e-4)
     assert len(answers.finished) == 1 and answers.strangeness == (0,)
+
+
+@pytest.mark.parametrize("name", STYLES)
+@pytest.mark.parametrize("rounded", [False, True])
+def test_the_int8_graph_answers_as_torch_does_but_for_its_rounding(name, rounded, tiny_base, monkeypatch):
+    config = transformers.AutoConfig.from_pretrained(tiny_base)
+    config.text_config.num_key_value_heads = 2
+    torch.manual_seed(0)
+    model = transformers.AutoModelForImageTextToText.from_config(config).requires_grad_(False).eval()
+    language = Language(Base(model, transformers.AutoTokenizer.from_pretrained(tiny_base)), STYLES[name])
+    frames = torch.randn(6, 3, 64)
+    questions = [
+        *((language.style.pair, pair) for pair in pairwise(frames)),
+        (language.style.finished, frames[:1]),
+    ]
+    expected = language.ask(TASK, questions)
+    if not rounded:
+        monkeypatch.setattr(Graph, "int8_product", lambda op, values, matrix: op("MatMul", values, matrix))
+    language.decoder = Int8Decoder(language.model)
+    found = language.ask(TASK, questions)
+    assert found == pytest.approx(expected, abs=0.4 * np.std(expected) if rounded else 1e-3)
+    assert language.ask(TASK, questions) == found != expected
+
+
+def test_int8_is_refused_for_a_family_that_has_no_graph(tiny):
+    with pytest.raises(ModelError, match="heads and SmolVLM"):
+        load_judge(tiny("qwen3_vl"), Runtime(precision="int8"))

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import psutil
@@ -146,5 +147,6 @@ def test_the_demo_follows_a_success_to_its_end_and_notices_a_failure(tmp_path, o
     assert float(good[-1]["completion"]) > 0.8
     states = {row["state"] for row in failed}
     assert "DONE" not in states and states & {"STALLED", "REGRESSING"}
-    assert done.stdout.count("%") == len(rows) > 10
+    assert done.stdout.count(" s [") == len(rows)
+    assert max(float(b["time"]) - float(a["time"]) for a, b in pairwise(good)) < 0.51
     assert "\x1b" not in done.stdout
