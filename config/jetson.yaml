@@ -1,6 +1,6 @@
 # For a Jetson that also runs the policy: params_file:=config/jetson.yaml judge:=JUDGE.
 /**:
   ros__parameters:
-    device: cuda         # an error, not a slow CPU run, if torch is not JetPack's build
+    device: cuda         # an error, not a slow CPU run, if neither ONNX Runtime nor torch is JetPack's build
     precision: fp16
     frame_timeout: 3.0   # room for a camera driver that shares the cores

@@ -12,8 +12,13 @@
     planner: ""          # a model that writes subtasks where there are none
     model: ""            # which of an endpoint's models to ask
     device: auto
-    precision: auto      # or fp32, bf16, fp16, 4bit
+    precision: auto      # or fp32, bf16, fp16, int8, 4bit
     publish_rate: 5.0    # how often progress is repeated, in Hz
     frame_timeout: 2.0   # seconds without a frame before the state is LOST
     max_age: 10.0        # seconds before an estimate that nothing has replaced stops being valid
     unsure_timeout: 5.0  # seconds without a valid estimate before a goal aborts
+    max_rate: 0.0        # the most estimates a second; 0: the camera's rate
+    threads: 0           # the most cores that a model takes; 0: all
+    patience: 0.0        # seconds without a gain before STALLED; 0: as calibrated
+    fall: 0.0            # the loss of completion that is REGRESSING; 0: as calibrated
+    done_margin: 0.0     # log-odds added to the calibrated bar for DONE
