@@ -50,9 +50,10 @@ def main() -> None:
     parser.add_argument("--reference", type=Path, help="the recording that SHARDS hold, for an untaught task")
     parser.add_argument("--side", type=int, default=SIDE, help="pixels for nearest frames (%(default)s)")
     parser.add_argument("--device", default="auto")
+    parser.add_argument("--precision", default="auto")
     args = parser.parse_args()
     card, methods = read_card(args.judge), args.methods
-    monitor = cache(lambda: Monitor.load(args.judge, args.device))
+    monitor = cache(lambda: Monitor.load(args.judge, args.device, precision=args.precision))
     baselines = Baselines(shards := ShardSet.open(args.taught_on), card, args.side)
 
     def judge(trial: Trial) -> list[Progress]:
@@ -60,7 +61,11 @@ def main() -> None:
 
     followers = dict(zip(METHODS, (judge, baselines.clock, baselines.nearest_frames), strict=True))
     run = fingerprint(
-        [args.judge / CARD_FILE, args.judge / WEIGHTS_FILE], shards.manifest, args.side, args.reference
+        [args.judge / CARD_FILE, args.judge / WEIGHTS_FILE],
+        shards.manifest,
+        args.side,
+        args.reference,
+        args.precision,
     )
     for test in args.tests:
         folder = args.out / test.resolve().name

@@ -20,7 +20,7 @@ def caching(folder: Path) -> Iterator[None]:
     (folder / "trials").mkdir(parents=True, exist_ok=True)
 
     def cached(weights: Arrays, shape: BackboneShape, runtime: Runtime) -> Engine:
-        return CachedEngine(open_engine(weights, shape, runtime), weights, folder / "trials")
+        return CachedEngine(open_engine(weights, shape, runtime), folder / "trials")
 
     with patch.dict(os.environ, EGOTSR_CACHE=str(folder)), patch.object(load, "open_engine", cached):
         yield

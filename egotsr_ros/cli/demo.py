@@ -4,10 +4,11 @@ import argparse
 import itertools
 import shutil
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 from egotsr_ros.assets import DEMO_EPISODE, DEMO_FAILURE, DEMO_JUDGE, DEMO_VLM
-from egotsr_ros.core import Progress, Task
+from egotsr_ros.core import EgotsrError, Progress, Task
 from egotsr_ros.core.output import require_free
 from egotsr_ros.nodes.startup.runner import require_ros
 
@@ -29,6 +30,8 @@ def run(args: argparse.Namespace) -> None:
     out = args.out or free_folder()
     require_free(out)
     require_ros()
+    if not (args.fast or find_spec("transformers")):
+        raise EgotsrError("a head-only install cannot run the vlm judge: add --fast, which runs the head")
     from egotsr_ros.nodes.startup.demo import run_demo
     from egotsr_ros.workflows.report import write_replay
 

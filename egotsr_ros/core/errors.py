@@ -14,6 +14,8 @@ BEYOND_A_HEAD = (
     "transformers",
 )
 """The packages that a head-only install leaves out."""
+SINGLE_PACKAGES = ("matplotlib", "openai", "pyarrow")
+"""Those of them that are never needed with another."""
 
 
 class EgotsrError(Exception):
@@ -41,9 +43,10 @@ def naming_packages() -> Iterator[None]:
         package = (error.name or "").partition(".")[0]
         if package not in BEYOND_A_HEAD:
             raise
+        whole = "`pip install .` in the clone, without EGOTSR_HEAD_ONLY"
+        cure = f"`pip install {package}`" if package in SINGLE_PACKAGES else whole
         raise EgotsrError(
-            f"this needs {package}, which a head-only install leaves out: run `pip install {package}`, or "
-            "for all that is left out, `pip install .` in the clone without EGOTSR_HEAD_ONLY"
+            f"this needs {package}, which a head-only install leaves out: run {cure}"
         ) from error
 
 

@@ -206,9 +206,13 @@ def parse_value(name: str, value: object) -> Any:
             raise EgotsrError(f"{name} must be true or false, not {text!r}")
         return text.lower() in ("true", "yes", "on", "1")
     try:
-        return kind(text)
+        return kind(text.removesuffix(".0") if kind is int else text)
     except ValueError:
-        wanted = "a whole number such as 2" if kind is int else "a number such as 2.5"
+        wanted = (
+            "a whole number such as 2"
+            if kind is int
+            else f"a number such as {0.2 if name == 'fall' else 2.5}"
+        )
         raise EgotsrError(f"{name} must be {wanted}, not {text!r}") from None
 
 

@@ -47,12 +47,12 @@ class Symptoms:
         self._last: float | None = None
         self._since: float | None = None
         self._first = (0.0, 0.0)
-        self._slowness = config.slowest
+        self._slowness = self._slowest = config.slowest
+        self._window = config.patience * config.slowest
 
     def configure(self, config: TrackerConfig) -> None:
-        """Go on with other thresholds."""
+        """Go on with other thresholds. A fall is looked for as far back as before."""
         self._config = self._mark.config = config
-        self._slowness = min(self._slowness, config.slowest)
 
     def update(self, time: float, completion: float, consistency: float = 1.0) -> None:
         """Take in one estimate."""
@@ -68,10 +68,10 @@ class Symptoms:
             self._gain(time, completion)
         self.waited = time - self._since
         if self.started:
-            self.waited *= (2 if drop > config.dip else 1) / self._slowness
+            self.waited *= (2 if drop > config.dip else 1) / min(self._slowness, config.slowest)
 
     def _drop(self, time: float, completion: float, remember: bool) -> float:
-        window = self._config.patience * self._config.slowest
+        window = self._window
         recent = [value for then, value in self._history if time - then <= window]
         recent += [completion if self._last is None else self._last, completion]
         self._last = completion if remember else self._last
@@ -85,4 +85,4 @@ class Symptoms:
         self.started, self._since = True, time
         if (gained := completion - self._first[1]) >= PACE_FROM:
             slowness = (time - self._first[0]) / (gained * self._config.seconds)
-            self._slowness = min(max(slowness, 1.0), self._config.slowest)
+            self._slowness = min(max(slowness, 1.0), self._slowest)

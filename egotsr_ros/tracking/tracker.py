@@ -155,7 +155,8 @@ class Tracker:
         self._source.restart()
         self._belief = Belief(self._config)
         self._familiarity, self._lacking = Familiarity(self._config), Hold(LACKING_SECONDS)
-        self._states = States(self._config)
+        self._states = States(self._calibrated)
+        self._states.configure(self._config)
         self._subtasks = Subtasks(len(self._names), self._config)
         self._time, self._whole, self._wide = -math.inf, 0.0, True
 

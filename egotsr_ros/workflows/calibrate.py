@@ -63,7 +63,7 @@ def calibrate(
         _check_head(card, [episode.task for episode in episodes if episode.seconds], extra_cameras)
     cameras = [episodes, *open_extra_cameras(episodes, extra_cameras)]
     with staged(out) as folder:
-        loaded = load_judge(judge, runtime)
+        loaded = _with_backbone(load_judge(judge, runtime), folder)
         with sharded(cameras, ShardConfig(validation=0, test=0), folder) as shards:
             records = shards[0].episodes("all")
             learnt = [
@@ -75,12 +75,6 @@ def calibrate(
             measured = save_calibrated(loaded, shards, learnt, folder, rate)
         if loaded.folder:
             copy_archive(loaded.folder, folder)
-        if loaded.folder and loaded.card.kind == "head":
-            from egotsr_ros.models.head.load import backbone_weights
-            from egotsr_ros.models.head.weights import write_weights
-
-            if weights := backbone_weights(loaded.card, loaded.folder):
-                write_weights(folder, weights)
         if loaded.folder and (loaded.folder / WHOLE_MODEL).is_dir():
             shutil.copytree(loaded.folder / WHOLE_MODEL, folder / WHOLE_MODEL)
     return measured
@@ -133,6 +127,17 @@ def save_calibrated(
     every = {task_key(profile.task.instruction): profile for profile in (*loaded.profiles, *profiles)}
     save_checkpoint(folder, replace(card, calibration=measured), arrays, loaded.judge, list(every.values()))
     return measured
+
+
+def _with_backbone(loaded: Loaded, folder: Path) -> Loaded:
+    """Put a head's backbone into the new checkpoint, even if the old one had to download it."""
+    if loaded.card.kind != "head" or not loaded.folder:
+        return loaded
+    from egotsr_ros.models.head.load import backbone_weights
+    from egotsr_ros.models.head.weights import write_weights
+
+    weights = backbone_weights(loaded.card, loaded.arrays, loaded.folder)
+    return replace(loaded, arrays=loaded.arrays | write_weights(folder, weights)) if weights else loaded
 
 
 def _higher_bar(profile: Profile, other: Profile) -> Profile:

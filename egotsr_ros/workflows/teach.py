@@ -83,8 +83,8 @@ def teach(
         loading, place, shape = time.monotonic(), choose_device(device), BackboneShape()
         weights = fetch_weights(HEAD_BASE, HEAD_REVISION, shape)
         assert weights
-        write_weights(folder, weights)
-        backbone = CachedEngine(open_engine(weights, shape, Runtime(str(place))), weights)
+        arrays = write_weights(folder, weights)
+        backbone = CachedEngine(open_engine(weights, shape, Runtime(str(place))))
         started += max(0.0, time.monotonic() - loading - LOADING_SECONDS)
         if earlier:
             copy_archive(earlier.folder, folder)
@@ -123,6 +123,6 @@ def teach(
         card = Card("head", HEAD_BASE, shape, HEAD_REVISION, (), camera, tuple(extra))
         card = replace(card, training=training | {"validation": validation}, calibration=measured)
         signatures = stack(stored_signature(take.shards, take.record) for take in learnt)
-        arrays = {f"head.{name}": value for name, value in taught.heads.arrays().items()}
+        arrays |= {f"head.{name}": value for name, value in taught.heads.arrays().items()}
         save_checkpoint(folder, card, arrays | {SIGNATURES: signatures}, taught.judge, profiles)
     return training | measured

@@ -1,6 +1,7 @@
 """What `bench` sets beside a judge: the floor, stock transformers, and the other ways to run a head."""
 
 import copy
+import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -9,12 +10,14 @@ from importlib.util import find_spec
 from statistics import fmean
 from typing import Any
 
-from egotsr_ros.core import Frame, Image, State, Task
+from egotsr_ros.core import Frame, Image, ModelError, State, Task
 from egotsr_ros.data.images import decode_image
 from egotsr_ros.models.load import Loaded
 from egotsr_ros.models.runtime import Runtime
 from egotsr_ros.workflows.monitor import Monitor
 from egotsr_ros.workflows.stopwatch import Stopwatch
+
+log = logging.getLogger(__name__)
 
 
 def floor_and_baseline(
@@ -38,8 +41,10 @@ def floor_and_baseline(
         if find_spec("transformers"):
             from egotsr_ros.models.baseline import stock_encoder
 
-            whole = stock_encoder(loaded.card, runtime)
-            rates["baseline"] = 1 / lap(lambda: whole(images[1]))
+            try:
+                rates["baseline"] = 1 / lap(partial(stock_encoder(loaded.card, runtime), images[1]))
+            except ModelError as error:  # The judge itself needs no download.
+                log.warning("stock transformers is left out: %s", error)
     elif loaded.card.kind == "vlm":
         from egotsr_ros.models.baseline import Stock
 
@@ -80,7 +85,7 @@ def _variants(loaded: Loaded, runtime: Runtime) -> Iterator[Loaded]:
     from egotsr_ros.models.head.engines import open_engine
     from egotsr_ros.models.head.load import backbone_weights
 
-    if not (weights := backbone_weights(loaded.card, loaded.folder)):
+    if not (weights := backbone_weights(loaded.card, loaded.arrays, loaded.folder)):
         return
     own: Any = loaded.judge
     shape, exact = loaded.card.architecture, replace(runtime, precision="fp32")

@@ -250,3 +250,15 @@ def test_thresholds_change_in_mid_attempt_and_change_back(truth, overrides, usua
         tracker.override(chosen)
         states.append(tracker.update(Frame(last.time + step / 100, truth[-1])).state)
     assert states == [usual, overridden, usual]
+
+
+def test_a_short_patience_hides_no_fall_and_one_that_is_taken_back_leaves_no_trace():
+    def states(truth, *changes):
+        tracker = ladder_tracker(Oracle(), TASK, replace(CONFIG, patience=5, slowest=2))
+        for one in changes:
+            tracker.override(one)
+        return [one.state for one in tracker.run(Frame(at / 3, value) for at, value in enumerate(truth))]
+
+    undone, stuck = RISE[:24] + np.linspace(0.76, 0.3, 30).tolist(), RISE[:4] + RISE[4:5] * 40
+    assert states(undone, Overrides(patience=0.5))[-15:] == [State.REGRESSING] * 15
+    assert states(stuck, Overrides(patience=60), Overrides()) == states(stuck)

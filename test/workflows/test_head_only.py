@@ -48,6 +48,11 @@ def test_what_needs_more_says_what_to_install_and_writes_nothing(tmp_path, words
     assert done.returncode == 2 and package in last and "install" in last and not list(tmp_path.iterdir())
 
 
+def test_a_mistyped_device_is_not_put_down_to_the_install(tmp_path):
+    done = egotsr("replay", DEMO_EPISODE, "--judge", DEMO_JUDGE, "--device", "gpu", "--out", tmp_path / "out")
+    assert "must be auto, cpu, cuda" in done.stderr
+
+
 @pytest.mark.parametrize(("choice", "absent"), [("", ()), ("0", ()), ("1", BEYOND_A_HEAD)])
 def test_pip_leaves_out_those_packages_only_when_asked(monkeypatch, choice, absent):
     given = {}

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import PIL.Image
 import pytest
+from safetensors.numpy import load_file, save
 from support.commands import UNHURRIED, egotsr
 from support.recordings import write_video
 from support.scenes import compressed, crossing, picture
@@ -22,6 +23,7 @@ from egotsr_ros.training import readings as following
 from egotsr_ros.training.head import dataset, fit
 from egotsr_ros.training.head import teach as head_teach
 from egotsr_ros.workflows import teach
+from egotsr_ros.workflows.bench import bench
 from egotsr_ros.workflows.evaluate import evaluate
 from egotsr_ros.workflows.monitor import Monitor
 from egotsr_ros.workflows.replay import replay
@@ -196,12 +198,21 @@ def test_a_taught_judge_needs_no_base_model_and_neither_does_its_calibrated_copy
     new = film(tmp_path / "more.mp4", crossing(moving=25), 50)
     assert egotsr("calibrate", new, "--task", TASK, "--judge", copy, "--out", tmp_path / "calibrated") == 0
     assert replayed(tmp_path, tmp_path / "calibrated", crossing(after=6))[1][-1] == "DONE"
-    (copy / "backbone.safetensors").write_bytes(b"cut short")
-    with pytest.raises(EgotsrError, match=r"backbone\.safetensors is damaged"):
-        Monitor.load(copy)
+    assert bench(copy, source=new, seconds=0.2)["estimates_per_second"]["baseline"] is None
 
 
-def test_one_seed_gives_one_judge_on_any_cores_and_a_second_run_encodes_nothing(
+@pytest.mark.parametrize(
+    ("file", "name"), [("backbone", "layers.1.qkv.bias"), ("backbone", ""), ("judge", "head.basis")]
+)
+def test_weights_that_are_cut_short_or_do_not_fit_are_named(tmp_path, judge, file, name):
+    path = shutil.copytree(judge, tmp_path / "judge") / f"{file}.safetensors"
+    arrays = load_file(path)
+    path.write_bytes(save(arrays | {name: arrays[name][..., :8].copy()}) if name else b"cut short")
+    with pytest.raises(EgotsrError, match=f"{file}.safetensors is damaged"):
+        Monitor.load(path.parent)
+
+
+def test_one_seed_gives_one_judge_and_a_second_run_encodes_nothing(
     tmp_path, videos, tiny_backbone, monkeypatch
 ):
     monkeypatch.setattr(fit, "MAX_STEPS", 20)
@@ -214,8 +225,9 @@ def test_one_seed_gives_one_judge_on_any_cores_and_a_second_run_encodes_nothing(
 
     first = taught("first", "2")
     assert taught("other", "1", seed=1) != first
-    monkeypatch.setattr(OnnxEngine, "__call__", lambda *_: pytest.fail("it was in the cache"))
-    assert taught("again", "1") == first
+    encode, counts = OnnxEngine.__call__, []
+    monkeypatch.setattr(OnnxEngine, "__call__", lambda own, new: counts.append(len(new)) or encode(own, new))
+    assert taught("again", "1") == first and counts == [1], "only the cache's test picture is encoded"
 
 
 def test_teach_keeps_to_its_minutes_on_a_slow_clock(tmp_path, videos, tiny_backbone, monkeypatch):

@@ -17,11 +17,12 @@ from egotsr_ros.models.card import BackboneShape
 from egotsr_ros.models.checkpoint import Arrays
 from egotsr_ros.models.head.graphs import backbone_graph
 from egotsr_ros.models.head.weights import digest
-from egotsr_ros.models.onnx.sessions import CPU, Providers, Sessions
+from egotsr_ros.models.onnx.sessions import CPU, EngineError, Providers, Sessions
 from egotsr_ros.models.patches import Patches, resized
 from egotsr_ros.models.runtime import Runtime, cache_folder, count_threads
 
 CUDA, TENSORRT = "CUDAExecutionProvider", "TensorrtExecutionProvider"
+GPUS = r"auto|cuda(:\d+)?"
 VERSION = onnxruntime.__version__
 Seen = Patches[NDArray[np.float32]]
 log = logging.getLogger(__name__)
@@ -85,6 +86,8 @@ def open_engine(weights: Arrays, shape: BackboneShape, runtime: Runtime) -> Engi
     try:
         from egotsr_ros.models.head.in_torch import open_in_torch
     except ModuleNotFoundError as error:
+        if not re.fullmatch(f"cpu|{GPUS}", device):
+            raise ModelError(f"the device must be auto, cpu, cuda or cuda:N, not {device!r}") from error
         raise ModelError(
             f"ONNX Runtime has no provider for the device {device!r} at precision {precision}, and torch is "
             "not installed: leave both at auto, or install onnxruntime-gpu or torch"
@@ -94,7 +97,7 @@ def open_engine(weights: Arrays, shape: BackboneShape, runtime: Runtime) -> Engi
 
 def gpu_providers(device: str) -> list[str]:
     """Return those that this build of ONNX Runtime has for the device, best first."""
-    built = onnxruntime.get_available_providers() if re.fullmatch(r"auto|cuda(:\d+)?", device) else ()
+    built = onnxruntime.get_available_providers() if re.fullmatch(GPUS, device) else ()
     return [name for name in (TENSORRT, CUDA) if name in built]
 
 
@@ -112,7 +115,7 @@ def _on_gpu(weights: Arrays, shape: BackboneShape, runtime: Runtime) -> Engine |
             built = cache_folder("tensorrt", digest(weights))
             options[TENSORRT] |= {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(built)}
     for first in range(len(offered)):
-        with suppress(RuntimeError):
+        with suppress(EngineError):
             engine = OnnxEngine(weights, shape, precision, runtime.threads, list(options.items())[first:])
             if engine.provider != CPU:
                 return engine

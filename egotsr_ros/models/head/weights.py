@@ -14,6 +14,8 @@ from egotsr_ros.models.card import BackboneShape
 from egotsr_ros.models.checkpoint import Arrays
 
 BACKBONE_FILE = "backbone.safetensors"
+DIGEST = "backbone_digest"
+"""The array among the judge's that says which backbone its checkpoint holds."""
 CUBIC = -0.75
 """The coefficient of the bicubic filter with which DINOv2 fits its position embeddings to a picture."""
 
@@ -35,10 +37,11 @@ def fetch_weights(name: str, revision: str, shape: BackboneShape) -> Arrays | No
     return weights
 
 
-def write_weights(folder: Path, weights: Arrays) -> None:
-    """Put the backbone into a checkpoint, which then needs no download."""
+def write_weights(folder: Path, weights: Arrays) -> Arrays:
+    """Put the backbone into a checkpoint, and return the `DIGEST` to save with the judge."""
     stored = safetensors.numpy.save({name: np.ascontiguousarray(value) for name, value in weights.items()})
     (folder / BACKBONE_FILE).write_bytes(stored)
+    return {DIGEST: np.frombuffer(digest(weights).encode(), np.uint8)}
 
 
 def count_layers(weights: Arrays) -> int:

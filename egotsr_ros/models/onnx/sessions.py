@@ -1,15 +1,30 @@
 """Opens ONNX Runtime's sessions."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import onnxruntime
+
+from egotsr_ros.core.errors import ModelError, first_line
 
 CPU = "CPUExecutionProvider"
 FATAL_ONLY = 4
 """ONNX Runtime's log level. Its errors arrive as exceptions too."""
 Providers = Sequence[tuple[str, dict[str, Any]]]
+
+
+class EngineError(ModelError, RuntimeError):
+    """Raised while a checkpoint opens, it means that the weights do not fit, as torch's RuntimeError does."""
+
+
+@contextmanager
+def _one_error() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # ONNX Runtime's errors share no base class.
+        raise EngineError(first_line(error)) from error
 
 
 class Sessions:
@@ -30,7 +45,8 @@ class Sessions:
                 self._open = {count: one for count, one in self._open.items() if 1 in (count, threads)}
                 self._open[threads] = _open(self._graph, (), threads)
             session = self._open[threads]
-        return list(session.run(None, inputs))
+        with _one_error():
+            return list(session.run(None, inputs))
 
 
 def _open(graph: bytes, providers: Providers, threads: int) -> Any:
@@ -38,7 +54,5 @@ def _open(graph: bytes, providers: Providers, threads: int) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, FATAL_ONLY
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    try:
+    with _one_error():
         return onnxruntime.InferenceSession(graph, options, [*providers, CPU])
-    except Exception as error:  # ONNX Runtime's errors share no base class.
-        raise RuntimeError(str(error)) from error

@@ -16,7 +16,6 @@ import safetensors.numpy
 from egotsr_ros.core import Image
 from egotsr_ros.models.checkpoint import Arrays
 from egotsr_ros.models.head.engines import Engine, Seen
-from egotsr_ros.models.head.weights import digest
 from egotsr_ros.models.patches import Patches
 from egotsr_ros.models.runtime import cache_folder
 
@@ -29,10 +28,10 @@ log = logging.getLogger(__name__)
 class CachedEngine(Engine):
     """Gives features of 16 bits whether they were kept or not, so that the cache changes no result."""
 
-    def __init__(self, engine: Engine, weights: Arrays, folder: Path | None = None) -> None:
+    def __init__(self, engine: Engine, folder: Path | None = None) -> None:
         """Without a `folder` it uses the user's cache, and trims that to `MAX_BYTES`."""
         self.name, self.precision, self.shape = engine.name, engine.precision, engine.shape
-        self._engine, self._salt = engine, f"{digest(weights)} {engine.name} {engine.shape}"
+        self._engine, self._salt = engine, _fingerprint(engine)
         self._folder, self._writable = folder, True
         if folder is None:
             try:
@@ -81,6 +80,12 @@ class CachedEngine(Engine):
     def _give_up(self, error: OSError) -> None:
         self._writable = False
         log.warning("features are not cached: %s. EGOTSR_CACHE names another folder", error)
+
+
+def _fingerprint(engine: Engine) -> str:
+    """Other weights, another precision or a release that computes otherwise all show in a test picture."""
+    seen = engine([np.random.default_rng(0).integers(0, 256, (720, 1280, 3), np.uint8)])
+    return hashlib.sha256(seen.patches.tobytes() + seen.descriptors.tobytes()).hexdigest()
 
 
 def trim(folder: Path, limit: float) -> None:

@@ -33,7 +33,7 @@ def test_thresholds_and_threads_reach_the_attempt_under_way(graph, watch, reader
     progress = watch()
     Camera(graph)
     graph.next(progress, shows(40))
-    assert not set_parameters(patience=30, fall="0.3", done_margin=-1.5, threads=1)
+    assert not set_parameters(patience=30, fall="0.3", done_margin=-1.5, threads=1.0)
     graph.until(lambda: reader.overrides)
     assert (reader.overrides, reader.threads, len(reader.tasks)) == ([Overrides(30, 0.3, -1.5)], 1, 1)
 

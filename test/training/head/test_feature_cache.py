@@ -8,52 +8,50 @@ from egotsr_ros.models.patches import Patches
 from egotsr_ros.training.head.cache import CachedEngine, trim
 
 IMAGES = [np.full((4, 4, 3), grey, np.uint8) for grey in (10, 20, 10)]
-WEIGHTS = {"stem": np.ones(3)}
 
 
 class Counting:
     name, precision, shape = "counting", "fp32", BackboneShape()
 
     def __init__(self):
-        self.seen = 0
+        self.seen, self.divisor = 0, 3
 
     def __call__(self, images):
-        self.seen += len(images)
-        thirds = np.array(images, np.float32) / 3
+        self.seen += sum(len(image) == 4 for image in images)
+        thirds = np.array(images, np.float32) / self.divisor
         return Patches(thirds, thirds[:, 0, :2])
 
 
 def test_a_picture_is_computed_once_and_gives_the_same_features_ever_after(tmp_path):
     engine = Counting()
-    first, again = (CachedEngine(engine, WEIGHTS, tmp_path)(IMAGES) for _ in range(2))
+    first, again = (CachedEngine(engine, tmp_path)(IMAGES) for _ in range(2))
     assert engine.seen == 2 and np.array_equal(first.patches, again.patches)
     assert first.descriptors[:, 0, 0] == pytest.approx([10 / 3, 20 / 3, 10 / 3], abs=0.01)
 
 
-def test_other_weights_or_another_precision_find_nothing(tmp_path):
+def test_an_engine_that_computes_otherwise_finds_nothing(tmp_path):
     engine = Counting()
-    CachedEngine(engine, WEIGHTS, tmp_path)(IMAGES)
-    CachedEngine(engine, {"stem": np.zeros(3)}, tmp_path)(IMAGES)
-    engine.name = "counting, int8"
-    CachedEngine(engine, WEIGHTS, tmp_path)(IMAGES)
-    assert engine.seen == 6
+    CachedEngine(engine, tmp_path)(IMAGES)
+    engine.divisor = 3.001
+    CachedEngine(engine, tmp_path)(IMAGES)
+    assert engine.seen == 4
 
 
 @pytest.mark.parametrize("kept", [0, 20, -1])
 def test_a_file_that_was_cut_short_is_computed_again(tmp_path, kept):
     engine = Counting()
-    first = CachedEngine(engine, WEIGHTS, tmp_path)(IMAGES)
+    first = CachedEngine(engine, tmp_path)(IMAGES)
     for path in tmp_path.iterdir():
         path.write_bytes(path.read_bytes()[:kept])
-    assert np.array_equal(CachedEngine(engine, WEIGHTS, tmp_path)(IMAGES).patches, first.patches)
+    assert np.array_equal(CachedEngine(engine, tmp_path)(IMAGES).patches, first.patches)
     assert engine.seen == 4
 
 
 def test_a_cache_that_cannot_be_written_costs_one_warning(tmp_path, monkeypatch, caplog):
     (tmp_path / "file").touch()
     monkeypatch.setenv("EGOTSR_CACHE", str(tmp_path / "file"))
-    assert len(CachedEngine(Counting(), WEIGHTS)(IMAGES).patches) == 3
-    assert len(CachedEngine(Counting(), WEIGHTS, tmp_path / "gone")(IMAGES).patches) == 3
+    assert len(CachedEngine(Counting())(IMAGES).patches) == 3
+    assert len(CachedEngine(Counting(), tmp_path / "gone")(IMAGES).patches) == 3
     assert ["EGOTSR_CACHE" in message for message in caplog.messages] == [True, True]
 
 
