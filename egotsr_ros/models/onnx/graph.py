@@ -30,11 +30,18 @@ class Graph:
         self._fields = [_field(2, "egotsr"), *(_field(11, _value(*one)) for one in inputs.items())]
 
     def __call__(self, operator: str, *operands: Any, domain: str = "", **attributes: Any) -> str:
-        """Add a node, and return the name of its output."""
+        """Add a node, and return the name that it shares with its output."""
         inputs = [_field(1, one if isinstance(one, str) else self._constant(one)) for one in operands]
         output = f"value{len(self._fields)}"
         settings = [_field(5, _attribute(*one)) for one in attributes.items()]
-        node = [*inputs, _field(2, output), _field(4, operator), *settings, _field(7, domain)]
+        node = [
+            *inputs,
+            _field(2, output),
+            _field(3, output),
+            _field(4, operator),
+            *settings,
+            _field(7, domain),
+        ]
         self._fields.append(_field(1, b"".join(node)))
         return output
 
