@@ -47,7 +47,7 @@ def fit_heads(
 ) -> int:
     """Train each head on its lesson, side by side, and return the fewest steps that one took.
 
-    Each has one thread, which is quicker than sharing its small sums, and the same on any number of cores.
+    Each has one thread and its own random numbers, so that the number of cores changes no weight.
     """
     stopped, threads = threading.Event(), torch.get_num_threads()
 

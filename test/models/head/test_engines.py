@@ -17,7 +17,7 @@ from egotsr_ros.models.head.engines import CUDA, TENSORRT, open_engine
 from egotsr_ros.models.head.graphs import backbone_graph, heads_graph
 from egotsr_ros.models.head.in_torch import open_in_torch
 from egotsr_ros.models.head.judge import Heads
-from egotsr_ros.models.head.weights import fetch_weights
+from egotsr_ros.models.head.weights import digest, fetch_weights
 from egotsr_ros.models.onnx.sessions import CPU
 from egotsr_ros.models.patches import IMAGENET
 from egotsr_ros.models.runtime import Runtime, count_threads
@@ -139,3 +139,11 @@ def test_threads_are_capped_by_the_cores(monkeypatch, asked, limit, count):
     monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(8)))
     monkeypatch.setenv("OMP_NUM_THREADS", limit)
     assert count_threads(asked) == count
+
+
+def test_the_backbone_s_stored_names_and_digest_stay_as_checkpoints_have_them(base):
+    parts = ("norm1", "qkv", "mix", "norm2", "widen", "narrow")
+    layers = {f"layers.{n}.{part}.{kind}" for n in range(4) for part in parts for kind in ("weight", "bias")}
+    assert base[1].keys() == {"stem", "places", "attention_heads", "epsilon", *layers}
+    arrays = {"b": np.frombuffer(b"c", np.uint8), "a": np.frombuffer(b"ab", np.uint8)}
+    assert digest(arrays) == "ba7816bf8f01cfea"
