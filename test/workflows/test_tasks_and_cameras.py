@@ -98,8 +98,8 @@ def test_a_covered_lens_stays_strange_though_a_failed_episode_showed_it(judge):
 def test_replay_lets_the_calibrated_camera_lead_in_whatever_order_they_are_named(
     judge, tmp_path, monkeypatch
 ):
-    seen, update = [], Tracker.update
-    monkeypatch.setattr(Tracker, "update", lambda self, frame: seen.append(frame) or update(self, frame))
+    seen, run = [], Tracker.run
+    monkeypatch.setattr(Tracker, "run", lambda self, frames: seen.extend(frames) or run(self, seen))
     monkeypatch.setattr(
         replay, "open_preferring", lambda *_: [replace(episode("new", (0, 1)), camera="side")]
     )
