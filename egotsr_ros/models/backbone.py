@@ -54,9 +54,7 @@ class Backbone:
 
     def main_components(self, images: Sequence[Image]) -> Tensor:
         """Return the basis for `Patches.reduced` that suits these images, half whitened."""
-        found = (self(batch) for batch in batches(images))
-        rows = torch.cat([one.patches - one.descriptors[:, 1, None, None] for one in found]).flatten(0, 2)
-        return whitened_components(rows)
+        return whitened_components(torch.cat([self(batch).centred() for batch in batches(images)]))
 
 
 def whitened_components(rows: Tensor) -> Tensor:

@@ -39,13 +39,18 @@ def save_checkpoint(
             assert judge
             for rung, frame in enumerate(ladder.frames):
                 arrays[f"tasks.{index}.{camera}.rungs.{rung}"] = judge.store(frame.values)
-    # As bytes, so that the file gets the permissions of any other.
-    stored = safetensors.numpy.save({name: np.ascontiguousarray(value) for name, value in arrays.items()})
-    (folder / WEIGHTS_FILE).write_bytes(stored)
+    write_arrays(folder / WEIGHTS_FILE, arrays)
     entries = (
         TaskEntry(p.task, p.config, tuple(one.completions for one in p.ladders), p.aliases) for p in profiles
     )
     write_card(folder, replace(card, entries=tuple(entries)))
+
+
+def write_arrays(path: Path, arrays: Arrays) -> None:
+    """Write a safetensors file as bytes, so that it gets the permissions of any other."""
+    path.write_bytes(
+        safetensors.numpy.save({name: np.ascontiguousarray(one) for name, one in arrays.items()})
+    )
 
 
 @contextmanager

@@ -28,10 +28,14 @@ class Patches(Generic[Array]):
     descriptors: Array
     """Frames x 2 x channels: the mean patch at half and at full depth."""
 
+    def centred(self) -> Array:
+        """Return a row for each patch of each frame. Without the frame's mean, it speaks of its own place."""
+        found: Array = (self.patches - self.descriptors[:, 1, None, None]).reshape(-1, self.patches.shape[-1])
+        return found
+
     def reduced(self, basis: Array) -> Array:
-        """Return the patches' main components. Without the frame's mean, each speaks of its own place."""
-        centred = self.patches - self.descriptors[:, 1, None, None]
-        found: Array = (centred.reshape(-1, len(basis)) @ basis).reshape(*centred.shape[:-1], -1)
+        """Return the centred patches' main components, as frames x rows x columns x components."""
+        found: Array = (self.centred() @ basis).reshape(*self.patches.shape[:-1], -1)
         return found
 
 

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from egotsr_ros.core import EgotsrError
+from egotsr_ros.core.cores import count_cores
 
 PRECISIONS = ("auto", "fp32", "bf16", "fp16", "int8", "4bit")
 MAX_THREADS = 1024
@@ -35,7 +36,7 @@ class Runtime:
 
 def count_threads(threads: int = 0) -> int:
     """Return how many threads `Runtime.threads` means here. It is never more than the process has cores."""
-    cores, limit = len(os.sched_getaffinity(0)), os.environ.get("OMP_NUM_THREADS", "")
+    cores, limit = count_cores(), os.environ.get("OMP_NUM_THREADS", "")
     return min(threads or (int(limit) if limit.isdecimal() else 0) or cores, cores)
 
 

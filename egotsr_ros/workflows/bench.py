@@ -133,7 +133,7 @@ def _formats(loaded: Loaded) -> str:
         return f"vision {judge.backbone.precision.replace('bf', 'bfloat').replace('fp', 'float')}"
     if judge.language.decoder:
         return "language int8"
-    quantised = getattr(judge.language.base.model, "is_quantized", False)
+    quantised = judge.language.base.quantised
     return f"language {'4bit' if quantised else judge.language.model.dtype}".replace("torch.", "")
 
 

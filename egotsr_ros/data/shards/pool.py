@@ -14,6 +14,7 @@ from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 
+from egotsr_ros.core.cores import count_cores
 from egotsr_ros.data.shards.parts import Job
 
 _TUNING = {
@@ -26,8 +27,7 @@ _TUNING = {
 
 def run_locally(jobs: Sequence[Job], workers: int | None) -> Generator[tuple[Job, str | None], None, None]:
     """Yield each job as it ends, with its reason for skipping the episode, if any."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    count = min(workers or cores, len(jobs))
+    count = min(workers or count_cores(), len(jobs))
     if workers == 1 or not jobs:
         for job in jobs:
             yield job, job.run()

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 import safetensors
-import safetensors.numpy
 from numpy.typing import NDArray
 
 from egotsr_ros.models.card import BackboneShape
-from egotsr_ros.models.checkpoint import Arrays
+from egotsr_ros.models.checkpoint import Arrays, write_arrays
 
 BACKBONE_FILE = "backbone.safetensors"
 DIGEST = "backbone_digest"
@@ -39,8 +38,7 @@ def fetch_weights(name: str, revision: str, shape: BackboneShape) -> Arrays | No
 
 def write_weights(folder: Path, weights: Arrays) -> Arrays:
     """Put the backbone into a checkpoint, and return the `DIGEST` to save with the judge."""
-    stored = safetensors.numpy.save({name: np.ascontiguousarray(value) for name, value in weights.items()})
-    (folder / BACKBONE_FILE).write_bytes(stored)
+    write_arrays(folder / BACKBONE_FILE, weights)
     return {DIGEST: np.frombuffer(digest(weights).encode(), np.uint8)}
 
 

@@ -33,6 +33,11 @@ class Base:
         return getattr(self.model.model, self.family.language)
 
     @property
+    def quantised(self) -> bool:
+        """Whether its weights have 4 bits."""
+        return bool(getattr(self.model, "is_quantized", False))
+
+    @property
     def output(self) -> Any:
         """The layer that maps a hidden state to logits."""
         return self.model.lm_head

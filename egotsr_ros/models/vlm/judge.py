@@ -35,9 +35,8 @@ class VlmJudge(Model):
 
     @property
     def engine(self) -> str:
-        model = self.language.model
-        packed = getattr(self.language.base.model, "is_quantized", False)
-        own = describe_engine(model.device, "4bit" if packed else precision_name(model.dtype))
+        model, base = self.language.model, self.language.base
+        own = describe_engine(model.device, "4bit" if base.quantised else precision_name(model.dtype))
         return f"{own}, and for its answers {decoder.name}" if (decoder := self.language.decoder) else own
 
     def use_threads(self, threads: int) -> None:

@@ -20,6 +20,7 @@ from egotsr_ros.data.shards import EpisodeRecord
 from egotsr_ros.models.backbone import whitened_components
 from egotsr_ros.models.head.engines import Engine
 from egotsr_ros.models.head.judge import FRAMES_AT_ONCE, Floats, cells
+from egotsr_ros.models.runtime import count_threads
 from egotsr_ros.training.augment import augment, clutter
 from egotsr_ros.training.head.ridge import WHOLE_VIEW
 from egotsr_ros.training.takes import FINISHED_FROM, Take, at_most, spread, unfinished_by
@@ -88,8 +89,7 @@ def fit_basis(takes: Sequence[Take], backbone: Engine) -> Floats:
     images: list[Image] = []
     for take in at_most(takes, 12):
         images += map(decode_image, spread(list(take.shards.jpegs(take.record)), 3))
-    seen = backbone(images)
-    rows = torch.from_numpy(seen.patches - seen.descriptors[:, 1, None, None]).flatten(0, 2)
+    rows = torch.from_numpy(backbone(images).centred())
     return np.asarray(whitened_components(rows).numpy())
 
 
@@ -108,7 +108,6 @@ def encode_takes(
     takes: Sequence[Take],
     backbone: Engine,
     basis: Floats,
-    pool: ThreadPoolExecutor,
     deadline: float,
     seed: int,
     budget: int = FRAMES_PER_TASK,
@@ -122,7 +121,10 @@ def encode_takes(
     parts: list[tuple[list[Views], list[Views]]] = [([], []) for _ in takes]
     taught: Counter[tuple[int, int]] = Counter()
     left, late = sum(len(frames) for plan in plans for frames in plan), False
-    with tqdm(desc="encoding", total=left, unit="frame", disable=None) as bar:
+    with (
+        tqdm(desc="encoding", total=left, unit="frame", disable=None) as bar,
+        ThreadPoolExecutor(count_threads()) as pool,
+    ):
         for turn in range(1 + len(STRIDES)):
             for take, plan, found in zip(takes, plans, parts, strict=True):
                 late = late or time.monotonic() > deadline

@@ -4,7 +4,6 @@ import math
 import time
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import torch
@@ -14,7 +13,6 @@ from egotsr_ros.models.devices import to_arrays
 from egotsr_ros.models.head.engines import Engine
 from egotsr_ros.models.head.judge import HeadJudge, Heads, features
 from egotsr_ros.models.judge import Features, Profile
-from egotsr_ros.models.runtime import count_threads
 from egotsr_ros.tracking.scenes import fit_scenes
 from egotsr_ros.training.alarms import usual_pace
 from egotsr_ros.training.head.alignment import reconcile
@@ -71,8 +69,7 @@ def teach_head(
     encoded_by, trained_by = (started + share * (deadline - started) for share in (ENCODING, TRAINING))
     takes = [take for take in takes if take.record.split == "train" or not take.camera]
     basis = fit_basis(takes, backbone)
-    with ThreadPoolExecutor(count_threads()) as pool:
-        encoded, skipped = encode_takes(takes, backbone, basis, pool, encoded_by, seed, frames)
+    encoded, skipped = encode_takes(takes, backbone, basis, encoded_by, seed, frames)
     absent = {take.name for take in takes} - {demo.take.name for demo in encoded if not demo.take.camera}
     left_out = dict.fromkeys(absent, "there was no time to look at it: give more --minutes")
     kept, backwards = reconcile(encoded)
