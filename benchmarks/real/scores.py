@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from egotsr_ros.core import State
+from egotsr_ros.evaluation.statistics import wilson
 
 from ..failures.scores import NEAR, Run, score
 
 CONFIDENT, WRONG = 0.8, 0.2
-RESAMPLES, Z = 300, 1.96
+RESAMPLES = 300
 
 Episodes = Sequence[Sequence[Run]]
 """The runs that were made from each episode."""
@@ -22,9 +23,8 @@ def share(episodes: Episodes, counts: Callable[[Run], bool], hit: Callable[[Run]
     hits = [own for runs in episodes if (own := [hit(run) for run in runs if counts(run)])]
     if not hits:
         return None
-    value, weight = float(np.concatenate(hits).mean()), Z**2 / len(hits)
-    reach = (weight * value * (1 - value) + weight**2 / 4) ** 0.5
-    return value, *((value + weight / 2 + sign * reach) / (1 + weight) for sign in (-1, 1))
+    value = float(np.concatenate(hits).mean())
+    return value, *wilson(value, len(hits))
 
 
 def resampled(items: Sequence, measure: Callable[[Sequence], float | None]) -> Figure | None:

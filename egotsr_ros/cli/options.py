@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from egotsr_ros.data.sources import Selection
 from egotsr_ros.models.runtime import PRECISIONS, Runtime
@@ -37,11 +38,35 @@ def add_extra_camera(parser: argparse.ArgumentParser, purpose: str) -> None:
     )
 
 
+def add_following(parser: argparse.ArgumentParser) -> None:
+    """Add the judge, `--out` and the options that `following` reads."""
+    parser.add_argument("--judge", required=True, help=JUDGE)
+    add_out(parser)
+    parser.add_argument("--rate", type=float, default=3.0, metavar="HZ", help="frames judged a second (3)")
+    parser.add_argument(
+        "--subtasks", nargs="+", default=(), metavar="TEXT", help="names for equal shares of the task"
+    )
+    against = parser.add_mutually_exclusive_group()
+    against.add_argument("--reference", type=Path, metavar="SOURCE", help="a recording of the task done well")
+    against.add_argument("--goal-image", type=Path, metavar="FILE", help="a picture of where to stop")
+    add_runtime(parser)
+    add_source_options(parser)
+    add_extra_camera(parser, "another camera to fuse (those that were taught)")
+
+
+def add_out(parser: argparse.ArgumentParser) -> None:
+    """Add `--out`, for a command that writes a report."""
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder for the results")
+
+
+def add_sources(parser: argparse.ArgumentParser, what: str = "rosbags, datasets, videos or folders") -> None:
+    """Add one or more sources."""
+    parser.add_argument("sources", type=Path, nargs="+", metavar="SOURCE", help=what)
+
+
 def add_demonstrations(parser: argparse.ArgumentParser) -> None:
     """Add what both `teach` and `calibrate` take."""
-    parser.add_argument(
-        "sources", type=Path, nargs="+", metavar="SOURCE", help="rosbags, datasets, videos or folders"
-    )
+    add_sources(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="CKPT", help="a new folder for the judge")
     parser.add_argument(
         "--false-alarms",
@@ -72,6 +97,13 @@ def add_runtime(parser: argparse.ArgumentParser) -> None:
 def runtime(args: argparse.Namespace) -> Runtime:
     """Return how the options say to run a judge."""
     return Runtime(args.device, args.precision, args.model)
+
+
+def following(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the keywords that `replay`, `score` and `label` share."""
+    names = ("rate", "subtasks", "device", "reference", "goal_image", "precision", "model")
+    same = {name: getattr(args, name) for name in names}
+    return {"selection": selection(args), "extra_cameras": args.extra_camera, **same}
 
 
 def selection(args: argparse.Namespace) -> Selection:

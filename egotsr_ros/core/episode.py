@@ -80,6 +80,8 @@ class Episode:
     subtasks: tuple[Segment, ...] = ()
     outcome: Outcome = Outcome.SUCCESS
     joints: JointReader | None = None
+    outcome_known: bool = False
+    """Whether an annotation gave the outcome."""
 
     def frames(self, rate: float | None = None) -> Iterator[Frame]:
         """Yield the chosen camera's frames in time order: all, or at most `rate` a second."""

@@ -1,9 +1,11 @@
-"""Output folders that appear whole or not at all."""
+"""Output folders that appear whole or not at all, and the tables in them."""
 
+import csv
+import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -40,3 +42,21 @@ def staged(out: Path) -> Iterator[Path]:
         stage.replace(target)
     except OSError as error:
         raise OutputError(f"cannot write {out}: {error.strerror}. The whole result is in {stage}") from error
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write a table. `None` is an empty cell, and no text can run as a spreadsheet's formula."""
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(header)
+        writer.writerows([f"'{cell}" if is_formula(cell) else cell for cell in row] for row in rows)
+
+
+def is_formula(cell: object) -> bool:
+    """Return whether a spreadsheet would run this text."""
+    return isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+
+
+def write_json(path: Path, content: object) -> None:
+    """Write JSON that people can read."""
+    path.write_text(json.dumps(content, indent=2) + "\n")

@@ -34,3 +34,5 @@ class Progress:
     """How many subtasks have shown finished for a moment. Only `DONE` finishes the last."""
     confirming: bool = False
     """Whether the task may be finished, and the next frames will say."""
+    remaining: float | None = None
+    """The seconds until the task is finished, where they can be estimated."""

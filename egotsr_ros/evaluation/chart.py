@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from egotsr_ros.core import Progress, State
-from egotsr_ros.evaluation.page import jpeg_url, tag
+from egotsr_ros.evaluation.page import jpeg_url, strip, tag
+from egotsr_ros.evaluation.runs import Run
 
 KEYFRAMES = 6
+LEAD = 2.0
+"""The seconds before a deciding moment at which a frame shows how it came about."""
 WIDTH, HEIGHT = 1000, 440
 LEFT, RIGHT, TOP, BOTTOM = 50, 990, 150, 360
 PICTURE_HEIGHT = 112
@@ -48,7 +51,21 @@ def completion_chart(estimates: Sequence[Progress], keyframes: Sequence[tuple[Pr
             f'height="12" fill="{COLOURS.get(first.state, "#555")}">{tag("title", first.state.name)}</rect>'
         )
     label = 'role="img" aria-label="completion against time"'
-    return f'<svg viewBox="0 0 {WIDTH} {HEIGHT}" {label}>{"".join(parts + _legend())}</svg>'
+    top = 0 if keyframes else TOP - 15
+    return f'<svg viewBox="0 {top} {WIDTH} {HEIGHT - top}" {label}>{"".join(parts + _legend())}</svg>'
+
+
+def deciding_frames(run: Run, moment: float) -> str:
+    """Return a run's first and last frames, those at and shortly before a `moment`, and its curve."""
+    end = run.episode.seconds
+    moment = min(moment, end)
+    keyframes = run.keyframes([0, max(moment - LEAD, moment / 2), moment, run.estimates[-1].time], 240)
+    captioned = [(f"{min(one.time, end):.1f} s: {_reading(one)}", jpeg) for one, jpeg in keyframes]
+    return strip(captioned) + completion_chart(run.estimates, ())
+
+
+def _reading(estimate: Progress) -> str:
+    return "UNSURE" if estimate.state is State.UNSURE else f"{estimate.completion:.0%}, {estimate.state.name}"
 
 
 def _y(completion: float) -> float:

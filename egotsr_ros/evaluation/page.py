@@ -13,6 +13,10 @@ table{border-collapse:collapse;margin:1em 0} th,td{padding:.25em .9em;text-align
 th{border-bottom:1px solid #aab} th:first-child,td:first-child{text-align:left;padding-left:0}
 img{max-width:100%} figure{display:inline-block;margin:.5em 1.5em .5em 0} figcaption{font-size:13px}
 svg{width:100%;height:auto} svg text{font-size:13px;fill:#515c6b}
+details{border-top:1px solid #e6e9ee} summary{cursor:pointer;padding:.3em 0;overflow-wrap:anywhere}
+summary b{display:inline-block;min-width:7.5em;color:#b3261e} b.success,b.keep{color:#1d7a48}
+b.unsure,b.unchecked{color:#7a4fa6} summary span{color:#515c6b;margin-left:.8em}
+.frames{display:flex;gap:6px} .frames figure{flex:0 1 25%;margin:.3em 0} .frames img{width:100%}
 """
 
 
@@ -37,6 +41,21 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = ["".join(tag("th", cell) for cell in header)]
     lines += ["".join(tag("td", "-" if cell is None else cell) for cell in row) for row in rows]
     return "<table>" + "".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
+
+
+def folded(kind: str, name: str, text: str, body: str, shown: bool = False) -> str:
+    """Return a line of plain text that a click opens onto `body`, which is HTML. `kind` gives its colour."""
+    line = f'<b class="{escape(kind)}">{escape(kind)}</b> {escape(name)}{tag("span", text)}'
+    return f"<details{' open' * shown}><summary>{line}</summary>{body}</details>"
+
+
+def strip(pictures: Iterable[tuple[str, bytes]]) -> str:
+    """Return a row of JPEGs, each over its caption."""
+    cells = (
+        f'<figure><img loading="lazy" alt="" src="{jpeg_url(jpeg)}">{tag("figcaption", caption)}</figure>'
+        for caption, jpeg in pictures
+    )
+    return f'<div class="frames">{"".join(cells)}</div>'
 
 
 def jpeg_url(jpeg: bytes) -> str:

@@ -25,10 +25,7 @@ class Belief:
 
         A surprise is a frame that a flat belief would have expected more.
         """
-        config = self._config
-        moves = _bell(max(config.least_step, config.pace * elapsed / config.seconds))
-        moved = _blur(self._mass / _blur(np.ones(len(GRID)), moves), moves)
-        prior = (1 - config.jump) * moved + config.jump / len(GRID)
+        config, prior = self._config, self._expect(elapsed)
         evidence = np.prod((1 - config.outlier) * np.array(views) + config.outlier / len(GRID), axis=0)
         mass = prior * evidence / evidence.sum()
         self._mass = mass / mass.sum()
@@ -41,6 +38,32 @@ class Belief:
         completion = float(np.clip(peak @ GRID / peak.sum(), 0, 1))
         near = np.abs(np.clip(GRID, 0, 1) - completion) <= self._config.near
         return completion, float(self._mass[near].sum())
+
+    def _expect(self, elapsed: float) -> NDArray[np.float64]:
+        config = self._config
+        moves = _bell(max(config.least_step, config.pace * elapsed / config.seconds))
+        moved = _blur(self._mass / _blur(np.ones(len(GRID)), moves), moves)
+        return (1 - config.jump) * moved + config.jump / len(GRID)
+
+    @classmethod
+    def smooth(
+        cls, config: TrackerConfig, times: Sequence[float], frames: Sequence[Sequence[NDArray[np.float64]]]
+    ) -> list[float]:
+        """Return each frame's completion, given the likelihoods of all frames before and after it.
+
+        Completion is as likely to fall as to rise, so the same filter serves in both directions.
+        """
+        forward, backward, both, masses = cls(config), cls(config), cls(config), []
+        gaps = np.diff([*times[:1], *times, *times[-1:]])
+        for gap, views in zip(gaps, frames, strict=False):
+            forward.update(gap, views)
+            masses.append(forward._mass)
+        found = []
+        for gap, views, mass in zip(gaps[::-1], frames[::-1], masses[::-1], strict=False):
+            both._mass = mass * backward._expect(gap)
+            found.append(both.estimate()[0])
+            backward.update(gap, views)
+        return found[::-1]
 
 
 def _bell(width: float) -> NDArray[np.float64]:

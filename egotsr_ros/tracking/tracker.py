@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from statistics import fmean
 
@@ -10,6 +11,7 @@ from egotsr_ros.tracking.belief import Belief
 from egotsr_ros.tracking.config import Overrides, TrackerConfig
 from egotsr_ros.tracking.evidence import Evidence, Source
 from egotsr_ros.tracking.familiarity import LEAST, Familiarity
+from egotsr_ros.tracking.pace import Pace
 from egotsr_ros.tracking.states import Hold, States, Subtasks
 from egotsr_ros.tracking.stillness import Stillness
 
@@ -38,13 +40,18 @@ class Tracker:
         *,
         goal: float | None = None,
         caveat: str = "",
+        paced: bool = True,
     ) -> None:
         """`subtasks` name equal shares of the task. Every status includes the `caveat`.
 
         `goal` is a goal image's completion in the whole task. It then counts as completion 1.
+        `paced` says that demonstrations gave the `config` its seconds.
         """
         self._source, self._config, self._names = source, config, subtasks
         self._calibrated, self._goal, self._caveat = config, goal, caveat
+        self._seconds = config.seconds * (goal or 1) if paced else None
+        self.views: Sequence[Evidence] = ()
+        """The last frame's evidence, from each camera that gave any."""
         self._time, self._stillness = -math.inf, Stillness()
         self._restart()
 
@@ -79,7 +86,7 @@ class Tracker:
         elapsed = time - self._time if math.isfinite(self._time) else 0.0
         views = self._source.read(frames, None if self._wide or elapsed > config.widen_after else self._whole)
         self._time, lead = time, views[0]
-        usable = [view for view in views if not view.problem]
+        self.views = usable = [view for view in views if not view.problem]
         if not usable:
             self._wide = True
             return self._unsure(0.0, lead.problem, lead.confirming)
@@ -129,7 +136,34 @@ class Tracker:
             "; ".join(filter(None, remarks)),
             finished_subtasks=len(self._names) if ended else self._subtasks.finished,
             confirming=vouched and (finishing or lead.confirming) and state is not State.DONE,
+            remaining=self._pace.update(time, self._completion, state),
         )
+
+    def revise(self, estimates: Sequence[Progress], views: Sequence[Sequence[Evidence]]) -> list[Progress]:
+        """Return a whole attempt's estimates with hindsight. `views` are what `views` was after each.
+
+        Completion and the subtask then rest on later frames too, and `DONE` starts with its first evidence.
+        """
+        seen = [index for index, frame in enumerate(views) if frame]
+        likelihoods = [[v.likelihood for v in views[index] if v.likelihood is not None] for index in seen]
+        smoothed = Belief.smooth(self._config, [estimates[index].time for index in seen], likelihoods)
+        revised, count = list(estimates), len(self._names)
+        for index, whole in reversed(list(zip(seen, smoothed, strict=True))):
+            one, step = estimates[index], min(int(whole * count), count - 1)
+            confirmed = one.confirming and any(e.state is State.DONE for e in revised[index + 1 : index + 2])
+            revised[index] = replace(
+                one,
+                completion=min(whole / (self._goal or 1), 1.0),
+                state=State.DONE if confirmed else one.state,
+                subtask_index=step,
+                subtask=self._names[step] if count else "",
+            )
+        return revised
+
+    @property
+    def config(self) -> TrackerConfig:
+        """The thresholds in force."""
+        return self._config
 
     @property
     def _completion(self) -> float:
@@ -155,7 +189,7 @@ class Tracker:
         self._source.restart()
         self._belief = Belief(self._config)
         self._familiarity, self._lacking = Familiarity(self._config), Hold(LACKING_SECONDS)
-        self._states = States(self._calibrated)
+        self._states, self._pace = States(self._calibrated), Pace(self._seconds)
         self._states.configure(self._config)
         self._subtasks = Subtasks(len(self._names), self._config)
         self._time, self._whole, self._wide = -math.inf, 0.0, True

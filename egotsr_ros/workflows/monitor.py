@@ -86,7 +86,8 @@ class Monitor:
             return self._calibrated(task, profile, None if goal is None else self._place(task, profile, goal))
         config = TrackerConfig()
         if card.takes_any_task:
-            return Tracker(KeyframeEvidence(judge, task, config, goal), config, task.subtasks, caveat=COARSE)
+            source = KeyframeEvidence(judge, task, config, goal)
+            return Tracker(source, config, task.subtasks, caveat=COARSE, paced=False)
         taught = card.unknown(task.instruction)
         if goal is not None:
             raise EgotsrError(

@@ -1,33 +1,19 @@
 """Writes what `replay` and `demo` leave behind: progress.csv, metrics.json and report.html."""
 
-import csv
-import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from egotsr_ros.core import Episode, Progress, SourceError, Task
-from egotsr_ros.core.output import staged
-from egotsr_ros.data.images import encode_jpeg
+from egotsr_ros.core import Progress, SourceError
+from egotsr_ros.core.output import staged, write_csv, write_json
 from egotsr_ros.evaluation.chart import KEYFRAMES, completion_chart
 from egotsr_ros.evaluation.curves import score_curve
 from egotsr_ros.evaluation.page import page, table, tag
+from egotsr_ros.evaluation.runs import Run
 
-COLUMNS = ("episode", "time", "completion", "confidence", "state", "subtask_index", "subtask")
+COLUMNS = ("episode", "time", "completion", "confidence", "state", "subtask_index", "subtask", "remaining")
 FORMAT_VERSION = 1
-
-
-@dataclass(frozen=True)
-class Run:
-    """The estimates for one episode, timed from its start."""
-
-    episode: Episode
-    task: Task
-    estimates: Sequence[Progress]
-    rate: float | None = None
-    """The rate at which the episode was sampled, unless it was played live."""
 
 
 def write_replay(
@@ -36,8 +22,12 @@ def write_replay(
     runs: Sequence[Run],
     skipped: Sequence[tuple[str, str]] = (),
     worth_adding: Sequence[dict[str, str]] = (),
+    writers: Sequence[Callable[[Path, Sequence[Run]], None]] = (),
 ) -> dict[str, Any]:
-    """Write the three files, all or none, and return the metrics. `skipped` is (episode, reason)."""
+    """Write the three files and what `writers` add, all or none, and return the metrics.
+
+    `skipped` is (episode, reason).
+    """
     if not runs or not all(run.estimates for run in runs):
         raise SourceError("there are no estimates to report")
     scores: list[dict[str, Any]] = [
@@ -53,26 +43,18 @@ def write_replay(
         "worth_adding": list(worth_adding),
     }
     with staged(out) as folder:
-        _write_csv(folder / "progress.csv", runs)
-        (folder / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")
+        write_csv(folder / "progress.csv", COLUMNS, (_row(run, e) for run in runs for e in run.estimates))
+        write_json(folder / "metrics.json", metrics)
         (folder / "report.html").write_text(_page(metrics, runs), encoding="utf-8")
+        for write in writers:
+            write(folder, runs)
     return metrics
 
 
-def _write_csv(path: Path, runs: Sequence[Run]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        writer.writerow(COLUMNS)
-        for run in runs:
-            name = _as_text(run.episode.name)
-            for e in run.estimates:
-                numbers = f"{e.time:.3f}", f"{e.completion:.4f}", f"{e.confidence:.4f}"
-                writer.writerow([name, *numbers, e.state.name, e.subtask_index, _as_text(e.subtask)])
-
-
-def _as_text(cell: str) -> str:
-    """Keep a spreadsheet from running the cell as a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+def _row(run: Run, e: Progress) -> list[object]:
+    numbers = f"{e.time:.3f}", f"{e.completion:.4f}", f"{e.confidence:.4f}"
+    remaining = None if e.remaining is None else f"{e.remaining:.1f}"
+    return [run.episode.name, *numbers, e.state.name, e.subtask_index, e.subtask, remaining]
 
 
 def _page(metrics: dict[str, Any], runs: Sequence[Run]) -> str:
@@ -116,11 +98,4 @@ def _keyframes(run: Run) -> list[tuple[Progress, bytes]]:
     """Pair evenly spaced estimates with the pictures that they judged."""
     last = len(run.estimates) - 1
     places = sorted({round(last * step / (KEYFRAMES - 1)) for step in range(KEYFRAMES)})
-    frames = run.episode.frames(run.rate)
-    frame = next(frames)
-    chosen = []
-    for estimate in (run.estimates[place] for place in places):
-        while frame.time < estimate.time - 1e-3 and (later := next(frames, None)):
-            frame = later
-        chosen.append((estimate, encode_jpeg(frame.image, max_side=320, quality=80)))
-    return chosen
+    return run.keyframes([run.estimates[place].time for place in places])

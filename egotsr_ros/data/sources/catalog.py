@@ -10,13 +10,17 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-from egotsr_ros.core import Episode, Frame, Segment, SourceError
+import numpy as np
+from numpy.typing import NDArray
+
+from egotsr_ros.core import Episode, Frame, Outcome, Segment, SourceError
 from egotsr_ros.core.task import task_key
 from egotsr_ros.data.sources import video
 from egotsr_ros.data.sources.annotate import annotate
 from egotsr_ros.data.sources.cameras import default_camera, match_camera
-from egotsr_ros.data.sources.discovery import discover, number
+from egotsr_ros.data.sources.discovery import discover, number, root_of
 from egotsr_ros.data.sources.recording import Broken, Entry, Recording, Track, UsageError
+from egotsr_ros.data.sources.rows import Rows
 from egotsr_ros.data.sources.selection import Selection, format_numbers, parse_numbers
 
 log = logging.getLogger(__name__)
@@ -35,16 +39,32 @@ class Listed:
     episode: Episode
     number: int
     problem: str
+    path: Path
+    """The file or dataset that holds it."""
+    rows: Rows | None
+    """Its place in a LeRobot dataset."""
+
+    def times(self) -> NDArray[np.float64]:
+        """Return the time of each of its camera's frames."""
+        assert isinstance(self.episode.reader, TrackReader)
+        return self.episode.reader.tracks[self.episode.camera].times
 
 
 @dataclass(frozen=True)
-class _Reader:
+class TrackReader:
+    """The `FrameReader` of every episode that is opened here."""
+
     tracks: Mapping[str, Track]
 
     def __call__(self, camera: str, rate: float | None) -> Iterator[Frame]:
         if camera not in self.tracks:
             raise SourceError(_no_camera(camera, self.tracks))
         yield from self.tracks[camera].frames(rate)
+
+
+def as_paths(sources: Sources) -> list[Path]:
+    """Return one or several sources as the paths that their episodes' own paths start with."""
+    return list(map(root_of, [sources] if isinstance(sources, str | Path) else sources))
 
 
 def open_episodes(sources: Sources, selection: Selection = _EVERYTHING) -> list[Episode]:
@@ -54,10 +74,15 @@ def open_episodes(sources: Sources, selection: Selection = _EVERYTHING) -> list[
 
 def open_preferring(sources: Sources, selection: Selection, camera: str) -> list[Episode]:
     """Open the episodes through `camera`, unless `selection` names another or they lack it."""
+    return [listed.episode for listed in list_preferring(sources, selection, camera)]
+
+
+def list_preferring(sources: Sources, selection: Selection, camera: str) -> list[Listed]:
+    """Do what `open_preferring` does, keeping each episode's number and path."""
     if camera and selection.camera is None:
         with suppress(SourceError):  # Any fault but the camera's name is raised again below.
-            return open_episodes(sources, replace(selection, camera=camera))
-    return open_episodes(sources, selection)
+            return list_episodes(sources, replace(selection, camera=camera))
+    return list_episodes(sources, selection)
 
 
 def list_episodes(sources: Sources, selection: Selection = _EVERYTHING) -> list[Listed]:
@@ -209,13 +234,15 @@ def _list(entry: Entry, recording: Recording, camera: str, selection: Selection)
         seconds=track.end,
         cameras={name: one.camera for name, one in tracks.items()},
         camera=camera,
-        reader=_Reader(tracks),
+        reader=TrackReader(tracks),
         subtasks=tuple(
             Segment(step.text, step.start, min(step.end, track.end))
             for step in recording.subtasks
             if step.start < track.end
         ),
-        outcome=recording.outcome,
+        outcome=recording.outcome or Outcome.SUCCESS,
         joints=recording.joints,
+        outcome_known=recording.outcome is not None,
     )
-    return Listed(episode, entry.number or 0, track.problem if isinstance(track, Broken) else "")
+    problem = track.problem if isinstance(track, Broken) else ""
+    return Listed(episode, entry.number or 0, problem, entry.path, recording.rows)

@@ -16,15 +16,20 @@ FORMATS = (lerobot.find, agibot.find, rosbag.find, dopamine.find, video.find)
 """Each returns the entries at a path, named relative to it, or None when the path is not its own."""
 
 
+def root_of(source: str | Path) -> Path:
+    """Return a source's absolute path, which ends in its name."""
+    root = Path(source).expanduser().absolute()
+    return root.resolve() if root.name == ".." else root
+
+
 def discover(sources: Iterable[str | Path], selection: Selection) -> list[list[Entry]]:
     """Return entries with unique names: a group for each folder, and one for the recordings named alone."""
     seen: set[Path] = set()
     groups: dict[Path | None, list[tuple[Path, Entry]]] = {}
     for source in sources:
-        root = Path(source).expanduser().absolute()
+        root = root_of(source)
         if not root.exists():
             raise SourceError(f"{source} does not exist")
-        root = root.resolve() if root.name == ".." else root
         known = len(seen)
         found = list(_walk(root, (), selection, seen))
         if not found and len(seen) > known:

@@ -5,7 +5,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from egotsr_ros.core import Camera, Frame, Outcome, Segment, SourceError
+from egotsr_ros.data.sources.rows import Rows
 
 if TYPE_CHECKING:
     from egotsr_ros.data.sources.joints import Joints
@@ -35,6 +39,11 @@ class Track(Protocol):
         """Return the frames from `start` until before `end`, with times counted from `start`."""
         ...
 
+    @property
+    def times(self) -> NDArray[np.float64]:
+        """Each frame's time, without decoding any."""
+        ...
+
     def frames(self, rate: float | None) -> Iterator[Frame]: ...
 
 
@@ -46,6 +55,10 @@ class Broken:
     camera: Camera = field(default=Camera(0, 0, 0))
     start: float = 0.0
     end: float = 0.0
+
+    @property
+    def times(self) -> NDArray[np.float64]:
+        raise SourceError(self.problem)
 
     def cut(self, start: float, end: float) -> "Broken":
         return self
@@ -62,11 +75,12 @@ class Recording:
     """Empty when the file cannot be read at all; `problem` then says why."""
     task: str = ""
     subtasks: tuple[Segment, ...] = ()
-    outcome: Outcome = Outcome.SUCCESS
+    outcome: Outcome | None = None
     announced: Mapping[str, Sequence[Segment]] | None = None
     """The tasks on the task topic, on each camera's clock. Empty, with a `problem`, if it had none."""
     problem: str = ""
     joints: "Joints | None" = None
+    rows: Rows | None = None
 
     def cut(self, start: float, end: float) -> "Recording":
         """Return a part, with every time counted from `start`."""
@@ -77,7 +91,8 @@ class Recording:
         )
         tracks = {name: track.cut(start, end) for name, track in self.tracks.items()}
         joints = self.joints and replace(self.joints, offset=self.joints.offset + start)
-        return replace(self, tracks=tracks, subtasks=subtasks, announced=None, joints=joints)
+        rows = self.rows and replace(self.rows, offset=self.rows.offset + start)
+        return replace(self, tracks=tracks, subtasks=subtasks, announced=None, joints=joints, rows=rows)
 
 
 @dataclass(frozen=True)

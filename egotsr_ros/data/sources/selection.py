@@ -33,10 +33,10 @@ def parse_numbers(text: str) -> list[range]:
     return ranges
 
 
-def format_numbers(numbers: Iterable[int]) -> str:
-    """Write numbers the way that `parse_numbers` reads them, cut short when there are many runs."""
+def format_numbers(numbers: Iterable[int], whole: bool = False) -> str:
+    """Write numbers the way that `parse_numbers` reads them, and unless `whole`, only a few runs."""
     parts = []
     for _, run in groupby(enumerate(sorted(set(numbers))), lambda item: item[1] - item[0]):
         first, *rest = (number for _, number in run)
         parts.append(f"{first}-{rest[-1]}" if rest else str(first))
-    return ",".join(parts if len(parts) <= 12 else [*parts[:10], "...", parts[-1]])
+    return ",".join(parts if whole or len(parts) <= 12 else [*parts[:10], "...", parts[-1]])

@@ -57,6 +57,12 @@ class VideoTrack:
             count = len(part._shown(_Index.read(container, stream, part.offset, part.offset + part.end)))
         return replace(part, camera=replace(self.camera, frames=count))
 
+    @property
+    def times(self) -> NDArray[np.float64]:
+        with _opened(self.path) as (container, stream):
+            index = _Index.read(container, stream, self.offset, self.offset + self.end)
+        return self._from_start(index.times[self._shown(index)])
+
     def frames(self, rate: float | None) -> Iterator[Frame]:
         with _opened(self.path) as (container, stream):
             index = _Index.read(container, stream, self.offset, self.offset + self.end)
@@ -64,8 +70,7 @@ class VideoTrack:
         shown = self._shown(index)
         count = 0
         if len(shown):
-            first = index.times[shown[0]]
-            times = index.times[shown] - (first if first - self.offset < self.slack else self.offset)
+            times = self._from_start(index.times[shown])
             chosen = sample(times, rate)
             for time, image in zip(times[chosen], self._decode(index, shown[chosen]), strict=False):
                 count += 1
@@ -75,6 +80,9 @@ class VideoTrack:
         # A clip that was trimmed without encoding may open on a few frames that lost their keyframe.
         if count < 0.9 * len(chosen) - 2:
             raise SourceError(f"{self.path}: {len(chosen) - count} frames of its {codec} video are damaged")
+
+    def _from_start(self, times: NDArray[np.float64]) -> NDArray[np.float64]:
+        return times - (float(times[0]) if times[0] - self.offset < self.slack else self.offset)
 
     def _shown(self, index: "_Index") -> NDArray[np.intp]:
         """Return the packets of this track's frames, in the order of display."""

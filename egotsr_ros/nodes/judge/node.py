@@ -8,6 +8,7 @@ from sensor_msgs.msg import CompressedImage
 from std_msgs.msg import Float32
 
 from egotsr_ros.core import EgotsrError, Task
+from egotsr_ros.evaluation.overlay import Overlay
 from egotsr_ros.models.card import find_card
 from egotsr_ros.msg import Progress, Skeleton
 from egotsr_ros.nodes import qos
@@ -18,7 +19,6 @@ from egotsr_ros.nodes.judge.attempt import Monitor
 from egotsr_ros.nodes.judge.catalog import TaskCatalog
 from egotsr_ros.nodes.judge.check_server import CheckTaskServer
 from egotsr_ros.nodes.judge.diagnostics import Diagnostics
-from egotsr_ros.nodes.judge.overlay import Overlay
 from egotsr_ros.nodes.judge.plans import PlanClient
 from egotsr_ros.nodes.judge.readings import Reading, Watchdog
 from egotsr_ros.nodes.judge.task_queue import TaskQueue
@@ -66,6 +66,7 @@ class JudgeNode(BaseNode):
 
         self._progress = self.create_publisher(Progress, "progress", qos.LATEST)
         self._completion = self.create_publisher(Float32, "completion", qos.EVENTS)
+        self._remaining = self.create_publisher(Float32, "remaining", qos.EVENTS)
         self._pictures = self.create_publisher(CompressedImage, OVERLAY_TOPIC, qos.camera(True))
         self.create_subscription(Skeleton, "skeleton", self._on_skeleton, qos.LATEST)
         model = {"judge": settings.judge, "base_model": card.base, "device": settings.device}
@@ -141,6 +142,8 @@ class JudgeNode(BaseNode):
         self._progress.publish(message)
         if message.valid:
             self._completion.publish(Float32(data=message.completion))
+            if reading.estimate.remaining is not None:
+                self._remaining.publish(Float32(data=float(reading.estimate.remaining)))
             self._overlay.add(reading.estimate)
         self._goals.feed_back(message)
         self._serve()

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -14,7 +15,8 @@ from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import String
 
 from egotsr_ros import core
-from egotsr_ros.models.card import read_card
+from egotsr_ros.evaluation.runs import Run
+from egotsr_ros.models.card import TaskEntry, read_card
 from egotsr_ros.msg import Progress
 from egotsr_ros.nodes import qos
 from egotsr_ros.nodes.messages import read_estimate, seconds
@@ -22,7 +24,7 @@ from egotsr_ros.nodes.startup.isolation import isolate
 from egotsr_ros.nodes.startup.launching import NAMESPACE, plan_nodes
 from egotsr_ros.nodes.startup.paced_player import PATIENCE, PacedPlayer
 from egotsr_ros.nodes.startup.supervisor import Supervisor, describe_end, supervise
-from egotsr_ros.workflows.report import Run
+from egotsr_ros.tracking.pace import Pace
 
 APART = 1000.0
 """The seconds between the stamps of the episodes' starts."""
@@ -34,11 +36,12 @@ Show = Callable[[str, core.Task, core.Progress], None]
 class _Listener:
     """Keeps each estimate of one episode that arrives on `progress`, once."""
 
-    def __init__(self, player: PacedPlayer, task: core.Task, show: Show, earlier: str) -> None:
+    def __init__(self, player: PacedPlayer, entry: TaskEntry, show: Show, earlier: str) -> None:
         """`earlier` is the `task_id` of the episode before."""
         self.estimates: list[core.Progress] = []
         self.task_id = self._earlier = earlier
-        self._player, self._task, self._show = player, task, show
+        self._player, self._task, self._show = player, entry.task, show
+        self._pace = Pace(entry.config.seconds)  # `remaining` has no stamp to tie it to an estimate.
         self._stamp = player.origin - 1
         player.create_subscription(Progress, "progress", self._on_progress, qos.EVENTS)
 
@@ -47,7 +50,9 @@ class _Listener:
         judged = message.valid or message.state == Progress.UNSURE
         if judged and message.task_id != self._earlier and stamp > self._stamp:
             self.task_id, self._stamp = message.task_id, stamp
-            self.estimates.append(read_estimate(message, self._player.origin))
+            one = read_estimate(message, self._player.origin)
+            left = self._pace.update(one.time, one.completion, one.state) if message.valid else None
+            self.estimates.append(replace(one, remaining=left))
             self._player.hear(stamp - self._player.origin)
             self._show(self._player.episodes[0].name, self._task, self.estimates[-1])
 
@@ -59,7 +64,7 @@ def run_demo(judge: Path, episodes: Sequence[Path], show: Show) -> tuple[list[Ru
     """
     limits = dict.fromkeys(("frame_timeout", "max_age"), str(PATIENCE))
     *nodes, playing = plan_nodes({"judge": str(judge), "bag": str(episodes[0]), **limits})
-    task = read_card(judge).tasks[0]
+    entry = read_card(judge).entries[0]
     isolate()
     with ExitStack() as stack:
         log = stack.enter_context(tempfile.TemporaryFile())
@@ -79,7 +84,7 @@ def run_demo(judge: Path, episodes: Sequence[Path], show: Show) -> tuple[list[Ru
             player = PacedPlayer(APART * number, namespace=NAMESPACE, parameter_overrides=overrides)
             try:
                 player.get_logger().set_level(LoggingSeverity.WARN)
-                listener = _Listener(player, task, show, task_id)
+                listener = _Listener(player, entry, show, task_id)
                 executor.add_node(player)
                 while not player.finished:
                     executor.spin_once(timeout_sec=0.1)
@@ -87,8 +92,8 @@ def run_demo(judge: Path, episodes: Sequence[Path], show: Show) -> tuple[list[Ru
             finally:
                 executor.remove_node(player)
                 player.destroy_node()
-            instructions.publish(String(data=task.instruction))
-            runs.append(Run(player.episodes[0], task, listener.estimates))
+            instructions.publish(String(data=entry.task.instruction))
+            runs.append(Run(player.episodes[0], entry.task, listener.estimates))
             task_id, waited = listener.task_id, waited + player.waited
     length = sum(run.episode.seconds for run in runs)
     return runs, length / (length + waited)

@@ -13,14 +13,14 @@ from egotsr_ros.models.devices import to_arrays
 from egotsr_ros.models.head.engines import Engine
 from egotsr_ros.models.head.judge import HeadJudge, Heads, features
 from egotsr_ros.models.judge import Features, Profile
-from egotsr_ros.tracking.scenes import fit_scenes
+from egotsr_ros.tracking.scenes import Scenes, fit_scenes
 from egotsr_ros.training.alarms import usual_pace
 from egotsr_ros.training.head.alignment import reconcile
 from egotsr_ros.training.head.dataset import FRAMES_PER_TASK, Demonstration, encode_takes, fit_basis, look
 from egotsr_ros.training.head.examples import fit_parts
 from egotsr_ros.training.head.fit import fit_heads, steps_for
 from egotsr_ros.training.head.network import Head, width_for
-from egotsr_ros.training.readings import Reading, read_takes
+from egotsr_ros.training.readings import Examiner, Reading, read_takes
 from egotsr_ros.training.takes import Take
 
 FOLDS = 3
@@ -48,6 +48,8 @@ class Taught:
     unseen: int
     untaken: int
     """How many more frames would have been encoded, and how many more steps taken, given time."""
+    examiner: Examiner
+    """Reads any take, with the heads that did not learn from it."""
 
 
 def teach_head(
@@ -60,10 +62,12 @@ def teach_head(
     steps: int = 0,
     folds: int = FOLDS,
     device: torch.device | str = "cpu",
+    auditing: bool = False,
 ) -> Taught:
     """Train a head for each fold, on the split `train` without that fold. One fold makes one head of it all.
 
     Each trains for `steps`, or as many as the tasks need, or for its share of the time to `deadline`.
+    With `auditing`, no episode is followed, and none can vouch for its own scene.
     """
     started = time.monotonic()
     encoded_by, trained_by = (started + share * (deadline - started) for share in (ENCODING, TRAINING))
@@ -88,23 +92,33 @@ def teach_head(
     examiners: dict[int | None, tuple[Heads, list[Profile]]] = {None: (heads, profiles)}
     for fold in set(fold_of.values()):
         blind = [replace(p, parts=fit_parts(_successes(lessons[fold], i))) for i, p in enumerate(profiles)]
+        if auditing:
+            blind = [replace(p, scenes=(_scenes(_successes(lessons[fold], i)),)) for i, p in enumerate(blind)]
         examiners[fold] = Heads(basis, [members[fold]]), blind
 
     def examine(take: Take, images: Sequence[Image]) -> tuple[HeadJudge, list[Profile], list[Features]]:
         fair, known = examiners[fold_of.get(take.name)]
-        return (
-            HeadJudge(backbone, fair.read, tasks),
-            known,
-            _encode(backbone, fair, leading[take.name], images),
-        )
+        judge, demo = HeadJudge(backbone, fair.read, tasks), leading.get(take.name)
+        return judge, known, _encode(backbone, fair, demo, images) if demo else judge.encode(images)
 
     used = [demo.take for demo in leading.values()]
     testable = [take for take in used if take.name in fold_of or take.record.split != "train"]
-    readings = read_takes(examine, wanted := _to_follow(testable), deadline)
+    readings = read_takes(examine, wanted := [] if auditing else _to_follow(testable), deadline)
     judge, untried = HeadJudge(backbone, heads.read, tasks), len(wanted) - len(readings)
     seen = sum(len(demo.plain.frames) + len(demo.augmented.frames) for demo in demos)
     return Taught(
-        heads, judge, profiles, used, readings, untried, left_out, seen, taken, skipped, steps - taken
+        heads,
+        judge,
+        profiles,
+        used,
+        readings,
+        untried,
+        left_out,
+        seen,
+        taken,
+        skipped,
+        steps - taken,
+        examine,
     )
 
 
@@ -121,11 +135,13 @@ def _deal(demos: Sequence[Demonstration], folds: int) -> dict[str, int]:
     return {take.name: place % folds for place, take in enumerate(shared)}
 
 
-def _profile(task: Task, successes: Sequence[Demonstration]) -> Profile:
+def _scenes(successes: Sequence[Demonstration]) -> Scenes:
     """Only successes say what the scene looks like: a failed episode may show a covered lens."""
-    scenes = fit_scenes(
-        [torch.cat([d.plain.descriptors, d.augmented.descriptors]).numpy() for d in successes]
-    )
+    return fit_scenes([torch.cat([d.plain.descriptors, d.augmented.descriptors]).numpy() for d in successes])
+
+
+def _profile(task: Task, successes: Sequence[Demonstration]) -> Profile:
+    scenes = _scenes(successes)
     config = usual_pace([demo.take for demo in successes if not demo.take.camera])
     return Profile(task, replace(config, finished_above=0.0), (scenes,), parts=fit_parts(successes))
 

@@ -8,7 +8,7 @@ from support.rig import Camera, shows
 
 from egotsr_ros.core import Progress, State
 from egotsr_ros.data.images import decode_image, decode_message
-from egotsr_ros.nodes.judge.overlay import MAX_HEIGHT, Overlay
+from egotsr_ros.evaluation.overlay import MAX_HEIGHT, Overlay
 
 
 def test_the_overlay_is_drawn_only_when_subscribed(graph, watch, monkeypatch):

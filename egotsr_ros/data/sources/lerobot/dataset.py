@@ -13,6 +13,7 @@ from egotsr_ros.data.sources.joints import STATE_COLUMN, Joints, joint_names
 from egotsr_ros.data.sources.lerobot import subtasks
 from egotsr_ros.data.sources.lerobot.pictures import open_pictures
 from egotsr_ros.data.sources.recording import Entry, Recording, Track, attempt
+from egotsr_ros.data.sources.rows import Rows
 from egotsr_ros.data.sources.selection import Selection
 from egotsr_ros.data.sources.tables import Row, read_rows, read_texts
 from egotsr_ros.data.sources.video import open_video
@@ -51,8 +52,10 @@ class _Dataset:
 
     def entries(self) -> list[Entry]:
         episodes = sorted(self._episodes(), key=lambda episode: episode["episode_index"])
-        entries, found = [], set[str]()
+        entries, found, before = [], set[str](), 0
         for episode in episodes:
+            episode.setdefault("dataset_from_index", before)
+            before += episode.get("length") or 0
             files = {key: path for key in self.cameras if (path := self._file(episode, key)).is_file()}
             if files:
                 index = int(episode["episode_index"])
@@ -98,7 +101,11 @@ class _Dataset:
             if state and "data_path" in self.info:
                 names = joint_names(state.get("names"))
                 joints = Joints(self._file(episode), self.fps, int(episode["episode_index"]), names)
-        return Recording(tracks, task, steps, joints=joints)
+            data = self._file(episode) if "data_path" in self.info else self.meta
+            index, first, length = (
+                int(episode.get(key) or 0) for key in ("episode_index", "dataset_from_index", "length")
+            )
+        return Recording(tracks, task, steps, joints=joints, rows=Rows(data, index, first, length, self.fps))
 
     def _track(self, episode: Row, key: str, path: Path) -> Track:
         if self.cameras[key] == "image":

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from egotsr_ros.core import Camera, Frame, SourceError
 from egotsr_ros.data.images import decode_image
@@ -29,9 +30,12 @@ class PictureTrack:
     def end(self) -> float:
         return self.start + self.camera.frames / self.fps
 
+    @property
+    def times(self) -> NDArray[np.float64]:
+        return np.asarray(self.start + np.arange(self.camera.frames) / self.fps)
+
     def cut(self, start: float, end: float) -> "PictureTrack":
-        times = self.start + np.arange(self.camera.frames) / self.fps
-        low, high = map(int, np.searchsorted(times + TOLERANCE, [start, end]))
+        low, high = map(int, np.searchsorted(self.times + TOLERANCE, [start, end]))
         camera = replace(self.camera, frames=high - low)
         late = max(self.start + low / self.fps - start, 0.0)
         return replace(self, first=self.first + low, camera=camera, start=late)
@@ -39,7 +43,7 @@ class PictureTrack:
     def frames(self, rate: float | None) -> Iterator[Frame]:
         import pyarrow.parquet as pq
 
-        times = self.start + np.arange(self.camera.frames) / self.fps
+        times = self.times
         wanted = {self.first + int(index): float(times[index]) for index in sample(times, rate)}
         with metadata(self.path), pq.ParquetFile(self.path) as file:
             edges = np.cumsum([0, *(file.metadata.row_group(n).num_rows for n in range(file.num_row_groups))])

@@ -1,0 +1,1 @@
+"""Plants faults in real datasets, and counts how many `egotsr audit` finds."""

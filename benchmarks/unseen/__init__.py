@@ -1,0 +1,1 @@
+"""Whether a judge orders frames of tasks, scenes and robots that it never saw."""

@@ -1,0 +1,71 @@
+"""Decides how a policy's rollout ended."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from egotsr_ros.core import Outcome, Progress, State
+from egotsr_ros.tracking import Evidence, TrackerConfig
+from egotsr_ros.tracking.parts import MOST
+
+NARROW_LACK, NARROW_ODDS = 0.04, 2.0
+"""An ending that misses a test for `DONE` by less than this is left to a person."""
+BEGUN_BELOW = 0.6
+"""A rollout that was never under this completion was not seen to do the task."""
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """Without an outcome, the judge is unsure."""
+
+    outcome: Outcome | None
+    reason: str
+    furthest: float | None = None
+    """The greatest completion, if any frame could be read."""
+    finished: Progress | None = None
+    """The estimate at which it became `DONE`."""
+    stopped: Progress | None = None
+    """The estimate from which it got no further."""
+
+
+def rule(estimates: Sequence[Progress], views: Sequence[Sequence[Evidence]], config: TrackerConfig) -> Ruling:
+    """Take estimates with hindsight, whose last frame was held, and the evidence for each."""
+    seen = [one for one, frame in zip(estimates, views, strict=True) if frame]
+    if not seen:
+        return Ruling(None, estimates[-1].status)
+    begun = min(seen, key=lambda one: (one.completion >= BEGUN_BELOW, one.time))
+    since = [one for one in seen if one.time >= begun.time]
+    furthest = max(one.completion for one in since)
+    stopped = next(one for one in since if one.completion >= furthest - config.gain)
+    finished = next((one for one in since if one.state is State.DONE), None)
+    if begun.completion >= BEGUN_BELOW:
+        outcome, reason = (
+            None,
+            f"it is at {begun.completion:.0%} from its start, so the task is never seen done",
+        )
+    else:
+        outcome, reason = _ending(estimates[-1], views[-1], finished, furthest, config)
+    return Ruling(outcome, reason, furthest, finished, stopped)
+
+
+def _ending(
+    last: Progress,
+    views: Sequence[Evidence],
+    finished: Progress | None,
+    furthest: float,
+    config: TrackerConfig,
+) -> tuple[Outcome | None, str]:
+    high = bool(views) and last.completion >= config.done_from
+    lacks = high and config.missing_at_end_above + NARROW_LACK < views[0].missing_at_end < MOST
+    if finished and high and not lacks:
+        return Outcome.SUCCESS, "it became DONE"
+    if finished:
+        return None, f"it was DONE at {finished.time:.1f} s, but its last frame does not show that"
+    if lacks:
+        return Outcome.FAILURE, "its ending lacks something that the demonstrations' endings show"
+    if high and views[0].finished > config.finished_above - NARROW_ODDS:
+        return None, "its ending comes close to DONE"
+    if last.state is State.UNSURE:
+        return None, f"its ending cannot be judged: {last.status}"
+    if furthest - last.completion > config.fall:
+        return Outcome.FAILURE, f"it reached {furthest:.0%}, and fell back to {last.completion:.0%}"
+    return Outcome.FAILURE, f"it got no further than {furthest:.0%}, and was never DONE"

@@ -1,0 +1,42 @@
+"""A recorded episode beside the estimates that were made of it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from egotsr_ros.core import Episode, Frame, Progress, Task
+from egotsr_ros.data.images import encode_jpeg
+
+SAME_TIME = 1e-3
+"""Seconds. Stamps that have been through a message differ by less."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """The estimates for one episode, timed from its start."""
+
+    episode: Episode
+    task: Task
+    estimates: Sequence[Progress]
+    rate: float | None = None
+    """The rate at which the episode was sampled, unless it was played live."""
+
+    def keyframes(self, times: Sequence[float], side: int = 320) -> list[tuple[Progress, bytes]]:
+        """Return the estimates nearest to these times, each once, with a JPEG of the frame that it judged."""
+        nearest = {min(self.estimates, key=lambda one: abs(one.time - time)) for time in times}
+        frames = self.episode.frames(self.rate)
+        frame = next(frames)
+        chosen = []
+        for estimate in sorted(nearest, key=lambda one: one.time):
+            while frame.time < estimate.time - SAME_TIME and (later := next(frames, None)):
+                frame = later
+            chosen.append((estimate, encode_jpeg(frame.image, max_side=side, quality=80)))
+        return chosen
+
+    def play(self, rate: float) -> Iterator[tuple[Frame, Sequence[Progress]]]:
+        """Yield up to `rate` frames a second, each with the estimates that were made since the one before."""
+        shown = 0
+        for frame in self.episode.frames(rate):
+            start = shown
+            while shown < len(self.estimates) and self.estimates[shown].time <= frame.time + SAME_TIME:
+                shown += 1
+            yield frame, self.estimates[start:shown]

@@ -1,0 +1,28 @@
+"""Estimates the seconds that an attempt has left. It reads completion, and has no say in it."""
+
+from egotsr_ros.core import State
+
+PRIOR = 0.5
+"""The demonstrations' pace counts as much as the attempt's own does over this much completion."""
+LEAST_GAIN = 0.15
+"""Without demonstrations, there is no estimate until the attempt has gained this much."""
+
+
+class Pace:
+    """Follows one attempt."""
+
+    def __init__(self, seconds: float | None) -> None:
+        """`seconds` is how long the demonstrations took to get from completion 0 to 1."""
+        self._seconds = seconds
+        self._start: tuple[float, float] | None = None
+
+    def update(self, time: float, completion: float, state: State) -> float | None:
+        """Return the seconds left, if they can be told. The wait for the first gain does not count."""
+        if state is State.DONE:
+            return 0.0
+        if self._start is None or state is State.STARTING:
+            self._start = time, completion
+        spent, gained = time - self._start[0], max(completion - self._start[1], 0.0)
+        if self._seconds is None:
+            return (1 - completion) * spent / gained if gained >= LEAST_GAIN else None
+        return (1 - completion) * (spent + PRIOR * self._seconds) / (gained + PRIOR)

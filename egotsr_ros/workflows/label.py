@@ -1,0 +1,70 @@
+"""A recording in; progress, reward, subtask and success for each of its frames out."""
+
+from collections.abc import Iterator
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from egotsr_ros.core import OutputError, SourceError
+from egotsr_ros.core.output import require_free, staged, write_csv, write_json
+from egotsr_ros.data.sources.catalog import as_paths
+from egotsr_ros.evaluation.labels import RABC_FILE, Label, ending_at, write_rabc
+from egotsr_ros.workflows.following import Following, Options
+
+__all__ = ["label"]
+
+FORMAT_VERSION = 1
+
+
+def label(source: str | Path, judge: str | Path, out: str | Path, **options: Any) -> dict[str, Any]:
+    """Write the labels to `out`, and return its metrics. The `options` are those of `replay`."""
+    (root,), out = as_paths(source), Path(out)
+    if out.resolve().is_relative_to(root.resolve()):
+        raise OutputError(f"--out must not lie inside {source}, which label leaves as it is")
+    require_free(out)
+    following = Following(root, judge, Options(**options))
+    listed = {one.episode.name: one for one in following.listed}
+    datasets = {one.path for one in listed.values() if one.rows}
+    if len(datasets) > 1:
+        raise SourceError(f"{source} holds {len(datasets)} LeRobot datasets: label each by itself")
+    if datasets:
+        import_module("pyarrow")  # A head-only install is refused before the work.
+    episodes: list[dict[str, Any]] = []
+    curves = []
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        for followed in following.start(holding=True):
+            one = listed[followed.run.episode.name]
+            times = one.times()
+            curve = ending_at(float(times[-1]), followed.revised(), list(map(bool, followed.views)))
+            labels = list(curve.labels(times))
+            episodes.append(_summary(one.episode.name, followed.run.task.instruction, labels))
+            if one.rows:
+                curves.append((one.rows, one.episode.seconds, curve))
+            yield from ((one.episode.name, *row) for row in labels)
+
+    with staged(out) as folder:
+        write_csv(folder / "labels.csv", ("episode", *Label._fields), rows())
+        if all(one["unread"] == one["frames"] for one in episodes):
+            raise SourceError("the judge could read no frame: is it this task's and this camera's?")
+        if curves:
+            write_rabc(folder / RABC_FILE, curves)
+        metrics = {
+            "version": FORMAT_VERSION,
+            "judge": str(judge),
+            "episodes": episodes,
+            "skipped": [{"name": name, "reason": reason} for name, reason in following.skipped.items()],
+        }
+        write_json(folder / "metrics.json", metrics)
+    return metrics
+
+
+def _summary(name: str, task: str, labels: list[Label]) -> dict[str, Any]:
+    return {
+        "name": name,
+        "task": task,
+        "frames": len(labels),
+        "unread": sum(one.progress is None for one in labels),
+        "return": round(sum(one.reward for one in labels), 4),
+        "success": bool(labels[-1].success),
+    }
