@@ -64,10 +64,12 @@ def as_it_is(judge: Model, profiles: Sequence[Profile]) -> Examiner:
     return lambda _, images: (judge, profiles, judge.encode(images))
 
 
-def read_takes(examiner: Examiner, takes: Sequence[Take], deadline: float = math.inf) -> list[Reading]:
+def read_takes(
+    examiner: Examiner, takes: Sequence[Take], deadline: float = math.inf, label: str = "calibrating"
+) -> list[Reading]:
     """Follow each take. Tasks and outcomes take turns, so each has had its share if `deadline` passes."""
     readings: list[Reading] = []
-    for take in tqdm(_in_turns(takes), "calibrating", unit="episode", disable=None):
+    for take in tqdm(_in_turns(takes), label, unit="episode", disable=None):
         if readings and time.monotonic() > deadline:
             break
         images = take.shards.images(take.record)

@@ -19,6 +19,8 @@ from egotsr_ros.data.shards.motion import Motion, MotionFinder
 from egotsr_ros.data.shards.records import EpisodeRecord, dump_episode, load_pairs, load_record
 
 MIN_FRAMES = 4
+MOTIONLESS, TOO_SHORT, TOO_STILL = "nothing moves", "too short", "too little movement"
+"""How the reasons start for skipping an episode that could be read."""
 MAX_FRAMES = 250_000
 _ENCODERS = 2
 
@@ -83,10 +85,10 @@ class Job:
                 times.append(round(frame.time, 6))
                 sizes.append(frames.write(jpeg))
                 finder.add(frame.image)
-            self._require_frames(len(times), "too short")
+            self._require_frames(len(times), TOO_SHORT)
             motion = finder.finish()
             if motion is None:
-                raise _UnusableError(f"nothing moves in the camera {self.episode.camera}")
+                raise _UnusableError(f"{MOTIONLESS} in the camera {self.episode.camera}")
             labels = dump_episode(*self._label(times, motion))
         with whole(self.part.labels, folder) as file:
             file.write(labels + b"\n" + json.dumps(sizes).encode())
@@ -132,7 +134,7 @@ class Job:
         start, end = completion.annotated_span(times, subtasks)
         first, last = max(motion.first, start), min(motion.last, end)
         where = " within its subtasks" if subtasks else ""
-        self._require_frames(max(last - first + 1, 0), f"too little movement{where}")
+        self._require_frames(max(last - first + 1, 0), f"{TOO_STILL}{where}")
         index = completion.subtask_index(times, subtasks)
         if episode.outcome is Outcome.SUCCESS:
             done = completion.completion(times, first, last, subtasks)

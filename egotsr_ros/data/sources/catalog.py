@@ -43,6 +43,8 @@ class Listed:
     """The file or dataset that holds it."""
     rows: Rows | None
     """Its place in a LeRobot dataset."""
+    group: int = 0
+    """Each folder has its own numbers, and the recordings that were named alone share theirs."""
 
     def times(self) -> NDArray[np.float64]:
         """Return the time of each of its camera's frames."""
@@ -108,10 +110,10 @@ def list_episodes(sources: Sources, selection: Selection = _EVERYTHING) -> list[
             *tasks[:2],
         )
     listed = []
-    for group in loaded:
+    for place, group in enumerate(loaded):
         cameras = _cameras([recording for _, recording in group], selection.camera)
         for (entry, recording), camera in zip(group, cameras, strict=True):
-            listed.append(_list(entry, recording, camera, selection))
+            listed.append(replace(_list(entry, recording, camera, selection), group=place))
     if not selection.camera:
         for camera in dict.fromkeys(one.episode.camera for one in listed if len(one.episode.cameras) > 1):
             log.info("using camera %s; --camera chooses another", camera)

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 import os
 import uuid
 from collections.abc import Sequence
@@ -29,10 +30,12 @@ class CachedEngine(Engine):
     """Gives features of 16 bits whether they were kept or not, so that the cache changes no result."""
 
     def __init__(self, engine: Engine, folder: Path | None = None) -> None:
-        """Without a `folder` it uses the user's cache, and trims that to `MAX_BYTES`."""
+        """Without a `folder` it uses the user's cache, trims that to `MAX_BYTES`, and adds no more."""
         self.name, self.precision, self.shape = engine.name, engine.precision, engine.shape
         self._engine, self._salt = engine, _fingerprint(engine)
-        self._folder, self._writable = folder, True
+        self._folder = folder
+        self._room = math.inf if folder else MAX_BYTES
+        """The bytes that this run may still write."""
         if folder is None:
             try:
                 self._folder = cache_folder("features")
@@ -69,16 +72,16 @@ class CachedEngine(Engine):
         return {}
 
     def _write(self, key: str, arrays: Arrays) -> None:
-        if self._folder and self._writable:
+        if self._folder and self._room > 0:
             unfinished = self._folder / f"{uuid.uuid4().hex}{SUFFIX}"
             try:
-                unfinished.write_bytes(safetensors.numpy.save(arrays))
+                self._room -= unfinished.write_bytes(safetensors.numpy.save(arrays))
                 unfinished.replace(self._folder / key)
             except OSError as error:
                 self._give_up(error)
 
     def _give_up(self, error: OSError) -> None:
-        self._writable = False
+        self._room = 0
         log.warning("features are not cached: %s. EGOTSR_CACHE names another folder", error)
 
 

@@ -1,0 +1,78 @@
+"""Reads every episode of a dataset with heads that did not learn from it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from egotsr_ros.core import Progress, Task
+from egotsr_ros.data.sources.endings import HELD_SECONDS
+from egotsr_ros.evaluation.faults import Signs
+from egotsr_ros.models.card import HEAD_BASE, HEAD_REVISION, BackboneShape
+from egotsr_ros.models.devices import choose_device, memory_advice
+from egotsr_ros.models.head.engines import open_engine
+from egotsr_ros.models.head.weights import fetch_weights
+from egotsr_ros.models.runtime import Runtime
+from egotsr_ros.tracking import Tracker, TrackerConfig
+from egotsr_ros.tracking.parts import MOST
+from egotsr_ros.training.head.cache import CachedEngine
+from egotsr_ros.training.head.teach import teach_head
+from egotsr_ros.training.readings import Reading, Tape, read_takes
+from egotsr_ros.training.takes import Take, at_most
+
+TAUGHT = 60
+"""The most of a task's episodes that the heads learn from."""
+CLEAR_ODDS = 2.0
+"""An ending is another task's when its log-odds for that one are this far above those for its own."""
+
+
+def read_blind(
+    tasks: Sequence[Task], takes: Sequence[Take], strays: Sequence[Take], seed: int, device: str
+) -> dict[str, tuple[Signs, list[Progress]]]:
+    """Return each take's signs and estimates. `strays` have none of the `tasks`, and are tried on all."""
+    place, shape = choose_device(device), BackboneShape()
+    weights = fetch_weights(HEAD_BASE, HEAD_REVISION, shape)
+    assert weights
+    backbone = CachedEngine(open_engine(weights, shape, Runtime(str(place))))
+    own = [[take for take in takes if take.task == task] for task in range(len(tasks))]
+    with memory_advice("use --device cpu"):
+        lessons = [take for group in own for take in at_most(group, TAUGHT)]
+        taught = teach_head(backbone, tasks, lessons, seed, device=place, auditing=True)
+        readings = read_takes(taught.examiner, [*takes, *strays], label="reading")
+    stray = {take.name for take in strays}
+    return {
+        one.take.name: signs_of(one, taught.profiles[one.take.task].config, tasks, one.take.name in stray)
+        for one in readings
+    }
+
+
+def signs_of(
+    reading: Reading, config: TrackerConfig, tasks: Sequence[Task], stray: bool = False
+) -> tuple[Signs, list[Progress]]:
+    """Return what an audit goes by, and the estimates with hindsight."""
+    record, last = reading.take.record, reading.evidence[-1]
+    tracker, estimates, views = Tracker(Tape(), config, tasks[reading.take.task].subtasks), [], []
+    for time, evidence, still in zip(record.times, reading.evidence, reading.still, strict=True):
+        estimates.append(tracker.follow(time, [evidence], still=still))
+        views.append(tracker.views)
+    estimates = tracker.revise(estimates, views)
+    read = [one for one, frame in zip(estimates, views, strict=True) if frame]
+    # Rest before the first motion and after the end is no fault. The held last frame adds to neither.
+    stills = [
+        (min(still, one.time - record.times[record.first]), one.time)
+        for one, still in zip(estimates, reading.still, strict=True)
+        if one.completion < config.done_from and one.time <= record.times[-1] - HELD_SECONDS
+    ]
+    odds = {task: float(np.median(found)) for task, found in reading.as_others.items()}
+    odds |= {reading.take.task: last.finished} if stray else {}
+    best = max(odds, key=odds.__getitem__, default=None)
+    bar = 0.0 if stray else max(last.finished + CLEAR_ODDS, 0.0)
+    signs = Signs(
+        [one.time for one in read],
+        [one.completion for one in read],
+        1 - len(read) / len(estimates),
+        *max(stills, default=(0.0, 0.0)),
+        last.finished if np.isfinite(last.finished) else 0.0,
+        last.missing_at_end if abs(last.missing_at_end) < MOST else np.nan,
+        tasks[best].instruction if best is not None and odds[best] > bar else "",
+    )
+    return signs, estimates

@@ -1,0 +1,186 @@
+"""Demonstrations in; the bad ones, each with its reason, and the list to keep out."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, astuple, fields, replace
+from pathlib import Path
+from typing import Any
+
+from egotsr_ros.core import EgotsrError, Episode, Frame, Progress, SourceError, Task
+from egotsr_ros.core.output import require_free, staged, write_csv, write_json
+from egotsr_ros.core.wording import meaning
+from egotsr_ros.data.duplicates import find_copies
+from egotsr_ros.data.images import encode_jpeg
+from egotsr_ros.data.shards import ShardConfig
+from egotsr_ros.data.shards.parts import MOTIONLESS, TOO_SHORT, TOO_STILL
+from egotsr_ros.data.sources import Selection
+from egotsr_ros.data.sources.catalog import Listed, Sources, as_paths, list_episodes
+from egotsr_ros.data.sources.endings import held
+from egotsr_ros.evaluation.audit_report import Finding, audit_page
+from egotsr_ros.evaluation.chart import deciding_frames
+from egotsr_ros.evaluation.faults import Fault, Signs, find_faults
+from egotsr_ros.evaluation.page import strip
+from egotsr_ros.evaluation.runs import Run
+from egotsr_ros.training.takes import Take, sharded, takes_of
+from egotsr_ros.training.tasks import MAX_TASKS
+from egotsr_ros.workflows.keep_lists import require_distinct_numbers, write_keep_lists
+
+__all__ = ["audit"]
+
+FORMAT_VERSION = 1
+MAX_EPISODES, MAX_HOURS = 2000, 10
+LEAST, ENOUGH = 4, 15
+"""A task needs this many episodes to be checked, and this many for few good ones to be flagged."""
+CERTAIN = 10.0
+"""The severity of a fault that takes no judgement, such as a copy."""
+UNNAMED = "the task"
+
+
+def audit(
+    sources: Sources,
+    out: str | Path,
+    *,
+    selection: Selection | None = None,
+    seed: int = 0,
+    device: str = "auto",
+) -> dict[str, Any]:
+    """Write the report and the lists to keep to `out`, and return its metrics."""
+    if not 0 <= seed < 2**32:
+        raise EgotsrError(f"--seed must be from 0 to {2**32 - 1}, not {seed}")
+    require_free(Path(out))
+    roots = as_paths(sources)
+    listed = list_episodes(roots, selection or Selection())
+    require_distinct_numbers(listed)
+    episodes = [replace(held(one.episode), task=one.episode.task or UNNAMED) for one in listed]
+    _check(episodes)
+    with staged(Path(out)) as folder:
+        # torch takes seconds to import, so bad input is refused before it.
+        from egotsr_ros.training.blind import read_blind
+
+        with sharded([episodes], ShardConfig(validation=0, test=0), folder) as (shards,):
+            takes = {take.name: take for take in takes_of(shards)}
+            order = [takes[one.name].record for one in episodes if one.name in takes]
+            sizes = Counter(meaning(record.task) for record in order)
+            copies = find_copies(shards, sorted(order, key=lambda record: -sizes[meaning(record.task)]))
+            tasks, taught, strays = _group([takes[one.name] for one in order if one.name not in copies])
+            read = read_blind(tasks, taught, strays, seed, device)
+            faults = _faults(taught, strays, {name: signs for name, (signs, _) in read.items()})
+            faults |= {
+                name: Fault(CERTAIN, "duplicate", f"it is a copy of {of}") for name, of in copies.items()
+            }
+            faults |= {skip.name: _unusable(skip.reason) for skip in shards.skipped}
+            pictures = {one.name: _first_frame(one) for one in episodes if one.name not in takes}
+            for one in (one for one in episodes if one.name in takes):
+                _, estimates = read[copies.get(one.name, one.name)]
+                pictures[one.name] = _frames(one, takes[one.name], estimates, faults.get(one.name))
+        findings = sorted((_finding(one, faults.get(one.episode.name)) for one in listed), key=_rank)
+        dropped = {one.episode for one in findings if one.verdict == "drop"}
+        metrics = {
+            "version": FORMAT_VERSION,
+            "episodes": list(map(asdict, findings)),
+            "keep": write_keep_lists(folder, roots, listed, dropped),
+            "warnings": _warnings(tasks, taught, dropped),
+        }
+        write_csv(folder / "audit.csv", [one.name for one in fields(Finding)], map(astuple, findings))
+        write_json(folder / "metrics.json", metrics)
+        (folder / "report.html").write_text(audit_page(metrics, findings, pictures), encoding="utf-8")
+    return metrics
+
+
+def _check(episodes: Sequence[Episode]) -> None:
+    hours = sum(one.seconds for one in episodes) / 3600
+    if len(episodes) > MAX_EPISODES or hours > MAX_HOURS:
+        raise SourceError(
+            f"audit takes at most {MAX_EPISODES} episodes and {MAX_HOURS} hours, not {len(episodes)} and "
+            f"{hours:.1f}: choose some with --episodes"
+        )
+    _require_enough(max(Counter(meaning(one.task) for one in episodes).values()))
+
+
+def _require_enough(most: int) -> None:
+    if most < LEAST:
+        raise SourceError(
+            f"audit learns from the episodes themselves, so it needs {LEAST} different successes of "
+            f"one task, and there are {most}. If the instructions are wordings of one task, give --task"
+        )
+
+
+def _group(takes: Sequence[Take]) -> tuple[list[Task], list[Take], list[Take]]:
+    """Return the tasks that have enough episodes, their takes, and the other takes."""
+    sizes = Counter(meaning(take.record.task) for take in takes if not take.failed)
+    _require_enough(max(sizes.values(), default=0))
+    keys = [key for key, size in sizes.most_common(MAX_TASKS) if size >= LEAST]
+    taught = [
+        replace(take, task=keys.index(key)) for take in takes if (key := meaning(take.record.task)) in keys
+    ]
+    tasks = [
+        Task(next(take.record.task for take in taught if take.task == task)) for task in range(len(keys))
+    ]
+    return tasks, taught, [take for take in takes if meaning(take.record.task) not in keys]
+
+
+def _faults(taught: Sequence[Take], strays: Sequence[Take], signs: Mapping[str, Signs]) -> dict[str, Fault]:
+    faults = {}
+    for task in {take.task for take in taught}:
+        names = [take.name for take in taught if take.task == task and not take.failed]
+        faults |= dict(zip(names, find_faults([signs[name] for name in names]), strict=True))
+    for take in strays:
+        if rival := signs[take.name].rival:
+            reason = f"it is labelled {take.record.task!r}, and ends as {rival!r} does"
+            faults[take.name] = Fault(2.0, "mislabelled", reason)
+    annotated = Fault(CERTAIN, "failed", "it is annotated as a failure")
+    return faults | {take.name: annotated for take in (*taught, *strays) if take.failed}
+
+
+def _unusable(reason: str) -> Fault:
+    kinds = {MOTIONLESS: "frozen", TOO_STILL: "cut short", TOO_SHORT: "cut short"}
+    kind = next((kind for start, kind in kinds.items() if reason.startswith(start)), "unreadable")
+    return Fault(CERTAIN, kind, reason)
+
+
+def _finding(listed: Listed, fault: Fault | None) -> Finding:
+    name, number = listed.episode.name, listed.number
+    if fault is None:
+        why = f"its task has under {LEAST} episodes, or is not among the {MAX_TASKS} commonest"
+        return Finding(name, number, "unchecked", "", None, None, why)
+    severity = round(max(fault.severity, 0.0), 2)
+    if fault.severity <= 1:
+        return Finding(name, number, "keep", "", severity, None, "")
+    time = None if fault.time is None else round(min(fault.time, listed.episode.seconds), 2)
+    return Finding(name, number, "drop", fault.kind, severity, time, fault.reason)
+
+
+def _rank(finding: Finding) -> float:
+    return -(finding.severity or 0.0)
+
+
+def _frames(episode: Episode, take: Take, estimates: Sequence[Progress], fault: Fault | None) -> str:
+    """Read the shards' pictures, which is quicker than decoding the recording again."""
+    frames = map(Frame, take.record.times, take.shards.images(take.record))
+    run = Run(replace(episode, reader=lambda camera, rate: frames), Task(episode.task), estimates)
+    shown = fault.time if fault and fault.severity > 1 else None
+    return deciding_frames(run, episode.seconds / 2 if shown is None else shown)
+
+
+def _first_frame(episode: Episode) -> str:
+    with suppress(SourceError):
+        for frame in episode.frames():
+            return strip([("0.0 s", encode_jpeg(frame.image, 240))])
+    return ""
+
+
+def _warnings(tasks: Sequence[Task], takes: Sequence[Take], dropped: set[str]) -> list[str]:
+    warnings = []
+    for index, task in enumerate(tasks):
+        bad = [take.name in dropped for take in takes if take.task == index and not take.failed]
+        if len(bad) < ENOUGH:
+            warnings.append(
+                f"{task.instruction!r} has {len(bad)} episodes. Under {ENOUGH}, good ones get flagged."
+            )
+        elif sum(bad) > len(bad) / 3:
+            warnings.append(
+                f"Over a third of {task.instruction!r} is flagged. Either it is done in many ways, or the "
+                "heads learnt from many bad episodes and missed some: audit those that were kept again."
+            )
+    return warnings
