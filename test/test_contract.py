@@ -1,4 +1,4 @@
-"""What every kind of judge has to do, through `replay`, a goal and a check."""
+"""What every kind of judge has to do, through `replay`, `score`, `label`, a goal and a check."""
 
 import csv
 from dataclasses import dataclass
@@ -14,9 +14,11 @@ from support.scenes import crossing, picture, write_takes
 from support.server import Server
 
 from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE, DEMO_VLM
-from egotsr_ros.data.sources import open_episodes
+from egotsr_ros.data.sources import Selection, open_episodes
 from egotsr_ros.nodes.client import Client, ErrorCode
 from egotsr_ros.nodes.judge.node import JudgeNode
+from egotsr_ros.workflows.label import label
+from egotsr_ros.workflows.score import score
 
 STORED = Path(__file__).parent / "models" / "stored"
 TOYS, PUSH = "put the toys in the bin", "push the block"
@@ -85,6 +87,20 @@ def test_replay_follows_a_success_to_its_end(case, tmp_path):
     assert "DONE" not in states[: len(states) * 6 // 10] and (states[-1] == "DONE") == case.able
     if case.able:
         assert curve[0] < 0.15 < curve[len(curve) * 4 // 10] < 0.85 < curve[-1]
+
+
+def test_score_and_label_call_only_the_whole_episode_a_success(case, tmp_path):
+    images = [frame.image for frame in open_episodes(case.episode)[0].frames(1)]
+    for name, shown in (("half", images[: len(images) * 4 // 10]), ("whole", images)):
+        write_video(tmp_path / "runs" / f"{name}.mp4", shown, 1)
+    options = {"selection": Selection(task=case.task), "rate": 1}
+    found = score(tmp_path / "runs", case.judge, tmp_path / "scores", **options)["rollouts"]
+    assert [one["outcome"] == "success" for one in found] == [False, case.able]
+    if case.able:
+        (half,) = label(tmp_path / "runs" / "half.mp4", case.judge, tmp_path / "labels", **options)[
+            "episodes"
+        ]
+        assert found[0]["outcome"] == "failure" and not half["success"] and 0.1 < half["return"] < 0.8
 
 
 def test_a_goal_succeeds_only_once_the_task_shows_finished(case, live):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 MOST_UNREAD, FOREIGN = 0.25, 0.75
 """Shares of an episode's frames."""
-REVERSED_BY, UNDONE_BY = 0.4, 0.2
+REVERSED_BY, UNDONE_BY = 0.4, 0.25
 SHORT_OF, SURELY_UNFINISHED = 0.8, -4.0
 """An ending is unfinished under this completion, or under these log-odds."""
 DEVIATIONS = 4
@@ -44,9 +44,10 @@ class Signs:
     still: float
     still_at: float
     """The longest that its picture stands still between its first motion and its end, and until when."""
-    finished: float
+    finished: Sequence[float]
+    """The log-odds of the end, for the same frames."""
     lack: float
-    """The last frame's log-odds of the end, and by how much it lacks the endings' parts. NaN if unknown."""
+    """By how much its last frame lacks the endings' parts. NaN if it does not get that far."""
     rival: str = ""
     """The instruction of another task, if its ending is that one's."""
 
@@ -61,13 +62,18 @@ class Signs:
         return float(self.setbacks[1:] @ np.diff(self.times)) if self.times else np.nan
 
     @property
-    def setbacks(self) -> NDArray[np.float64]:
-        """How far each frame is below an earlier one. Frames before its `start` may be misread."""
-        curve = np.median(
-            sliding_window_view(np.pad(self.completion, JITTER, "edge"), 2 * JITTER + 1), axis=1
-        )
+    def climb(self) -> slice:
+        """The frames from its `start`, before which it may be misread, to its highest point."""
         first = self.completion.index(self.start)
-        return np.append(np.zeros(first), np.maximum.accumulate(curve[first:]) - curve[first:])
+        return slice(first, first + int(np.argmax(self.completion[first:])) + 1)
+
+    @property
+    def setbacks(self) -> NDArray[np.float64]:
+        """How far each frame of its `climb` is below an earlier one. The other frames have 0."""
+        windows = sliding_window_view(np.pad(self.completion, JITTER, "edge"), 2 * JITTER + 1)
+        curve, found = np.median(windows, axis=1)[self.climb], np.zeros(len(self.times))
+        found[self.climb] = np.maximum.accumulate(curve) - curve
+        return found
 
 
 def find_faults(episodes: Sequence[Signs]) -> list[Fault]:
@@ -96,20 +102,17 @@ def _likeliest(one: Signs, usual: dict[str, tuple[float, float]]) -> Fault:
         return Fault(
             one.unread / MOST_UNREAD, "mislabelled" if one.unread > FOREIGN else "unreadable", unlike
         )
-    first, last, top = one.completion[0], one.completion[-1], max(one.completion)
-    peak, dip = (one.times[int(np.argmax(curve))] for curve in (one.completion, one.setbacks))
-    unfinished = max((1 - last) / (1 - SHORT_OF) * (one.finished < 0), one.finished / SURELY_UNFINISHED)
+    summit = one.climb.stop - 1
+    first, top, last = (one.completion[frame] for frame in (0, summit, -1))
+    peak, dip = one.times[summit], one.times[int(np.argmax(one.setbacks))]
+    odds = max(one.finished[summit:])  # A robot may move on after it has finished.
+    unfinished = max((1 - top) / (1 - SHORT_OF) * (odds < 0), odds / SURELY_UNFINISHED)
     frozen = f"its picture stands still for {one.still:.1f} s"
     faults = [
         Fault((first - last) / REVERSED_BY, "reversed", f"it runs from {first:.0%} back to {last:.0%}"),
         Fault(max(unfinished, 2) * bool(one.rival), "mislabelled", f"it ends as {one.rival!r} does"),
         Fault(excess("still"), "frozen", frozen, one.still_at),
-        Fault(
-            unfinished * (top - last > UNDONE_BY),
-            "failed",
-            f"it reaches {top:.0%}, and falls to {last:.0%}",
-            peak,
-        ),
+        Fault((top - last) / UNDONE_BY, "failed", f"it reaches {top:.0%}, and falls to {last:.0%}", peak),
         Fault(unfinished, "cut short", f"it ends unfinished, at {last:.0%}", peak),
         Fault(excess("start"), "cut short", f"it starts at {one.start:.0%}"),
         Fault(excess("lack"), "failed", "its ending lacks something that the others' endings show", peak),

@@ -2,7 +2,7 @@
 
 from egotsr_ros.core import State
 
-PRIOR = 0.5
+PRIOR = 0.35
 """The demonstrations' pace counts as much as the attempt's own does over this much completion."""
 LEAST_GAIN = 0.15
 """Without demonstrations, there is no estimate until the attempt has gained this much."""

@@ -71,7 +71,7 @@ def signs_of(
         [one.completion for one in read],
         1 - len(read) / len(estimates),
         *max(stills, default=(0.0, 0.0)),
-        last.finished if np.isfinite(last.finished) else 0.0,
+        [frame[0].finished for frame in views if frame],
         last.missing_at_end if abs(last.missing_at_end) < MOST else np.nan,
         tasks[best].instruction if best is not None and odds[best] > bar else "",
     )

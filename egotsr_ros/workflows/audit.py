@@ -142,7 +142,7 @@ def _unusable(reason: str) -> Fault:
 def _finding(listed: Listed, fault: Fault | None) -> Finding:
     name, number = listed.episode.name, listed.number
     if fault is None:
-        why = f"its task has under {LEAST} episodes, or is not among the {MAX_TASKS} commonest"
+        why = f"{listed.episode.task or UNNAMED!r} is too rare to be learnt"
         return Finding(name, number, "unchecked", "", None, None, why)
     severity = round(max(fault.severity, 0.0), 2)
     if fault.severity <= 1:

@@ -55,7 +55,14 @@ class Reader:
         completion = number_of(frame.image) / 100
         finished = int(completion * len(self.tasks[-1].subtasks))
         return core.Progress(
-            frame.time, completion, 0.9, self.state, 1, "drop it", finished_subtasks=finished
+            frame.time,
+            completion,
+            0.9,
+            self.state,
+            1,
+            "drop it",
+            finished_subtasks=finished,
+            remaining=10 * (1 - completion),
         )
 
 

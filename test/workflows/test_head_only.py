@@ -22,9 +22,12 @@ def egotsr(*words):
     return subprocess.run(command, env=child_env(), capture_output=True, text=True)
 
 
-def test_a_head_replays(tmp_path):
-    done = egotsr("replay", DEMO_EPISODE, "--judge", DEMO_JUDGE, "--rate", 1, "--out", tmp_path / "out")
-    assert done.returncode == 0 and "DONE" in (tmp_path / "out" / "progress.csv").read_text()
+@pytest.mark.parametrize(
+    ("command", "table"), [("replay", "progress"), ("score", "scores"), ("label", "labels")]
+)
+def test_a_head_follows_recordings(tmp_path, command, table):
+    done = egotsr(command, DEMO_EPISODE, "--judge", DEMO_JUDGE, "--rate", 1, "--out", tmp_path / "out")
+    assert done.returncode == 0 and "DONE" in (tmp_path / "out" / f"{table}.csv").read_text()
 
 
 def test_bench_leaves_out_what_needs_torch():

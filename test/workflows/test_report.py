@@ -4,7 +4,8 @@ import re
 from support.scenes import crossing, scene
 
 from egotsr_ros.core import Progress, State, Task
-from egotsr_ros.workflows.report import Run, write_replay
+from egotsr_ros.evaluation.runs import Run
+from egotsr_ros.workflows.report import write_replay
 
 MARKUP = "<script>alert('é')</script>"
 
@@ -20,8 +21,8 @@ def test_users_text_stays_text_and_the_page_loads_nothing(tmp_path):
     header, first, *_ = csv.reader(
         (tmp_path / "out" / "progress.csv").read_text(encoding="utf-8").splitlines()
     )
-    assert ",".join(header) == "episode,time,completion,confidence,state,subtask_index,subtask"
-    assert first == [f"'@{MARKUP}", "0.000", "0.0000", "0.9000", "ADVANCING", "0", "'=1+1"]
+    assert ",".join(header) == "episode,time,completion,confidence,state,subtask_index,subtask,remaining"
+    assert first == [f"'@{MARKUP}", "0.000", "0.0000", "0.9000", "ADVANCING", "0", "'=1+1", ""]
 
 
 def test_a_single_estimate_makes_a_report(tmp_path):

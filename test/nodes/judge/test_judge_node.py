@@ -28,6 +28,7 @@ def test_progress_follows_any_kind_of_camera(graph, watch, kind, reliable, size)
     assert message.state == Progress.ADVANCING
     assert message.task_id
     assert graph.next(completion).data == pytest.approx(0.4)
+    assert graph.next(graph.collect(Float32, "remaining")).data == pytest.approx(6)
 
 
 def test_a_camera_that_stops_is_lost_and_its_old_number_never_returns(graph, watch, reader):

@@ -1,0 +1,87 @@
+"""Measures `score`, the smoothing of `label`, and `remaining`, on episodes that a judge did not learn from.
+
+python -m benchmarks.real.offline DATA --folds DIR
+
+DIR is the --out of `python -m benchmarks.real`, whose judges this uses.
+"""
+
+import argparse
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from egotsr_ros.core import Episode, Outcome
+from egotsr_ros.data.shards import EpisodeRecord
+from egotsr_ros.tracking import Tracker
+from egotsr_ros.training.readings import Tape
+from egotsr_ros.workflows.following import Followed, Following, Options
+from egotsr_ros.workflows.score import score
+
+from ..failures.scores import table
+from .datasets import Dataset
+from .experiments import EXPERIMENTS
+
+NAMES = ("cr5-banana", "g1-can", "allegro-peg")
+GROUP, FAILURES = 10, (0, 2, 5, 8)
+
+
+def errors(followed: Followed, truth: EpisodeRecord) -> dict[str, float]:
+    """Return one success's mean errors. The countdown is told the true start, and the usual length."""
+    config, found = followed.tracker.config, {}
+    times = [one.time for one in followed.run.estimates]
+    true = np.interp(times, truth.times, truth.completion)
+    for name, estimates in {"live": followed.run.estimates, "smoothed": followed.revised()}.items():
+        found[f"completion, {name}"] = np.abs([one.completion for one in estimates] - true).mean()
+    for slowness, speed in ((1, ""), (2, " at half speed")):
+        start, end = (slowness * truth.times[frame] for frame in (truth.first, truth.last))
+        tracker, moments = Tracker(Tape(), config), zip(times, followed.views, strict=True)
+        estimates = [tracker.follow(slowness * time, views) for time, views in moments if views]
+        told = [one for one in estimates if start <= one.time <= end and one.remaining is not None]
+        found[f"remaining{speed}"] = fmean(abs(end - one.time - one.remaining) for one in told)
+        found[f"countdown{speed}"] = fmean(
+            abs(end - one.time - max(start + config.seconds - one.time, 0)) for one in told
+        )
+    return found
+
+
+def groups(data: Dataset, tested: Sequence[Episode], judge: Path) -> Iterator[str]:
+    """Score groups of the rollouts as policies. Each draws from the same ones, without their labels."""
+    rng = np.random.default_rng(0)
+    with TemporaryDirectory() as scratch:
+        folders = [Path(scratch, f"{count} failures of {GROUP}") for count in FAILURES]
+        for folder, failures in zip(folders, FAILURES, strict=True):
+            folder.mkdir()
+            for outcome, count in ((Outcome.FAILURE, failures), (Outcome.SUCCESS, GROUP - failures)):
+                for name in rng.choice([one.name for one in tested if one.outcome is outcome], count, False):
+                    (folder / f"{name}.mp4").write_bytes((data.source / f"{name}.mp4").read_bytes())
+        for one in score(folders, judge, Path(scratch, "scores"))["policies"]:
+            yield f"{one['name']}: {one['success_rate']:.0%} succeed, and {one['unsure']} are unsure"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path, metavar="DATA")
+    parser.add_argument("--folds", type=Path, required=True, metavar="DIR")
+    args = parser.parse_args()
+    rows = {}
+    for name in NAMES:
+        data, found = Dataset(args.data / name, args.folds / "shards" / name), defaultdict(list)
+        for fold in range(EXPERIMENTS[name].folds):
+            judge = args.folds / "folds" / name / str(fold) / "judge"
+            _, tested = EXPERIMENTS[name].split(data.episodes, fold)
+            good = [one for one in tested if one.outcome is Outcome.SUCCESS and data.truth(one.name)]
+            for followed in Following(data.source, judge, Options(data.choosing(good))).start(holding=True):
+                for figure, value in errors(followed, data.truth(followed.run.episode.name)).items():
+                    found[figure].append(value)
+            if any(one.outcome is Outcome.FAILURE for one in tested):
+                print(*(f"{name}, fold {fold}, {line}" for line in groups(data, tested, judge)), sep="\n")
+        rows[name] = {figure: round(float(fmean(values)), 3) for figure, values in found.items()}
+    print(table(rows))
+
+
+if __name__ == "__main__":
+    main()
