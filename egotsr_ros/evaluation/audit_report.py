@@ -5,10 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from egotsr_ros.evaluation.page import folded, page, table, tag
-
-OPEN = 20
-"""So many of the worst show their frames at once."""
+from egotsr_ros.evaluation.page import OPEN, folded, page, table, tag
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ def deciding_frames(run: Run, moment: float) -> str:
     """Return a run's first and last frames, those at and shortly before a `moment`, and its curve."""
     end = run.episode.seconds
     moment = min(moment, end)
-    keyframes = run.keyframes([0, max(moment - LEAD, moment / 2), moment, run.estimates[-1].time], 240)
+    keyframes = run.keyframes([0, max(moment - LEAD, moment / 2), moment, run.estimates[-1].time])
     captioned = [(f"{min(one.time, end):.1f} s: {_reading(one)}", jpeg) for one, jpeg in keyframes]
     return strip(captioned) + completion_chart(run.estimates, ())
 

@@ -4,6 +4,8 @@ import base64
 from collections.abc import Iterable, Sequence
 from html import escape
 
+OPEN = 12
+"""The most episodes that a page shows before any click, so that one of hundreds opens quickly."""
 STYLE = """
 body{font:15px/1.5 system-ui,sans-serif;color:#1c2430;background:#fff;max-width:1000px;margin:2em auto;
 padding:0 1em}
@@ -14,8 +16,8 @@ th{border-bottom:1px solid #aab} th:first-child,td:first-child{text-align:left;p
 img{max-width:100%} figure{display:inline-block;margin:.5em 1.5em .5em 0} figcaption{font-size:13px}
 svg{width:100%;height:auto} svg text{font-size:13px;fill:#515c6b}
 details{border-top:1px solid #e6e9ee} summary{cursor:pointer;padding:.3em 0;overflow-wrap:anywhere}
-summary b{display:inline-block;min-width:7.5em;color:#b3261e} b.success,b.keep{color:#1d7a48}
-b.unsure,b.unchecked{color:#7a4fa6} summary span{color:#515c6b;margin-left:.8em}
+summary b{display:inline-block;min-width:7.5em;color:#b3261e} b.success,b.keep,b.DONE{color:#1d7a48}
+b.unsure,b.unchecked,b.UNSURE{color:#7a4fa6} summary span{color:#515c6b;margin-left:.8em}
 .frames{display:flex;gap:6px} .frames figure{flex:0 1 25%;margin:.3em 0} .frames img{width:100%}
 """
 

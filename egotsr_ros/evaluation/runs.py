@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from egotsr_ros.core import Episode, Frame, Progress, Task
 from egotsr_ros.data.images import encode_jpeg
 
+THUMBNAIL = 256
+"""The longer side of a report's pictures, in pixels."""
 SAME_TIME = 1e-3
 """Seconds. Stamps that have been through a message differ by less."""
 
@@ -20,7 +22,7 @@ class Run:
     rate: float | None = None
     """The rate at which the episode was sampled, unless it was played live."""
 
-    def keyframes(self, times: Sequence[float], side: int = 320) -> list[tuple[Progress, bytes]]:
+    def keyframes(self, times: Sequence[float]) -> list[tuple[Progress, bytes]]:
         """Return the estimates nearest to these times, each once, with a JPEG of the frame that it judged."""
         nearest = {min(self.estimates, key=lambda one: abs(one.time - time)) for time in times}
         frames = self.episode.frames(self.rate)
@@ -29,7 +31,7 @@ class Run:
         for estimate in sorted(nearest, key=lambda one: one.time):
             while frame.time < estimate.time - SAME_TIME and (later := next(frames, None)):
                 frame = later
-            chosen.append((estimate, encode_jpeg(frame.image, max_side=side, quality=80)))
+            chosen.append((estimate, encode_jpeg(frame.image, max_side=THUMBNAIL, quality=80)))
         return chosen
 
     def play(self, rate: float) -> Iterator[tuple[Frame, Sequence[Progress]]]:

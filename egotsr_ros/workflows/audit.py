@@ -21,7 +21,7 @@ from egotsr_ros.evaluation.audit_report import Finding, audit_page
 from egotsr_ros.evaluation.chart import deciding_frames
 from egotsr_ros.evaluation.faults import Fault, Signs, find_faults
 from egotsr_ros.evaluation.page import strip
-from egotsr_ros.evaluation.runs import Run
+from egotsr_ros.evaluation.runs import THUMBNAIL, Run
 from egotsr_ros.training.takes import Take, sharded, takes_of
 from egotsr_ros.training.tasks import MAX_TASKS
 from egotsr_ros.workflows.keep_lists import require_distinct_numbers, write_keep_lists
@@ -166,7 +166,7 @@ def _frames(episode: Episode, take: Take, estimates: Sequence[Progress], fault: 
 def _first_frame(episode: Episode) -> str:
     with suppress(SourceError):
         for frame in episode.frames():
-            return strip([("0.0 s", encode_jpeg(frame.image, 240))])
+            return strip([("0.0 s", encode_jpeg(frame.image, THUMBNAIL))])
     return ""
 
 

@@ -9,7 +9,7 @@ from egotsr_ros.core import Progress, SourceError
 from egotsr_ros.core.output import staged, write_csv, write_json
 from egotsr_ros.evaluation.chart import KEYFRAMES, completion_chart
 from egotsr_ros.evaluation.curves import score_curve
-from egotsr_ros.evaluation.page import page, table, tag
+from egotsr_ros.evaluation.page import OPEN, folded, page, table, tag
 from egotsr_ros.evaluation.runs import Run
 
 COLUMNS = ("episode", "time", "completion", "confidence", "state", "subtask_index", "subtask", "remaining")
@@ -85,12 +85,15 @@ def _page(metrics: dict[str, Any], runs: Sequence[Run]) -> str:
         parts.append(
             tag("p", f"{command} adds them. FILE marks the failures; egotsr inspect has the numbers.")
         )
-    for run in runs:
-        parts.append(tag("h2", f"{run.episode.name}: {run.task.instruction}"))
-        if run.task.subtasks:
-            parts.append(tag("p", " → ".join(run.task.subtasks)))
-        parts += [tag("p", f"Status: {s}") for s in sorted({e.status for e in run.estimates} - {""})]
-        parts.append(completion_chart(run.estimates, _keyframes(run)))
+    parts.append(tag("h2", "Episodes"))
+    for place, run in enumerate(runs):
+        lines = [" → ".join(run.task.subtasks)]
+        lines += [f"Status: {status}" for status in sorted({e.status for e in run.estimates} - {""})]
+        body = "".join(tag("p", line) for line in lines if line) + completion_chart(
+            run.estimates, _keyframes(run)
+        )
+        ending = run.estimates[-1].state.name
+        parts.append(folded(ending, run.episode.name, run.task.instruction, body, place < OPEN))
     return page("Task completion", parts)
 
 
