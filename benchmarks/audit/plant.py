@@ -2,7 +2,6 @@
 
 import csv
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,6 +59,7 @@ def plant(data: Path, name: str, seed: int, out: Path) -> dict[str, str]:
     for number, (episode, fault) in enumerate(plan):
         frames, video = _frames(episode, recipe.fps), f"take_{number:03}"
         frames = FAULTS[fault](frames, recipe.fps, rng) if fault in FAULTS else frames
+        frames = [resized(one, 224, 224) for one in frames] if fault == "duplicate" else frames
         _write(out / "videos" / f"{video}.mp4", frames, recipe.fps, 28 if fault == "duplicate" else 20)
         faults[video] = fault
         rows.append((video, "open the drawer" if fault == "wrong instruction" else good[0].task))
@@ -73,9 +73,9 @@ def _frames(episode: Episode, fps: int) -> list[Image]:
     return [resized(frame.image, *SIZE) for frame in episode.frames(fps)]
 
 
-def _write(path: Path, frames: Iterable[Image], fps: int, loss: int) -> None:
+def _write(path: Path, frames: list[Image], fps: int, loss: int) -> None:
     with av.open(str(path), "w") as file:
         stream = file.add_stream("libx264", fps, {"crf": str(loss), "preset": "ultrafast"})
-        stream.width, stream.height = SIZE
+        stream.height, stream.width = frames[0].shape[:2]
         for frame in (*map(av.VideoFrame.from_ndarray, frames), None):
             file.mux(stream.encode(frame))

@@ -29,5 +29,6 @@ def run(args: argparse.Namespace) -> None:
     for line in (*map(in_words, metrics["comparisons"]), *metrics["warnings"]):
         print(line)
     if any(one["unsure"] for one in metrics["policies"]):
-        print(f"Decide the unsure ones in {args.out / 'review.csv'}, and give that file to --annotations.")
+        then = f"copy its rows into {args.annotations}" if args.annotations else "give it to --annotations"
+        print(f"Decide the unsure ones in {args.out / 'review.csv'}, and {then}.")
     print(f"Report: {args.out / 'report.html'}")

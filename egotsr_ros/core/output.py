@@ -24,6 +24,13 @@ def require_free(out: Path) -> None:
         raise OutputError(f"cannot write {out}: {parent} is not a folder that you may write to")
 
 
+def require_outside(out: Path, sources: Iterable[Path], why: str) -> None:
+    """Refuse a folder that lies inside a source. `why` ends the message."""
+    for source in sources:
+        if out.resolve().is_relative_to(source.resolve()):
+            raise OutputError(f"--out must not lie inside {source}, {why}")
+
+
 @contextmanager
 def staged(out: Path) -> Iterator[Path]:
     """Yield a hidden folder beside `out`, renamed to `out` on success and removed if the work fails."""

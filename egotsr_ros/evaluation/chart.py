@@ -23,14 +23,23 @@ COLOURS = {
 }
 
 
-def completion_chart(estimates: Sequence[Progress], keyframes: Sequence[tuple[Progress, bytes]]) -> str:
-    """Draw the curve, the clock, the states and the JPEG `keyframes`, each tied to its estimate."""
+def completion_chart(
+    estimates: Sequence[Progress], keyframes: Sequence[tuple[Progress, bytes]], held_from: float | None = None
+) -> str:
+    """Draw the curve, the clock, the states and the JPEG `keyframes`, each tied to its estimate.
+
+    After `held_from` seconds, the estimates are of the last frame held.
+    """
     seconds = max(estimates[-1].time, 1e-3)
 
     def x(time: float) -> float:
         return round(LEFT + (RIGHT - LEFT) * time / seconds, 1)
 
     parts = _axes(seconds)
+    if held_from is not None and held_from < seconds:
+        size = f'width="{RIGHT - x(held_from):.1f}" height="{BOTTOM - TOP}"'
+        parts.append(f'<rect x="{x(held_from)}" y="{TOP}" {size} fill="#8892a0" opacity=".15"/>')
+        parts.append(_text(RIGHT - 4, BOTTOM - 8, "last frame held", "end"))
     parts.append(_line(LEFT, BOTTOM, RIGHT, TOP, "#8892a0", 'stroke-dasharray="6 5"'))
     slot = (RIGHT - LEFT) / KEYFRAMES
     for place, (estimate, jpeg) in enumerate(keyframes):
@@ -58,14 +67,16 @@ def completion_chart(estimates: Sequence[Progress], keyframes: Sequence[tuple[Pr
 def deciding_frames(run: Run, moment: float) -> str:
     """Return a run's first and last frames, those at and shortly before a `moment`, and its curve."""
     end = run.episode.seconds
-    moment = min(moment, end)
+    moment = min(moment, max(one.time for one in run.estimates if one.time <= end))
     keyframes = run.keyframes([0, max(moment - LEAD, moment / 2), moment, run.estimates[-1].time])
-    captioned = [(f"{min(one.time, end):.1f} s: {_reading(one)}", jpeg) for one, jpeg in keyframes]
-    return strip(captioned) + completion_chart(run.estimates, ())
+    captioned = [(_caption(one, end), jpeg) for one, jpeg in keyframes]
+    return strip(captioned) + completion_chart(run.estimates, (), end)
 
 
-def _reading(estimate: Progress) -> str:
-    return "UNSURE" if estimate.state is State.UNSURE else f"{estimate.completion:.0%}, {estimate.state.name}"
+def _caption(estimate: Progress, end: float) -> str:
+    when = f"{estimate.time:.1f} s" if estimate.time <= end else "last frame"
+    level = "" if estimate.state is State.UNSURE else f"{estimate.completion:.0%}, "
+    return f"{when}: {level}{estimate.state.name}"
 
 
 def _y(completion: float) -> float:

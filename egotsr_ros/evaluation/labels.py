@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from egotsr_ros.core import Progress, State
+from egotsr_ros.core import Outcome, Progress, State
 from egotsr_ros.data.sources.rows import Rows
 from egotsr_ros.data.sources.sampling import TOLERANCE
 from egotsr_ros.tracking.reward import Reward
@@ -43,15 +43,20 @@ class Curve:
         values = np.where(self.read, [one.completion for one in self.estimates], np.nan)
         return np.asarray(np.interp(times, [one.time for one in self.estimates], values))
 
-    def labels(self, times: NDArray[np.float64]) -> Iterator[Label]:
-        """Yield a label for each frame. All but its progress comes from the nearest estimate."""
+    def labels(self, times: NDArray[np.float64], first: int, outcome: Outcome | None) -> Iterator[Label]:
+        """Yield a label for each frame, numbered from `first`. All but progress is the nearest estimate's.
+
+        An annotated `outcome` overrules the judge: a failure never succeeds, and a success does at its end.
+        """
         places = np.interp(times, [one.time for one in self.estimates], range(len(self.estimates)))
         reward = Reward()
         for frame, (time, value, place) in enumerate(zip(times, self.progress(times), places, strict=True)):
             one, known = self.estimates[round(place)], None if np.isnan(value) else round(float(value), 6)
-            gain = round(reward.update(known, one.state is State.DONE), 6)
+            ends_well = outcome is Outcome.SUCCESS and frame == len(times) - 1
+            done = ends_well or (one.state is State.DONE and outcome is not Outcome.FAILURE)
+            gain = round(reward.update(known, done), 6)
             rest = one.subtask_index, one.subtask, int(reward.success), one.state.name
-            yield Label(frame, round(float(time), 4), known, gain, *rest, round(one.confidence, 4))
+            yield Label(first + frame, round(float(time), 4), known, gain, *rest, round(one.confidence, 4))
 
 
 def ending_at(end: float, estimates: Sequence[Progress], read: Sequence[bool]) -> Curve:

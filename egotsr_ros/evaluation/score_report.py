@@ -17,15 +17,16 @@ def score_page(metrics: dict[str, Any], rollouts: Sequence[Rollout], pictures: M
         table(HEADER, map(_row, metrics["policies"])),
         *(tag("p", in_words(one)) for one in metrics["comparisons"][:SHOWN_COMPARISONS]),
         *(tag("p", line) for line in metrics["warnings"]),
-        *(tag("p", f"Skipped {entry['name']}: {entry['reason']}") for entry in metrics["skipped"]),
         tag("p", "Click a rollout to see its deciding frames."),
     ]
 
     def listed(chosen: Sequence[Rollout]) -> list[str]:
-        return [folded(one.outcome, one.episode, _line(one), pictures[one.episode]) for one in chosen]
+        return [folded(one.outcome, one.episode, _line(one), pictures.get(one.episode, "")) for one in chosen]
 
     if unsure := [one for one in rollouts if one.outcome == "unsure"]:
-        advice = "These count in no rate. Fill in their outcomes in review.csv, and give it to --annotations."
+        advice = (
+            "These count in no rate. review.csv has a row for each, to fill in and give to --annotations."
+        )
         parts += [tag("h2", "For you to decide"), tag("p", advice), *listed(unsure)]
     for policy in metrics["policies"]:
         own = [one for one in rollouts if one.policy == policy["name"] and one.outcome != "unsure"]

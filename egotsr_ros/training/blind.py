@@ -15,6 +15,7 @@ from egotsr_ros.models.runtime import Runtime
 from egotsr_ros.tracking import Tracker, TrackerConfig
 from egotsr_ros.tracking.parts import MOST
 from egotsr_ros.training.head.cache import CachedEngine
+from egotsr_ros.training.head.fit import steps_for
 from egotsr_ros.training.head.teach import teach_head
 from egotsr_ros.training.readings import Reading, Tape, read_takes
 from egotsr_ros.training.takes import Take, at_most
@@ -36,7 +37,8 @@ def read_blind(
     own = [[take for take in takes if take.task == task] for task in range(len(tasks))]
     with memory_advice("use --device cpu"):
         lessons = [take for group in own for take in at_most(group, TAUGHT)]
-        taught = teach_head(backbone, tasks, lessons, seed, device=place, auditing=True)
+        steps = steps_for(len(tasks), 0)  # More for more episodes change no finding.
+        taught = teach_head(backbone, tasks, lessons, seed, steps=steps, device=place, auditing=True)
         readings = read_takes(taught.examiner, [*takes, *strays], label="reading")
     stray = {take.name for take in strays}
     return {

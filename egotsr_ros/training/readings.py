@@ -13,11 +13,10 @@ from egotsr_ros.core import Encoded, Image, Progress
 from egotsr_ros.evaluation.pairs import Scored, judge_pairs
 from egotsr_ros.models.judge import Model, Profile
 from egotsr_ros.tracking import Evidence, Source, Tracker, TrackerConfig
+from egotsr_ros.tracking.states import LINGER
 from egotsr_ros.tracking.stillness import still_seconds
 from egotsr_ros.training.takes import Take, at_most
 
-LINGER = (0.5, 1.0)
-"""A recording stops at the task's end, where a camera would show it for these further seconds."""
 PAIRS = 300
 ENDINGS = 3
 """The frames of each success's ending that are also asked about under the other tasks' instructions."""

@@ -7,7 +7,7 @@ from dataclasses import asdict, astuple, fields, replace
 from pathlib import Path
 from typing import Any
 
-from egotsr_ros.core import EgotsrError, Episode, Frame, Progress, SourceError, Task
+from egotsr_ros.core import EgotsrError, Episode, Frame, Progress, SourceError, State, Task
 from egotsr_ros.core.output import require_free, staged, write_csv, write_json
 from egotsr_ros.core.wording import meaning
 from egotsr_ros.data.duplicates import find_copies
@@ -35,6 +35,7 @@ LEAST, ENOUGH = 4, 15
 CERTAIN = 10.0
 """The severity of a fault that takes no judgement, such as a copy."""
 UNNAMED = "the task"
+PARTIAL = "The lists to keep hold only episodes that --episodes chose."
 
 
 def audit(
@@ -80,7 +81,8 @@ def audit(
             "version": FORMAT_VERSION,
             "episodes": list(map(asdict, findings)),
             "keep": write_keep_lists(folder, roots, listed, dropped),
-            "warnings": _warnings(tasks, taught, dropped),
+            "warnings": _warnings(tasks, taught, dropped)
+            + [PARTIAL] * bool(selection and selection.episodes),
         }
         write_csv(folder / "audit.csv", [one.name for one in fields(Finding)], map(astuple, findings))
         write_json(folder / "metrics.json", metrics)
@@ -121,7 +123,7 @@ def _group(takes: Sequence[Take]) -> tuple[list[Task], list[Take], list[Take]]:
 
 
 def _faults(taught: Sequence[Take], strays: Sequence[Take], signs: Mapping[str, Signs]) -> dict[str, Fault]:
-    faults = {}
+    faults: dict[str, Fault] = {}
     for task in {take.task for take in taught}:
         names = [take.name for take in taught if take.task == task and not take.failed]
         faults |= dict(zip(names, find_faults([signs[name] for name in names]), strict=True))
@@ -158,6 +160,11 @@ def _rank(finding: Finding) -> float:
 def _frames(episode: Episode, take: Take, estimates: Sequence[Progress], fault: Fault | None) -> str:
     """Read the shards' pictures, which is quicker than decoding the recording again."""
     frames = map(Frame, take.record.times, take.shards.images(take.record))
+    if fault and fault.severity > 1 and fault.kind == "failed" and estimates[-1].state is State.DONE:
+        # These heads have no bar for what an ending lacks. With one, the tracker would have said this.
+        estimates = [
+            replace(one, state=State.UNSURE) if one.state is State.DONE else one for one in estimates
+        ]
     run = Run(replace(episode, reader=lambda camera, rate: frames), Task(episode.task), estimates)
     shown = fault.time if fault and fault.severity > 1 else None
     return deciding_frames(run, episode.seconds / 2 if shown is None else shown)

@@ -60,16 +60,17 @@ class Followed:
 class Following:
     """Refuses bad input when it is made, and loads the judge only when it starts."""
 
-    def __init__(self, sources: Sources, judge: str | Path, options: Options) -> None:
+    def __init__(self, sources: Sources, judge: str | Path, options: Options, apart: bool = False) -> None:
+        """With `apart`, a file that two sources link to is an episode of both."""
         if not 0 < options.rate < math.inf:
             raise EgotsrError(f"--rate must be a positive number, not {options.rate}")
         self._judge, self._options, selection = judge, options, options.selection or Selection()
         self.card = card = find_card(judge)
-        self.listed = list_preferring(sources, selection, card.camera)
+        self.listed = list_preferring(sources, selection, card.camera, apart)
         episodes, subtasks = [one.episode for one in self.listed], tuple(options.subtasks)
         taught = card.extra_cameras if selection.camera is None else ()
         self._cameras = [_cameras(one, options.extra_cameras, taught, card.camera) for one in episodes]
-        self._tasks = [
+        self.tasks = [
             _task(episode, card, selection.task, subtasks)
             if card.tasks and not options.reference
             else _any_task(episode, options.reference, subtasks)
@@ -90,7 +91,7 @@ class Following:
             self._judge, options.device, precision=options.precision, model=options.model, scout=options.scout
         )
         episodes = tqdm(self._cameras, unit="episode", leave=False, disable=len(self._cameras) < 2 or None)
-        for cameras, task in zip(episodes, self._tasks, strict=True):
+        for cameras, task in zip(episodes, self.tasks, strict=True):
             try:
                 followed = self._follow(monitor, list(map(held, cameras)) if holding else cameras, task)
             except _UnreadableError as error:

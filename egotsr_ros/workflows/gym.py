@@ -12,7 +12,7 @@ from egotsr_ros.core import EgotsrError, Frame, State, Task
 from egotsr_ros.core.task import list_tasks
 from egotsr_ros.tracking import Tracker
 from egotsr_ros.tracking.reward import Reward
-from egotsr_ros.training.readings import LINGER
+from egotsr_ros.tracking.states import LINGER
 from egotsr_ros.workflows.monitor import Monitor
 
 __all__ = ["ProgressReward"]

@@ -1,13 +1,15 @@
 """A recording in; progress, reward, subtask and success for each of its frames out."""
 
+import math
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from egotsr_ros.core import OutputError, SourceError
-from egotsr_ros.core.output import require_free, staged, write_csv, write_json
-from egotsr_ros.data.sources.catalog import as_paths
+from egotsr_ros.core import SourceError
+from egotsr_ros.core.output import require_free, require_outside, staged, write_csv, write_json
+from egotsr_ros.data.sources.discovery import root_of
+from egotsr_ros.data.sources.sampling import TOLERANCE
 from egotsr_ros.evaluation.labels import RABC_FILE, Label, ending_at, write_rabc
 from egotsr_ros.workflows.following import Following, Options
 
@@ -18,9 +20,10 @@ FORMAT_VERSION = 1
 
 def label(source: str | Path, judge: str | Path, out: str | Path, **options: Any) -> dict[str, Any]:
     """Write the labels to `out`, and return its metrics. The `options` are those of `replay`."""
-    (root,), out = as_paths(source), Path(out)
-    if out.resolve().is_relative_to(root.resolve()):
-        raise OutputError(f"--out must not lie inside {source}, which label leaves as it is")
+    if not isinstance(source, str | Path):
+        raise SourceError("label takes one source: label each by itself")
+    root, out = root_of(source), Path(out)
+    require_outside(out, [root], "which label leaves as it is")
     require_free(out)
     following = Following(root, judge, Options(**options))
     listed = {one.episode.name: one for one in following.listed}
@@ -37,7 +40,9 @@ def label(source: str | Path, judge: str | Path, out: str | Path, **options: Any
             one = listed[followed.run.episode.name]
             times = one.times()
             curve = ending_at(float(times[-1]), followed.revised(), list(map(bool, followed.views)))
-            labels = list(curve.labels(times))
+            outcome = one.episode.outcome if one.episode.outcome_known else None
+            first = math.ceil((one.rows.offset - TOLERANCE) * one.rows.fps) if one.rows else 0
+            labels = list(curve.labels(times, first, outcome))
             episodes.append(_summary(one.episode.name, followed.run.task.instruction, labels))
             if one.rows:
                 curves.append((one.rows, one.episode.seconds, curve))

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from egotsr_ros.core import Outcome
-from egotsr_ros.core.output import require_free
+from egotsr_ros.core.output import require_free, require_outside
 from egotsr_ros.data.sources import Selection
-from egotsr_ros.data.sources.catalog import Sources
+from egotsr_ros.data.sources.catalog import Sources, as_paths
 from egotsr_ros.evaluation.bag import write_bag
 from egotsr_ros.evaluation.video import write_video
 from egotsr_ros.evaluation.worth_adding import worth_adding
@@ -41,6 +41,9 @@ def replay(
     `selection` names a camera.
     """
     require_free(Path(out))
+    source = as_paths(source)
+    if video or mcap:
+        require_outside(Path(out), source, "where the video or bag would count as another episode")
     options = Options(
         selection, rate, subtasks, device, reference, goal_image, extra_cameras, precision, model, scout
     )

@@ -1,25 +1,28 @@
 """Policies' rollouts in; who succeeded how often, and whether that is more than chance, out."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, astuple, fields, replace
 from itertools import permutations
 from pathlib import Path
 from typing import Any
 
-from egotsr_ros.core import Outcome, SourceError
+from egotsr_ros.core import Episode, Outcome, SourceError, Task
 from egotsr_ros.core.output import is_formula, require_free, staged, write_csv, write_json
 from egotsr_ros.core.task import task_key
 from egotsr_ros.data.sources.catalog import Sources, as_paths
+from egotsr_ros.data.sources.discovery import stem
 from egotsr_ros.evaluation.chart import deciding_frames
 from egotsr_ros.evaluation.policies import Rollout, compare, sum_up
-from egotsr_ros.evaluation.rollouts import rule
+from egotsr_ros.evaluation.rollouts import Ruling, rule
 from egotsr_ros.evaluation.score_report import score_page
-from egotsr_ros.workflows.following import Followed, Following, Options
+from egotsr_ros.workflows.following import Following, Options
 
 __all__ = ["score"]
 
 FORMAT_VERSION = 1
+UNEVEN = 0.15
+"""Two policies' shares of one task may differ by this much without a warning."""
 
 
 def score(sources: Sources, judge: str | Path, out: str | Path, **options: Any) -> dict[str, Any]:
@@ -30,16 +33,21 @@ def score(sources: Sources, judge: str | Path, out: str | Path, **options: Any) 
     require_free(Path(out))
     roots = as_paths(sources)
     names = _policy_names(roots)
-    following = Following(roots, judge, Options(**options))
-    owners = {
-        one.episode.name: next(name for root, name in names.items() if one.path.is_relative_to(root))
-        for one in following.listed
-    }
+    following = Following(roots, judge, Options(**options), apart=True)
+    homes = {one.episode.name: next(filter(one.path.is_relative_to, roots)) for one in following.listed}
+    if empty := [root for root in roots if root not in homes.values()]:
+        raise SourceError(f"no rollout of {empty[0]} is selected")
     rollouts, pictures = [], {}
     for followed in following.start(holding=True):
-        name = followed.run.episode.name
-        rollout, pictures[name] = _rollout(owners[name], followed)
-        rollouts.append(rollout)
+        run = replace(followed.run, estimates=followed.revised())
+        ruling, name = rule(run.estimates, followed.views, followed.tracker.config), run.episode.name
+        rollouts.append(_rollout(names[homes[name]], run.episode, run.task, ruling))
+        moment = ruling.finished or ruling.stopped
+        pictures[name] = deciding_frames(run, moment.time if moment else run.episode.seconds / 2)
+    for one, task in zip(following.listed, following.tasks, strict=True):
+        if problem := following.skipped.get(one.episode.name):  # A crash is no reason to drop a rollout.
+            ruling = Ruling(None, f"it cannot be read: {problem}")
+            rollouts.append(_rollout(names[homes[one.episode.name]], one.episode, task, ruling))
     policies = [sum_up(name, [one for one in rollouts if one.policy == name]) for name in names.values()]
     metrics = {
         "version": FORMAT_VERSION,
@@ -47,13 +55,12 @@ def score(sources: Sources, judge: str | Path, out: str | Path, **options: Any) 
         "policies": policies,
         "comparisons": compare(policies),
         "rollouts": list(map(asdict, rollouts)),
-        "skipped": [{"name": name, "reason": reason} for name, reason in following.skipped.items()],
         "warnings": _warnings(rollouts, len(following.learnt)),
     }
     with staged(Path(out)) as folder:
         write_csv(folder / "scores.csv", [one.name for one in fields(Rollout)], map(astuple, rollouts))
         write_json(folder / "metrics.json", metrics)
-        _write_review(folder / "review.csv", rollouts)
+        _write_review(folder / "review.csv", rollouts, homes)
         (folder / "report.html").write_text(score_page(metrics, rollouts, pictures), encoding="utf-8")
     return metrics
 
@@ -71,10 +78,7 @@ def _policy_names(roots: Sequence[Path]) -> dict[Path, str]:
     return {root: str(Path(*root.parts[-depth:])) for root in roots}
 
 
-def _rollout(policy: str, followed: Followed) -> tuple[Rollout, str]:
-    """Return its row, and its deciding frames as HTML."""
-    run = replace(followed.run, estimates=followed.revised())
-    episode, ruling = run.episode, rule(run.estimates, followed.views, followed.tracker.config)
+def _rollout(policy: str, episode: Episode, task: Task, ruling: Ruling) -> Rollout:
     judged = ruling.outcome.value if ruling.outcome else "unsure"
     outcome = episode.outcome if episode.outcome_known else ruling.outcome
     finished = ruling.finished if outcome is Outcome.SUCCESS else None
@@ -82,10 +86,10 @@ def _rollout(policy: str, followed: Followed) -> tuple[Rollout, str]:
     finished_at, failed_at = (
         round(min(one.time, episode.seconds), 2) if one else None for one in (finished, failed)
     )
-    rollout = Rollout(
+    return Rollout(
         policy,
         episode.name,
-        run.task.instruction,
+        task.instruction,
         outcome.value if outcome else "unsure",
         "annotation" if episode.outcome_known else "judge",
         judged,
@@ -96,16 +100,16 @@ def _rollout(policy: str, followed: Followed) -> tuple[Rollout, str]:
         round(episode.seconds, 2),
         ruling.reason,
     )
-    moment = ruling.finished or ruling.stopped
-    return rollout, deciding_frames(run, moment.time if moment else episode.seconds / 2)
 
 
-def _write_review(path: Path, rollouts: Sequence[Rollout]) -> None:
-    """Earlier answers stay in it, so that the newest file is the only one to keep."""
+def _write_review(path: Path, rollouts: Sequence[Rollout], homes: Mapping[str, Path]) -> None:
+    """Earlier answers stay in it. Each name holds its source's, so that no answer fits another policy."""
     rows = []
     for one in rollouts:
         if one.outcome == "unsure" or one.decided_by == "annotation":
-            name = f"./{one.episode}" if is_formula(one.episode) else one.episode
+            home = stem(homes[one.episode])
+            name = one.episode if home in one.episode.split("/") else f"{home}/{one.episode}"
+            name = f"./{name}" if is_formula(name) or name.isdecimal() else name  # As a spreadsheet keeps it.
             rows.append((name, one.task, "" if one.outcome == "unsure" else one.outcome))
     if rows:
         write_csv(path, ("episode", "task", "outcome"), rows)
@@ -116,8 +120,13 @@ def _warnings(rollouts: Sequence[Rollout], learnt: int) -> list[str]:
     for one in rollouts:
         tasks.setdefault(one.policy, Counter())[task_key(one.task)] += 1
     warnings = []
-    if len({frozenset(counts) for counts in tasks.values()}) > 1:
-        warnings.append("The policies were not given the same tasks, so their rates may differ by the task.")
+    gaps = (
+        abs(a[key] / a.total() - b[key] / b.total()) for a, b in permutations(tasks.values(), 2) for key in a
+    )
+    if max(gaps, default=0) > UNEVEN:
+        warnings.append(
+            "The policies were not given the same tasks equally often, so their rates may differ by that."
+        )
     annotated = [one for one in rollouts if one.decided_by == "annotation"]
     if decided := [one.judged == one.outcome for one in annotated if one.judged != "unsure"]:
         warnings.append(

@@ -70,6 +70,17 @@ def test_a_stretch_of_an_episode_keeps_the_datasets_own_indices(dataset, tmp_pat
     )
     table = pq.read_table(tmp_path / "out" / "sarm_progress.parquet")
     assert table["index"].to_pylist() == list(range(908, 920)) and table["frame_index"][0].as_py() == 8
+    assert [int(row["frame"]) for row in rows(tmp_path / "out" / "labels.csv")] == list(range(8, 20))
+
+
+def test_an_annotated_outcome_overrules_the_judge(dataset, tmp_path):
+    notes = tmp_path / "notes.csv"
+    notes.write_text(f"episode,outcome\n1,failure\n{dataset.name}/episode_000002,success\n")
+    found = label(dataset, DEMO_JUDGE, tmp_path / "out", selection=Selection(annotations=notes), rate=0.5)
+    assert [(one["success"], one["return"] > 1) for one in found["episodes"]] == [
+        (False, False),
+        (True, True),
+    ]
 
 
 def test_a_covered_lens_has_no_progress_and_earns_nothing(tmp_path):

@@ -56,6 +56,12 @@ def test_the_bag_holds_what_the_node_would_have_published(out):
     assert stamps == [1, 1.5, 2, 2.5, 3, 3.5, 5, 6, 7, 8] and len(topics["/egotsr/overlay/compressed"]) == 7
 
 
+def test_neither_is_written_where_it_would_become_an_episode(out, capsys):
+    source = out.parent / "in"
+    assert egotsr("replay", source, "--judge", DEMO_JUDGE, "--video", "--out", source / "out") == 2
+    assert "must not lie inside" in capsys.readouterr().err
+
+
 def test_the_bag_is_a_source_again(out):
     (episode,) = open_episodes(out / "replay")
     assert episode.camera == bag.CAMERA and len(list(episode.frames())) == 10

@@ -7,8 +7,9 @@ from support.toys import TOYS, toys
 
 from egotsr_ros.assets import DEMO_JUDGE
 from egotsr_ros.data.sources import Selection
+from egotsr_ros.evaluation.policies import Rollout
 from egotsr_ros.workflows.replay import replay
-from egotsr_ros.workflows.score import score
+from egotsr_ros.workflows.score import _warnings, score
 
 MARKUP = "=<b>new"
 
@@ -37,33 +38,76 @@ def scored(policies, tmp_path_factory):
 
 def test_each_rollout_and_policy_has_its_figures(scored):
     table = rows(scored / "scores.csv")
-    assert [row["outcome"] for row in table] == ["success", "success", "failure", "success", "unsure"]
+    assert [row["outcome"] for row in table] == [
+        "success",
+        "success",
+        "failure",
+        "success",
+        "unsure",
+        "unsure",
+    ]
     assert [row["episode"] for row in table[1:3]] == [f"'{MARKUP}/run_1", "old/run_0"]
     good, _, bad, *_ = table
     assert len(toys()) - 5 < float(good["finished_at"]) <= len(toys()) and not good["failed_at"]
     assert 0.3 < float(bad["furthest"]) < 0.7 and bad["failed_subtask"] and float(bad["failed_at"]) > 5
     found = metrics(scored)
     assert [(one["name"], one["success_rate"]) for one in found["policies"]] == [(MARKUP, 1), ("old", 0.5)]
-    assert not found["comparisons"][0]["more_than_chance"] and found["skipped"][0]["name"] == "old/run_3"
+    assert not found["comparisons"][0]["more_than_chance"] and "cannot be read" in table[-1]["reason"]
 
 
 def test_the_page_folds_each_rollouts_frames_and_keeps_text_as_text(scored):
     page = (scored / "report.html").read_text(encoding="utf-8")
-    assert page.count("<details>") == 5 and page.count("data:image/jpeg") >= 15 and MARKUP not in page
+    assert page.count("<details>") == 6 and page.count("data:image/jpeg") >= 15 and MARKUP not in page
 
 
 def test_a_persons_answer_goes_back_in(policies, scored, tmp_path):
-    assert rows(scored / "review.csv") == [{"episode": "old/run_2", "task": TOYS, "outcome": ""}]
+    assert rows(scored / "review.csv") == [
+        {"episode": f"old/run_{n}", "task": TOYS, "outcome": ""} for n in (2, 3)
+    ]
     answers = tmp_path / "review.csv"
-    answers.write_text((scored / "review.csv").read_text().rstrip() + f"failure\n./{MARKUP}/run_0,,no\n")
+    answers.write_text(
+        (scored / "review.csv").read_text().replace(",\n", ",failure\n") + f"./{MARKUP}/run_0,,no\n"
+    )
     found = score(policies, DEMO_JUDGE, tmp_path / "out", selection=Selection(annotations=answers), rate=1)
-    assert [(one["successes"], one["failures"]) for one in found["policies"]] == [(1, 1), (1, 2)]
+    assert [(one["successes"], one["failures"]) for one in found["policies"]] == [(1, 1), (1, 3)]
     first = found["rollouts"][0]
     assert (first["decided_by"], first["judged"], first["finished_at"]) == ("annotation", "success", None)
     assert [row["episode"] for row in rows(tmp_path / "out" / "review.csv")] == [
         f"./{MARKUP}/run_0",
         "old/run_2",
+        "old/run_3",
     ]
+
+
+def test_an_answer_reaches_its_own_part_of_a_recording_and_no_other_policy(tmp_path):
+    for policy in "ab":
+        write_video(tmp_path / policy / "day.mp4", [np.zeros_like(toys()[0])] * 4, 1)
+    notes = tmp_path / "notes.csv"
+    notes.write_text("episode,start,end,outcome\nday,0,2,\nday,2,4,\n")
+
+    def scored(policy, out):
+        found = score(tmp_path / policy, DEMO_JUDGE, tmp_path / out, selection=Selection(annotations=notes))
+        return [one["outcome"] for one in found["rollouts"]]
+
+    assert scored("a", "first") == ["unsure"] * 2
+    notes.write_text(
+        f"{notes.read_text()}{rows(tmp_path / 'first' / 'review.csv')[1]['episode']},,,success\n"
+    )
+    assert scored("a", "second") == ["unsure", "success"] and scored("b", "third") == ["unsure"] * 2
+
+
+def test_policies_may_link_to_one_file(tmp_path):
+    video = write_video(tmp_path / "run.mp4", toys()[:2], 1)
+    for policy in "ab":
+        (tmp_path / policy).mkdir()
+        (tmp_path / policy / "run.mp4").symlink_to(video)
+    found = score([tmp_path / "a", tmp_path / "b"], DEMO_JUDGE, tmp_path / "out")
+    assert [one["rollouts"] for one in found["policies"]] == [1, 1] and not found["warnings"]
+
+
+def test_a_policy_of_which_nothing_is_selected_is_refused(policies, tmp_path, capsys):
+    assert egotsr("score", *policies, "--episodes", 2, "--judge", DEMO_JUDGE, "--out", tmp_path / "out") == 2
+    assert f"{MARKUP} is selected" in capsys.readouterr().err
 
 
 def test_the_last_frame_decides_though_sampling_would_miss_it(tmp_path):
@@ -97,3 +141,13 @@ def test_real_rollouts_that_go_through_one_motion_are_told_apart(test_data, tmp_
     unseen = ",".join(name[-3:] for name in labels if name not in good[:20])
     found = score(source, tmp_path / "judge", tmp_path / "out", selection=Selection(episodes=unseen))
     assert found["policies"][0]["success_rate"] == pytest.approx(10 / 35, abs=0.1)
+
+
+def test_policies_that_met_the_tasks_unequally_often_are_warned_of():
+    def warned(**policies):
+        rest = ("failure", "judge", "failure", 0, None, None, "", 9, "")
+        return _warnings(
+            [Rollout(name, "e", task, *rest) for name, tasks in policies.items() for task in tasks], 0
+        )
+
+    assert not warned(a="xy", b="xxyy") and "equally often" in warned(a="xxy", b="xyy")[0]

@@ -61,7 +61,8 @@ def annotate(groups: Sequence[Sequence[Entry]], path: Path) -> list[list[Entry]]
                 )
         if found and labels.setdefault(found[0].name, label) != label:
             raise UsageError(f"{path}: {labels[found[0].name]!r} and {label!r} name the same episode")
-    unused = sorted(written.keys() - labels.values())
+    verdicts = _of_parts([one for one in entries if one.name in labels], labels, written)
+    unused = sorted(written.keys() - labels.values() - set(verdicts.values()))
     if not labels:
         raise UsageError(
             f"{path} names none of these episodes: it has {unused[0]!r}, "
@@ -82,10 +83,29 @@ def annotate(groups: Sequence[Sequence[Entry]], path: Path) -> list[list[Entry]]
                 _parts(entry, written[labels[entry.name]], path) if entry.name in labels else [entry]
             )
         ]
+        parts = [
+            next(_parts(part, written[verdicts[part.name]], path)) if part.name in verdicts else part
+            for part in parts
+        ]
         if len(parts) > len(group):
             parts = number([replace(part, number=None) for part in parts], by_position=True)
         result.append(parts)
     return result
+
+
+def _of_parts(
+    entries: Sequence[Entry], labels: Mapping[str, str], written: Mapping[str, Sequence[Annotation]]
+) -> dict[str, str]:
+    """Return, by a part's name, the label of a row without times that is about one of the file's own cuts."""
+    free = {_key(label): label for label, notes in written.items() if not any(map(_span, notes))}
+    free = {key: label for key, label in free.items() if "/" in key and label not in labels.values()}
+    found = {}
+    for entry in entries:
+        count = len(written[labels[entry.name]])
+        for name in (f"{entry.name}/{position}" for position in range(count) if count > 1):
+            if keys := sorted(_keys(replace(entry, name=name)) & free.keys()):
+                found[name] = free[keys[0]]
+    return found
 
 
 def _note_split(path: Path, parts: Mapping[str, int]) -> None:
@@ -135,6 +155,8 @@ def _keys(entry: Entry) -> set[str]:
     paths = [entry.name.split("/")]
     if entry.path.name.startswith(paths[0][-1]):
         paths += [list(entry.path.parts[1:]), list(entry.path.with_suffix("").parts[1:])]
+    else:  # One of a dataset's episodes, or a part of a recording.
+        paths.append([*entry.path.parts[1:-1], stem(entry.path), paths[0][-1]])
     tails = {_key("/".join(parts[first:])) for parts in paths for first in range(len(parts))}
     return tails | {_number_key(str(entry.number))}
 

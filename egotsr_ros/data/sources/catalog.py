@@ -79,18 +79,18 @@ def open_preferring(sources: Sources, selection: Selection, camera: str) -> list
     return [listed.episode for listed in list_preferring(sources, selection, camera)]
 
 
-def list_preferring(sources: Sources, selection: Selection, camera: str) -> list[Listed]:
+def list_preferring(sources: Sources, selection: Selection, camera: str, apart: bool = False) -> list[Listed]:
     """Do what `open_preferring` does, keeping each episode's number and path."""
     if camera and selection.camera is None:
         with suppress(SourceError):  # Any fault but the camera's name is raised again below.
-            return list_episodes(sources, replace(selection, camera=camera))
-    return list_episodes(sources, selection)
+            return list_episodes(sources, replace(selection, camera=camera), apart)
+    return list_episodes(sources, selection, apart)
 
 
-def list_episodes(sources: Sources, selection: Selection = _EVERYTHING) -> list[Listed]:
+def list_episodes(sources: Sources, selection: Selection = _EVERYTHING, apart: bool = False) -> list[Listed]:
     """Do the work of `open_episodes`, keeping what `inspect` shows beside each episode."""
     wanted = None if selection.episodes is None else parse_numbers(selection.episodes)
-    groups = discover([sources] if isinstance(sources, str | Path) else sources, selection)
+    groups = discover([sources] if isinstance(sources, str | Path) else sources, selection, apart)
     if selection.task_topic:
         groups = _split_by_topic(groups, selection)
     groups = [number(group, by_position=bool(selection.task_topic)) for group in groups]

@@ -22,14 +22,18 @@ def root_of(source: str | Path) -> Path:
     return root.resolve() if root.name == ".." else root
 
 
-def discover(sources: Iterable[str | Path], selection: Selection) -> list[list[Entry]]:
-    """Return entries with unique names: a group for each folder, and one for the recordings named alone."""
+def discover(sources: Iterable[str | Path], selection: Selection, apart: bool = False) -> list[list[Entry]]:
+    """Return entries with unique names: a group for each folder, and one for the recordings named alone.
+
+    A file that two sources lead to counts once, unless they are kept `apart`.
+    """
     seen: set[Path] = set()
     groups: dict[Path | None, list[tuple[Path, Entry]]] = {}
     for source in sources:
         root = root_of(source)
         if not root.exists():
             raise SourceError(f"{source} does not exist")
+        seen = set() if apart else seen
         known = len(seen)
         found = list(_walk(root, (), selection, seen))
         if not found and len(seen) > known:
