@@ -46,6 +46,8 @@ def _row(policy: dict[str, Any]) -> list[object]:
 
 
 def _line(rollout: Rollout) -> str:
+    if rollout.outcome == "unsure":
+        return f"of {rollout.policy}: {rollout.reason}"
     if rollout.decided_by == "annotation" and rollout.judged != rollout.outcome:
         return f"as annotated. The judge said {rollout.judged}: {rollout.reason}"
     if rollout.finished_at is not None:

@@ -1,8 +1,12 @@
 """Compiled clients break when an interface changes, so these lists never do."""
 
 import pytest
+from mcap.reader import make_reader
+from support.scenes import scene
 
-from egotsr_ros.core import State
+from egotsr_ros.core import Progress, State, Task
+from egotsr_ros.evaluation.bag import write_bag
+from egotsr_ros.evaluation.runs import Run
 
 msg = pytest.importorskip("egotsr_ros.msg")
 MonitorTask = pytest.importorskip("egotsr_ros.action").MonitorTask
@@ -52,3 +56,21 @@ def test_fields(kind, fields):
 )
 def test_constants(kind, names):
     assert [getattr(kind, name) for name in names.split()] == list(range(len(names.split())))
+
+
+def test_ros_reads_the_progress_in_a_bag_that_was_written_without_it(tmp_path):
+    from rclpy.serialization import deserialize_message
+
+    write_bag(
+        tmp_path, [Run(scene("é"), Task("push", ("go",)), [Progress(0.0, 0.5, 0.25, State.DONE, 0, "go")])]
+    )
+    with (tmp_path / "replay" / "replay.mcap").open("rb") as file:
+        ((_, _, record),) = make_reader(file).iter_messages("/egotsr/progress")
+    one = deserialize_message(record.data, msg.Progress)
+    assert (one.task_id, one.confidence, one.state, one.subtask_count, one.subtask) == (
+        "é",
+        0.25,
+        one.DONE,
+        1,
+        "go",
+    )
