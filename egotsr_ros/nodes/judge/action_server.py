@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from inspect import signature
 from typing import Any
 
 from rclpy.action import ActionServer, CancelResponse
@@ -17,14 +18,15 @@ from egotsr_ros.nodes.judge.plans import PlanClient
 from egotsr_ros.nodes.judge.readings import Assignment, Reading, Watchdog
 from egotsr_ros.nodes.judge.task_queue import TaskQueue, refused, with_plan
 
-KEEP_RESULTS_SECONDS = 60
+KEEP_RESULTS_SECONDS = 900
+"""Humble counts these from a goal's acceptance, and later releases from its end."""
 
 
 @dataclass(frozen=True)
 class _Goal:
     handle: Any
     referee: Referee
-    result: Future
+    ending: Future
 
 
 class MonitorTaskServer:
@@ -73,7 +75,7 @@ class MonitorTaskServer:
         goal, self._goal = self._goal, None
         if goal:
             reading = reading or self._watchdog.read(self._queue.current)
-            goal.result.set_result(self._conclude(goal.handle, code, text, reading))
+            goal.ending.set_result((code, text, reading))
 
     async def _execute(self, handle: Any) -> Any:
         asked = handle.request
@@ -99,7 +101,7 @@ class MonitorTaskServer:
         self._goal = _Goal(handle, referee, Future(executor=self._node.executor))
         if planned:
             self._plans.request(task, partial(self._on_plan, assignment, terms))
-        return await self._goal.result
+        return self._conclude(handle, *await self._goal.ending)
 
     def _on_plan(self, assignment: Assignment, terms: Terms, task: Task) -> None:
         """The goal did not wait for its subtasks. It starts afresh with them, as a task on the topic does."""
@@ -120,13 +122,13 @@ class MonitorTaskServer:
         )
 
     def _conclude(self, handle: Any, code: ErrorCode, text: str, reading: Reading) -> Any:
+        """Call this last in the execute callback. Humble may expire an ended goal at any later turn."""
+        finish = handle.abort if code else handle.succeed
         if handle.is_cancel_requested:
-            code, text = ErrorCode.NONE, "cancelled"
-            handle.canceled()
-        elif code is ErrorCode.NONE:
-            handle.succeed()
-        else:
-            handle.abort()
+            code, text, finish = ErrorCode.NONE, "cancelled", handle.canceled
+        result = MonitorTask.Result(error_code=int(code), error_msg=text, progress=reading.message())
+        # Where these take a result, as in rclpy 7.1.9, they may send a blank one without it.
+        finish(*[result] if signature(finish).parameters else [])
         outcome = f"{code.name}: {text}" if code else text or "succeeded"
         self._node.get_logger().info(f"goal {reading.assignment.task_id}: {outcome}")
-        return MonitorTask.Result(error_code=int(code), error_msg=text, progress=reading.message())
+        return result

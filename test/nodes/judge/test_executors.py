@@ -3,9 +3,11 @@
 import subprocess
 import sys
 import threading
+import traceback
 from dataclasses import replace
 
 import pytest
+from rclpy.action.server import ServerGoalHandle
 from support.cards import TIDY, write_weightless
 from support.graph import Progress, String
 from support.rig import Camera, Reader, answer, says, shows
@@ -167,6 +169,23 @@ def test_the_newest_request_wins_by_action_or_topic(graph, follow):
     assert (result.error, result.progress.task_id) == (ErrorCode.REPLACED, "one")
     graph.send(String, "task", String(data=TASK))
     assert answer(graph, second).error == ErrorCode.REPLACED
+
+
+def test_a_goal_ends_inside_its_callback_and_with_its_result_where_rclpy_takes_one(
+    graph, follow, monkeypatch
+):
+    """Humble expires an old goal that ended any earlier, and rclpy 7.1.9 sends what `abort` is given."""
+    calls, abort = [], ServerGoalHandle.abort
+
+    def taking_a_result(handle, response=None):
+        calls.append(
+            (response.error_code, "_execute_goal" in [frame.name for frame in traceback.extract_stack()])
+        )
+        abort(handle)
+
+    monkeypatch.setattr(ServerGoalHandle, "abort", taking_a_result)
+    first, _ = follow(), follow()
+    assert answer(graph, first).error == ErrorCode.REPLACED and calls == [(ErrorCode.REPLACED, True)]
 
 
 def test_cancelling_stops_the_task(graph, running, follow):
