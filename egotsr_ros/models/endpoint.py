@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import accumulate
 from multiprocessing.pool import ThreadPool
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -25,6 +26,10 @@ ALTERNATIVES = 5
 OPTIONAL = ("logprobs", "temperature", "max_tokens")
 """A server that refuses one of these by name is asked without it from then on."""
 
+THOUGHTS = re.compile(r"(?s)\A.*</think(?:ing)?>|<think(?:ing)?>.*\Z")
+"""What a model thinks aloud. The opening tag may be in its prompt, and the closing one may never come."""
+
+Token = tuple[str, dict[str, float]]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -34,7 +39,7 @@ class Reply:
     """A model's answer."""
 
     text: str
-    tokens: Sequence[tuple[str, dict[str, float]]] = ()
+    tokens: Sequence[Token] = ()
     """Each token, with the log-probabilities of the likeliest in its place, if the server gives them."""
 
 
@@ -80,7 +85,8 @@ class Endpoint:
                 (one.token, {other.token: float(other.logprob) for other in (*(one.top_logprobs or ()), one)})
                 for one in places or ()
             ]
-            return Reply(self._scrubbed(choice.message.content or ""), tokens)
+            answer = THOUGHTS.sub("", choice.message.content or "").strip()
+            return Reply(self._scrubbed(answer), _spelling(answer, tokens))
 
     def each(self, ask: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Map `ask` over the items, several at once. After an error no more requests start."""
@@ -93,8 +99,13 @@ class Endpoint:
         }
         try:
             return self._client.chat.completions.create(model=self.model, messages=messages, **options)
-        except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-            if not (named := {name for name in OPTIONAL if name in options and name in error.response.text}):
+        except (
+            openai.BadRequestError,
+            openai.PermissionDeniedError,
+            openai.UnprocessableEntityError,
+        ) as error:
+            said = error.response.text.casefold()
+            if not (named := {name for name in OPTIONAL if name in options and name in said}):
                 raise
             self._refused |= named
             return self._create(messages, wanted)
@@ -126,6 +137,13 @@ class Endpoint:
 
     def _scrubbed(self, text: str) -> str:
         return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
+
+
+def _spelling(answer: str, tokens: Sequence[Token]) -> Sequence[Token]:
+    """Return the tokens from the answer's start on. A server may list those of the thoughts before them."""
+    start = "".join(text for text, _ in tokens).rfind(answer) if answer else -1
+    ends = accumulate(len(text) for text, _ in tokens)
+    return [token for token, end in zip(tokens, ends, strict=True) if 0 <= start < end]
 
 
 def _timeout() -> float:

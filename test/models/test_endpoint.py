@@ -29,9 +29,39 @@ def test_log_probabilities_are_read_in_both_orders(server, ending):
     assert [request["model"] for request in server.requests] == ["expert"] * 2
 
 
-def test_a_server_that_refuses_log_probabilities_is_asked_without(server):
-    server.answer = lambda asked: (400, {"error": "no logprobs"}) if "logprobs" in asked else expert(asked)
+@pytest.mark.parametrize(
+    ("status", "said"),
+    [
+        (400, "no logprobs"),
+        (400, "Logprobs is not enabled"),
+        (403, "You are not allowed to request logprobs"),
+    ],
+)
+def test_a_server_that_refuses_log_probabilities_is_asked_without(server, status, said):
+    server.answer = lambda asked: (status, {"error": said}) if "logprobs" in asked else expert(asked)
     assert verdict(server.url).log_odds == SPOKEN
+
+
+@pytest.mark.parametrize(
+    ("content", "odds"),
+    [("", 0), ("<think>So yes", 0), ("No", -4), ("<think>So yes</think>\nNo", -4), ("So yes</think>No", -4)],
+)
+def test_a_models_thoughts_are_not_its_answer(server, content, odds):
+    tokens = [
+        ("<think>So", {}),
+        (" yes", {" yes": 0, " no": -9}),
+        ("</think>\n", {}),
+        ("No", {"No": 0, "Yes": -4}),
+    ]
+    listed = [
+        {"token": text, "logprob": 0, "top_logprobs": [{"token": t, "logprob": v} for t, v in rivals.items()]}
+        for text, rivals in tokens[: 4 if odds else 2]
+    ]
+    status, body = reply(content)
+    body["choices"][0]["logprobs"] = {"content": listed}
+    server.answer = lambda _: (status, body)
+    judge = load_judge(server.url, Runtime()).judge
+    assert judge.ask(Task("push"), finished=judge.encode([picture(0.5)])).finished == (odds,)
 
 
 @pytest.mark.parametrize(
