@@ -50,6 +50,7 @@ def _describe(listed: Listed) -> dict[str, Any]:
             for step in episode.subtasks
         ],
         "outcome": episode.outcome.value,
+        "outcome_known": episode.outcome_known,
         "error": listed.problem or None,
     }
 
@@ -60,9 +61,10 @@ def _table(listed: Sequence[Listed]) -> Iterator[str]:
     yield f"{'#':>{digits}}  {'episode':<{wide}}  seconds  frames  subtasks  outcome  task"
     for one in listed:
         episode = one.episode
+        outcome = episode.outcome.value if episode.outcome_known else "-"
         cells = (
             f"{episode.seconds:7.1f}  {episode.cameras[episode.camera].frames:6}  "
-            f"{len(episode.subtasks):8}  {episode.outcome.value}  {episode.task or '-'}"
+            f"{len(episode.subtasks):8}  {outcome:7}  {episode.task or '-'}"
         )
         cells = f"unreadable: {one.problem}" if one.problem else cells
         yield f"{one.number:>{digits}}  {episode.name:<{wide}}  {cells}"
@@ -92,5 +94,7 @@ def _summary(listed: Sequence[Listed]) -> Iterator[str]:
     parts = ", ".join(f"{count} {kind}" for kind, count in counts.items() if count)
     seconds = sum(episode.seconds for episode in episodes)
     yield f"{len(listed)} episode{'s' * (len(listed) != 1)}, {seconds:.1f} s: {parts}"
+    if unknown := sum(not episode.outcome_known for episode in episodes):
+        yield f"{unknown} with no outcome given: teach takes those as successes. --annotations marks failures."
     if not all(episode.task for episode in episodes):
         yield "Give the missing instructions with --task, --task-topic or --annotations."

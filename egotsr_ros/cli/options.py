@@ -14,7 +14,9 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that `selection` reads."""
     group = parser.add_argument_group("recordings")
     group.add_argument("--camera", metavar="NAME", help="topic or key (default: a view of the whole scene)")
-    group.add_argument("--episodes", metavar="0,3,10-19", help="numbers as `egotsr inspect` lists them")
+    group.add_argument(
+        "--episodes", metavar="0,3,10-19", help="numbers as `egotsr inspect` lists them; ^7 leaves 7 out"
+    )
     group.add_argument("--task", metavar="TEXT", help="the instruction, in place of any that was recorded")
     group.add_argument(
         "--task-topic", metavar="TOPIC", help="std_msgs/String topic that splits a bag by task"

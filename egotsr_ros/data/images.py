@@ -37,6 +37,9 @@ _ENCODINGS = {
     **{f"bayer_{tile}16": (f"bayer_{tile}16{{}}", 2) for tile in ("rggb", "bggr", "gbrg", "grbg")},
 }
 _DEPTH = re.compile(r"16[us]c1|32[fs]c1|64fc1|compresseddepth", re.IGNORECASE)
+_VIDEO = re.compile(r"h\.?26[45]|hevc|av1|vp[89]", re.IGNORECASE)
+_PAGE = 4096
+"""Drivers round a buffer up to whole rows, or to pages of this many bytes."""
 _FILE_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF")
 
 
@@ -51,6 +54,10 @@ def decode_message(message: Any) -> Image:
         raise SourceError(f"the image is a depth map ({_label(message)}): choose a colour or mono topic")
     if hasattr(message, "encoding"):
         return _decode_raw(message)
+    if stream := _VIDEO.search(message.format):
+        raise SourceError(
+            f"the topic is a video stream ({stream[0]}), which is not read: republish it as JPEG"
+        )
     image = decode_image(bytes(message.data))
     original, _, stored = message.format.lower().partition(";")
     if re.fullmatch(r"bayer_(rggb|bggr|gbrg|grbg)(8|16)", original):
@@ -125,6 +132,11 @@ def _decode_raw(message: Any) -> Image:
     if step < row or data.size < step * height:
         raise SourceError(
             f"a {width}x{height} {message.encoding} image cannot be {data.size} bytes in rows of {step}"
+        )
+    if data.size % step and data.size - step * height > max(step, _PAGE):
+        raise SourceError(
+            f"a {width}x{height} {message.encoding} image in rows of {step} bytes has {data.size} bytes, not "
+            f"{step * height}: its `step` is probably wrong, which would shear the picture"
         )
     rows = data[: step * height].reshape(height, step)[:, :row]
     if layout == "rgb24":

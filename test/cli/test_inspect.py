@@ -29,6 +29,7 @@ def test_json(demos, capsys):
         "cameras": {"video": {"frames": 20, "width": 64, "height": 48}},
         "subtasks": [{"text": "reach", "start": 0.0, "end": 1.5}],
         "outcome": "failure",
+        "outcome_known": True,
         "error": None,
     }
     assert "take_2.mp4" in corrupt["error"]
@@ -40,7 +41,8 @@ def test_the_table_names_a_corrupt_episode_and_counts_each_kind(demos, capsys):
     lines = capsys.readouterr().out.splitlines()
     assert lines[1].split() == ["1", "take_1", "2.0", "20", "1", "failure", "wipe?[2J"]
     assert "unreadable" in lines[2] and "take_2.mp4" in lines[2]
-    assert lines[-1] == "3 episodes, 2.5 s: 1 with subtasks, 1 without subtasks, 1 failed, 1 unreadable"
+    assert lines[3].split()[5] == "-" and lines[-1].startswith("1 with no outcome given: teach")
+    assert lines[-2] == "3 episodes, 2.5 s: 1 with subtasks, 1 without subtasks, 1 failed, 1 unreadable"
 
 
 @pytest.mark.parametrize(

@@ -138,3 +138,9 @@ def test_rows_without_a_subtask_mark_attempts(tmp_path):
 def test_columns_that_are_not_read_are_named(tmp_path, caplog, name, text):
     read(tmp_path, name, text)
     assert "columns not read: 'phase' (" in caplog.text
+
+
+def test_a_missing_episode_column_is_named(tmp_path):
+    (tmp_path / "notes.csv").write_text("task,outcome\nwipe,success\nstack,failure\n")
+    with pytest.raises(SourceError, match="column 'episode'"):
+        read_annotations(tmp_path / "notes.csv")

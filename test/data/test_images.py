@@ -187,3 +187,22 @@ def test_encoding_shrinks_and_never_enlarges():
     image = plain(ORANGE, 480, 640)
     assert error(decode_image(encode_jpeg(image, 320)), plain(ORANGE, 240, 320)) <= 2
     assert decode_image(encode_jpeg(image, 1000)).shape == image.shape
+
+
+@pytest.mark.parametrize(
+    ("size", "sound"), [(1230 * 320, True), (1230 * 308 + 2088, True), (416 * 320 * 3, False)]
+)
+def test_a_buffer_that_its_step_does_not_explain_is_refused(size, sound):
+    message = raw_message(np.zeros((308, 410, 3), np.uint8), "bgr8")
+    message.data = np.zeros(size, np.uint8)
+    if sound:
+        assert decode_message(message).shape == (308, 410, 3)
+    else:
+        with pytest.raises(SourceError, match="399360 bytes, not 378840"):
+            decode_message(message)
+
+
+@pytest.mark.parametrize("label", ["h264", "H.265", "bgr8; hevc"])
+def test_a_video_stream_is_refused_by_name(label):
+    with pytest.raises(SourceError, match="video stream"):
+        decode_message(compressed_message(b"\0\0\0\1", label))

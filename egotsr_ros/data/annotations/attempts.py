@@ -91,7 +91,8 @@ def _attempt(rows: Sequence[Row], span: tuple[float, float] | None, steps: Seque
     tasks = [row for row in rows if row.task]
     for row in tasks:
         if task_key(row.task) != task_key(tasks[0].task):
-            raise SourceError(f"lines {tasks[0].line} and {row.line} give one episode two tasks")
+            hint = "" if any(one.episode for one in rows) else ": name each one in a column 'episode'"
+            raise SourceError(f"lines {tasks[0].line} and {row.line} give one episode two tasks{hint}")
     outcomes = {parse_outcome(row.outcome, row.line) for row in rows}
     return Annotation(
         task=tasks[0].task if tasks else "",

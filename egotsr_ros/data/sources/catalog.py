@@ -21,7 +21,7 @@ from egotsr_ros.data.sources.cameras import default_camera, match_camera
 from egotsr_ros.data.sources.discovery import discover, number, root_of
 from egotsr_ros.data.sources.recording import Broken, Entry, Recording, Track, UsageError
 from egotsr_ros.data.sources.rows import Rows
-from egotsr_ros.data.sources.selection import Selection, format_numbers, parse_numbers
+from egotsr_ros.data.sources.selection import Numbers, Selection, format_numbers, parse_numbers
 
 log = logging.getLogger(__name__)
 
@@ -182,13 +182,20 @@ def _note_timer(name: str, tasks: Sequence[Segment]) -> None:
         )
 
 
-def _choose(groups: Sequence[Sequence[Entry]], wanted: Sequence[range]) -> list[list[Entry]]:
+def _choose(groups: Sequence[Sequence[Entry]], asked: Numbers) -> list[list[Entry]]:
+    """A range takes those of its episodes that are there, as long as any is."""
     present = {entry.number or 0 for group in groups for entry in group}
-    for numbers in wanted:
-        absent = next((one for one in numbers if one not in present), None)
-        if absent is not None:
-            raise SourceError(f"episode {absent} is not there; the episodes are {format_numbers(present)}")
-    chosen = {one for numbers in wanted for one in numbers}
+    for numbers in (*asked.wanted, *asked.unwanted):
+        found, span = [one for one in present if one in numbers], f"{numbers[0]}-{numbers[-1]}"
+        if not found:
+            absent = f"episodes {span} are" if numbers[1:] else f"episode {numbers[0]} is"
+            raise SourceError(f"{absent} not there; the episodes are {format_numbers(present)}")
+        if len(found) < len(numbers):
+            log.warning("of the episodes %s, only %s are there", span, format_numbers(found))
+    chosen = {one for one in present if not asked.wanted or any(one in numbers for numbers in asked.wanted)}
+    chosen = {one for one in chosen if not any(one in numbers for numbers in asked.unwanted)}
+    if not chosen:
+        raise SourceError("--episodes leaves out every episode")
     return [[entry for entry in group if entry.number in chosen] for group in groups]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 from egotsr_ros.core import SourceError
 
@@ -15,22 +16,31 @@ class Selection:
 
     camera: str | None = None
     episodes: str | None = None
-    """Numbers and inclusive ranges, such as '0,3,10-19'."""
+    """Numbers and inclusive ranges, such as '0,3,10-19'. One after a ^ is left out."""
     task: str | None = None
     """Replaces the instruction of every episode."""
     task_topic: str | None = None
     annotations: Path | None = None
 
 
-def parse_numbers(text: str) -> list[range]:
-    """Read '0,3,10-19'."""
-    ranges = []
+class Numbers(NamedTuple):
+    """What `--episodes` asks for. With nothing `wanted`, all are."""
+
+    wanted: list[range]
+    unwanted: list[range]
+
+
+def parse_numbers(text: str) -> Numbers:
+    """Read '0,3,10-19,^15'."""
+    numbers = Numbers([], [])
     for part in re.split(r"[,\s]+", re.sub(r"\s*[-\u2013]\s*", "-", text).strip(", ")):
-        match = re.fullmatch(r"(\d{1,18})(?:-(\d{1,18}))?", part)
+        match = re.fullmatch(r"\^?(\d{1,18})(?:-(\d{1,18}))?", part)
         if not match or int(match[2] or match[1]) < int(match[1]):
-            raise SourceError(f"--episodes takes numbers and rising ranges such as 0,3,10-19, not {text!r}")
-        ranges.append(range(int(match[1]), int(match[2] or match[1]) + 1))
-    return ranges
+            raise SourceError(
+                f"--episodes takes numbers and rising ranges such as 0,3,10-19,^15, not {text!r}"
+            )
+        numbers[part.startswith("^")].append(range(int(match[1]), int(match[2] or match[1]) + 1))
+    return numbers
 
 
 def format_numbers(numbers: Iterable[int], whole: bool = False) -> str:

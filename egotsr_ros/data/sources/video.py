@@ -1,5 +1,6 @@
 """Video files, alone or as the cameras of a dataset."""
 
+import logging
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -30,6 +31,9 @@ CAMERA = "video"
 
 _DEMUXERS = "mov,matroska,avi"
 _REORDER_SECONDS = 1.0
+_HDR = {16: "PQ", 18: "HLG"}
+"""By FFmpeg's number for the transfer function."""
+log = logging.getLogger(__name__)
 
 
 def find(path: Path, selection: Selection) -> list[Entry] | None:
@@ -123,6 +127,10 @@ def open_video(path: Path) -> VideoTrack:
         if first is None:
             codec = stream.codec_context.codec.canonical_name
             raise SourceError(f"no frame of its {codec} video could be decoded")
+        if hdr := _HDR.get(stream.codec_context.color_trc):
+            log.warning(
+                "%s is HDR (%s), so its colours read dull: record or export it without HDR", path, hdr
+            )
         width, height = (first.height, first.width) if _turns(first) % 2 else (first.width, first.height)
     with _opened(path) as (container, stream):
         tail = _Index.read(container, stream, promised if count else 0.0, math.inf)

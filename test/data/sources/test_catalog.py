@@ -43,7 +43,24 @@ def test_numbered_files_keep_their_numbers(tmp_path):
         == ["cam1_take_07", "cam1_take_12"]
     )
     with pytest.raises(SourceError, match="episode 5 is not there; the episodes are 4,7,12"):
-        names([tmp_path], episodes="4-999999999999")
+        names([tmp_path], episodes="4,5")
+
+
+def test_a_range_takes_those_present_and_a_caret_leaves_out(tmp_path, caplog):
+    videos(tmp_path, "take_4.mp4", "take_7.mp4", "take_12.mp4")
+    assert (
+        names([tmp_path], episodes="5-999999999999") == ["take_7", "take_12"] and "only 7,12" in caplog.text
+    )
+    assert (
+        names([tmp_path], episodes="^7") == names([tmp_path], episodes="^5-9, 0-20") == ["take_4", "take_12"]
+    )
+    for asked, cause in {
+        "20-30": "20-30 are not there",
+        "^5": "5 is not there",
+        "4,^4": "every episode",
+    }.items():
+        with pytest.raises(SourceError, match=cause):
+            names([tmp_path], episodes=asked)
 
 
 def test_names_are_unique(tmp_path):

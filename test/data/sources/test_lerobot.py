@@ -91,12 +91,22 @@ def test_a_partial_download_is_an_error_only_for_what_was_asked(tmp_path, notes)
     assert notes.messages == [f"{tmp_path.name}: left out for lack of files: 1 of 3 episodes, camera {WRIST}"]
     assert numbers(open_episodes([tmp_path], Selection(episodes="2"))[0], 1) == [40, 50]
     with pytest.raises(SourceError, match="episode 0 is not there; the episodes are 1-2"):
-        open_episodes([tmp_path], Selection(episodes="0-2"))
+        open_episodes([tmp_path], Selection(episodes="0,1"))
     with pytest.raises(SourceError, match=f"the cameras are: {TOP}$"):
         open_episodes([tmp_path], Selection(camera="wrist"))
     shutil.rmtree(tmp_path / "videos")
     with pytest.raises(SourceError, match="no recording"):
         open_episodes([tmp_path])
+    assert f"there is no {tmp_path}/videos/chunk-000/{TOP}/000000.mp4" in notes.messages
+
+
+def test_macos_leftovers_and_an_unfinished_last_file_cost_no_sound_episode(tmp_path, notes):
+    for file in [file for file in v3(tmp_path).rglob("*") if file.is_file()]:
+        file.with_name(f"._{file.name}").write_bytes(b"\0\5\26\7")
+    assert [one.task for one in open_episodes([tmp_path])] == TASKS and "._" not in notes.text
+    whole = tmp_path / "meta/episodes/chunk-000/file-000.parquet"
+    whole.with_name("file-001.parquet").write_bytes(whole.read_bytes()[:-8])
+    assert [one.task for one in open_episodes([tmp_path])] == TASKS and "file-001.parquet" in notes.text
 
 
 def test_a_corrupt_episode_keeps_its_place(tmp_path):

@@ -16,6 +16,7 @@ from support.recordings import (
     picture_file,
     raw_message,
     text_message,
+    typestore,
     write_bag,
     write_messages,
 )
@@ -96,6 +97,26 @@ def test_splits_join_in_order(tmp_path, caplog, container, compression, listed):
     (episode,) = open_episodes([bag])
     assert numbers(episode) == list(range(24))
     assert ("partial" in caplog.text) == (listed != 12)
+
+
+@pytest.mark.parametrize(("apart", "episodes"), [(1, 1), (5, 3), (0, 3)])
+def test_files_in_a_folder_of_another_name_are_one_run_if_they_follow_on(tmp_path, apart, episodes):
+    (tmp_path / "copied").mkdir()
+    for split in range(3):
+        messages = camera_messages(numbered(2, 2 * split), 2, start=apart * split)
+        bag = write_messages(tmp_path / f"run_{split}", messages, "sqlite3", "file")
+        shutil.move(data_file(bag), tmp_path / "copied")
+    found = open_episodes([tmp_path / "copied"])
+    assert len(found) == episodes and [n for one in found for n in numbers(one)] == list(range(6))
+
+
+def test_bytes_after_a_ros1_image_are_passed_over_and_missing_ones_are_not(tmp_path, monkeypatch):
+    store = typestore(True)
+    serialize, endings = store.serialize_ros1, iter([None, None, -20])
+    monkeypatch.setattr(
+        store, "serialize_ros1", lambda *given: (bytes(serialize(*given)) + bytes(4))[: next(endings)]
+    )
+    assert numbers(open_episodes([write_bag(tmp_path / "realsense.bag", numbered(3), 10)])[0]) == [0, 1]
 
 
 def test_a_folder_of_bare_files_is_a_folder_of_episodes(tmp_path):

@@ -98,3 +98,11 @@ def test_a_file_that_is_no_video_is_named(tmp_path, content, cause):
 def test_an_oversized_video_is_refused(tmp_path):
     with pytest.raises(SourceError, match="limit is 8192"):
         open_video(write_video(tmp_path / "a.mp4", numbered(1, width=8200, height=16), 10))
+
+
+@pytest.mark.parametrize(
+    ("transfer", "warned"), [("arib-std-b67", True), ("smpte2084", True), ("bt709", False)]
+)
+def test_hdr_is_warned_of(tmp_path, caplog, transfer, warned):
+    video = write_video(tmp_path / "a.mp4", numbered(2), 10, options={"color_trc": transfer})
+    assert numbers(open_episodes(video)[0]) == [0, 1] and ("is HDR" in caplog.text) == warned

@@ -63,16 +63,28 @@ class _Dataset:
                 entries.append(
                     Entry(f"episode_{index:06d}", self.root, partial(self._load, episode, files), index)
                 )
+        if episodes and not entries:
+            log.warning("there is no %s", self._file(episodes[0], next(iter(self.cameras))))
         note_absent(self.root, len(entries), len(episodes), sorted(self.cameras.keys() - found))
         return entries
 
     def _episodes(self) -> list[Row]:
         if not self.shared_files:
             return read_json_lines(self.meta / "episodes.jsonl")
-        files = sorted(self.meta.glob("episodes/*/*.parquet"))
+        files = sorted(self.meta.glob("episodes/*/[!.]*.parquet"))
         if not files:
             raise SourceError(f"{self.meta / 'episodes'} is missing, so the episodes cannot be told apart")
-        return [row for file in files for row in read_rows(file, lambda name: not name.startswith("stats/"))]
+        rows, problems = [], []
+        for file in files:
+            try:
+                rows += read_rows(file, lambda name: not name.startswith("stats/"))
+            except SourceError as error:  # A recorder that is killed leaves its last file without a footer.
+                problems.append(error)
+        if problems and not rows:
+            raise problems[0]
+        for problem in problems:
+            log.warning("%s; its episodes are left out", problem)
+        return rows
 
     def _file(self, episode: Row, key: str | None = None) -> Path:
         """Return the file of a camera's pictures, or with no camera the episode's data file."""

@@ -21,7 +21,14 @@ def read_message(storage: Storage, channel: Channel, place: Place) -> Any:
         data = unpack("zstd", data)
     types = _types(channel.ros1)
     try:
-        return (types.deserialize_ros1 if channel.ros1 else types.deserialize_cdr)(data, channel.kind)
+        if not channel.ros1:
+            return types.deserialize_cdr(data, channel.kind)
+        # The store's own call refuses bytes after the last field, where the RealSense Viewer adds one.
+        definition = types.get_msgdef(channel.kind)
+        message, end = definition.deserialize_ros1(data, 0, definition.cls, types)
+        if end > len(data):
+            raise ValueError
+        return message
     except (SerdeError, struct.error, ValueError, AssertionError, IndexError) as error:
         raise SourceError("the message is damaged") from error
 
