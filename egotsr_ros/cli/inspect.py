@@ -95,6 +95,6 @@ def _summary(listed: Sequence[Listed]) -> Iterator[str]:
     seconds = sum(episode.seconds for episode in episodes)
     yield f"{len(listed)} episode{'s' * (len(listed) != 1)}, {seconds:.1f} s: {parts}"
     if unknown := sum(not episode.outcome_known for episode in episodes):
-        yield f"{unknown} with no outcome given: teach takes those as successes. --annotations marks failures."
+        yield f"{unknown} with no outcome given: teach takes them as successes; --annotations marks failures."
     if not all(episode.task for episode in episodes):
         yield "Give the missing instructions with --task, --task-topic or --annotations."
