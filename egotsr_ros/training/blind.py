@@ -1,12 +1,13 @@
 """Reads every episode of a dataset with heads that did not learn from it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
 from egotsr_ros.core import Progress, Task
 from egotsr_ros.data.sources.endings import HELD_SECONDS
-from egotsr_ros.evaluation.faults import Signs
+from egotsr_ros.evaluation.faults import Signs, find_faults
 from egotsr_ros.models.card import HEAD_BASE, HEAD_REVISION, BackboneShape
 from egotsr_ros.models.devices import choose_device, memory_advice
 from egotsr_ros.models.head.engines import open_engine
@@ -16,12 +17,12 @@ from egotsr_ros.tracking import Tracker, TrackerConfig
 from egotsr_ros.tracking.parts import MOST
 from egotsr_ros.training.head.cache import CachedEngine
 from egotsr_ros.training.head.fit import steps_for
-from egotsr_ros.training.head.teach import teach_head
+from egotsr_ros.training.head.teach import MAX_FAILURES, Taught, teach_head
 from egotsr_ros.training.readings import Reading, Tape, read_takes
 from egotsr_ros.training.takes import Take, at_most
 
-TAUGHT = 60
-"""The most of a task's episodes that the heads learn from."""
+LEAST, TAUGHT = 3, 60
+"""The fewest and the most of a task's episodes that the heads learn from."""
 CLEAR_ODDS = 2.0
 """An ending is another task's when its log-odds for that one are this far above those for its own."""
 
@@ -29,22 +30,44 @@ CLEAR_ODDS = 2.0
 def read_blind(
     tasks: Sequence[Task], takes: Sequence[Take], strays: Sequence[Take], seed: int, device: str
 ) -> dict[str, tuple[Signs, list[Progress]]]:
-    """Return each take's signs and estimates. `strays` have none of the `tasks`, and are tried on all."""
+    """Return each take's signs and estimates. `strays` have none of the `tasks`, and are tried on all.
+
+    Heads that learnt from bad episodes misread good ones. So the suspects among those that are learnt from
+    are found first, and new heads learn without them.
+    """
     place, shape = choose_device(device), BackboneShape()
     weights = fetch_weights(HEAD_BASE, HEAD_REVISION, shape)
     assert weights
     backbone = CachedEngine(open_engine(weights, shape, Runtime(str(place))))
-    own = [[take for take in takes if take.task == task] for task in range(len(tasks))]
-    with memory_advice("use --device cpu"):
-        lessons = [take for group in own for take in at_most(group, TAUGHT)]
-        steps = steps_for(len(tasks), 0)  # More for more episodes change no finding.
-        taught = teach_head(backbone, tasks, lessons, seed, steps=steps, device=place, auditing=True)
-        readings = read_takes(taught.examiner, [*takes, *strays], label="reading")
+    steps = steps_for(len(tasks), 0)  # More for more episodes change no finding.
+    teach = partial(teach_head, backbone, tasks, seed=seed, steps=steps, device=place, auditing=True)
     stray = {take.name for take in strays}
-    return {
-        one.take.name: signs_of(one, taught.profiles[one.take.task].config, tasks, one.take.name in stray)
-        for one in readings
-    }
+
+    def read(taught: Taught, wanted: Sequence[Take]) -> dict[str, tuple[Signs, list[Progress]]]:
+        return {
+            one.take.name: signs_of(one, taught.profiles[one.take.task].config, tasks, one.take.name in stray)
+            for one in read_takes(taught.examiner, wanted, label="reading")
+        }
+
+    groups = [
+        at_most([take for take in takes if (take.task, take.failed) == (task, failed)], most)
+        for task in range(len(tasks))
+        for failed, most in ((False, TAUGHT), (True, MAX_FAILURES))
+    ]
+    lessons = [take for group in groups for take in group]
+    with memory_advice("use --device cpu"):
+        taught = teach(lessons)
+        found = read(taught, lessons)
+        if suspects := {name for group in groups for name in _suspects(group, found)}:
+            taught, found = teach([take for take in lessons if take.name not in suspects]), {}
+        return found | read(taught, [take for take in (*takes, *strays) if take.name not in found])
+
+
+def _suspects(group: Sequence[Take], found: Mapping[str, tuple[Signs, object]]) -> list[str]:
+    """Return the names of one task's episodes that look bad, leaving enough to learn from."""
+    names = [take.name for take in group if not take.failed]
+    severities = [fault.severity for fault in find_faults([found[name][0] for name in names])]
+    return [name for severity, name in sorted(zip(severities, names, strict=True))[LEAST:] if severity > 1]
 
 
 def signs_of(
