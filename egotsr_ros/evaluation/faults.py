@@ -9,9 +9,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from egotsr_ros.evaluation.curves import spearman
+
 MOST_UNREAD, FOREIGN = 0.25, 0.75
 """Shares of an episode's frames."""
 REVERSED_BY, UNDONE_BY = 0.4, 0.25
+FALLING = -0.5
+"""Under this rank correlation with time, completion mostly falls."""
 SHORT_OF, SURELY_UNFINISHED = 0.8, -4.0
 """An ending is unfinished under this completion, or under these log-odds."""
 DEVIATIONS = 4
@@ -104,6 +108,8 @@ def _likeliest(one: Signs, usual: dict[str, tuple[float, float]]) -> Fault:
         )
     summit = one.climb.stop - 1
     first, top, last = (one.completion[frame] for frame in (0, summit, -1))
+    if spearman(one.times, one.completion) < FALLING:  # A reset may begin unlike any episode's end.
+        first = max(one.completion)
     peak, dip = one.times[summit], one.times[int(np.argmax(one.setbacks))]
     odds = max(one.finished[summit:])  # A robot may move on after it has finished.
     unfinished = max((1 - top) / (1 - SHORT_OF) * (odds < 0), odds / SURELY_UNFINISHED)

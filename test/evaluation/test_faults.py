@@ -21,6 +21,7 @@ def fault_of(one):
     ("one", "kind"),
     [
         (signs(RISE[::-1]), "reversed"),
+        (signs([0.3, 0.3, *RISE[24::-1]]), "reversed"),
         (signs(RISE[:20]), "cut short"),
         (signs(RISE[15:]), "cut short"),
         (signs(RISE[:15] + [0.5] * 20, still=6), "frozen"),
