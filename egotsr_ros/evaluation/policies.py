@@ -88,7 +88,8 @@ def in_words(comparison: dict[str, Any]) -> str:
     higher, lower, p = comparison["higher"], comparison["lower"], comparison["p"]
     if not comparison["difference"]:
         return f"{higher} and {lower} have the same success rate."
-    lead = f"{higher} is {100 * comparison['difference']:.0f} points above {lower}"
+    points = round(100 * comparison["difference"])
+    lead = f"{higher} is {points or 'under 1'} point{'s' * (points > 1)} above {lower}"
     figure = "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
     if not comparison["more_than_chance"]:
         return f"{lead}, which may be chance ({figure})."
