@@ -68,9 +68,10 @@ def _page(metrics: dict[str, Any], runs: Sequence[Run]) -> str:
         ]
         for score in metrics["episodes"]
     ]
+    figures = table(["Episode", "Spearman", "Clock", "First", "Last", "UNSURE", "DONE at"], rows)
     parts = [
         tag("p", f"Judge: {metrics['judge']}"),
-        table(["Episode", "Spearman", "Clock", "First", "Last", "UNSURE", "DONE at"], rows),
+        figures if len(rows) <= OPEN else folded("", f"The figures of {len(rows)} episodes", "", figures),
         tag(
             "p",
             "Spearman is the curve's rank correlation with time. A clock scores 1 whatever the robot "

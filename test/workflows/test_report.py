@@ -28,3 +28,10 @@ def test_users_text_stays_text_and_the_page_loads_nothing(tmp_path):
 def test_a_single_estimate_makes_a_report(tmp_path):
     run = Run(scene("one"), Task("push"), [Progress(0.0, 0.5, 0.9, State.STARTING)])
     assert write_replay(tmp_path / "out", "judge", [run])["episodes"][0]["range"] == 0
+
+
+def test_a_page_of_many_episodes_opens_only_the_first(tmp_path):
+    runs = [Run(scene(str(n)), Task("push"), [Progress(0.0, 0.5, 0.9, State.STARTING)]) for n in range(14)]
+    write_replay(tmp_path / "out", "judge", runs)
+    page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert (page.count("<details open>"), page.count("<details>")) == (12, 3)
