@@ -18,6 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Audit, and print the worst episodes and what to keep."""
+    from egotsr_ros.evaluation.audit_report import to_keep
     from egotsr_ros.workflows.audit import audit
 
     metrics = audit(
@@ -32,5 +33,5 @@ def run(args: argparse.Namespace) -> None:
     for line in metrics["warnings"]:
         print(line)
     for one in metrics["keep"]:
-        print(f"To keep, in {args.out / one['file']}: --episodes {one['episodes']}")
+        print(f"To keep, in {args.out / one['file']}: {to_keep(one)}")
     print(f"Report: {args.out / 'report.html'}")

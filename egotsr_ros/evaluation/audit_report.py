@@ -22,6 +22,11 @@ class Finding:
     reason: str
 
 
+def to_keep(kept: Mapping[str, Any]) -> str:
+    """Return the option that chooses one source's kept episodes."""
+    return f"--episodes {kept['episodes']}" if kept["episodes"] else "none"
+
+
 def audit_page(metrics: dict[str, Any], findings: Sequence[Finding], pictures: Mapping[str, str]) -> str:
     """`pictures` holds each episode's frames and curve as HTML, by its name."""
     faults = Counter(one.fault for one in findings if one.fault)
@@ -34,7 +39,7 @@ def audit_page(metrics: dict[str, Any], findings: Sequence[Finding], pictures: M
         *(tag("p", line) for line in metrics["warnings"]),
     ]
     for one in metrics["keep"]:
-        parts.append(tag("p", f"To keep, of {', '.join(one['sources'])}: --episodes {one['episodes']}"))
+        parts.append(tag("p", f"To keep, of {', '.join(one['sources'])}: {to_keep(one)}"))
     titles = {
         "drop": "To drop, the worst first",
         "unchecked": "Not checked",
