@@ -16,7 +16,8 @@ th{border-bottom:1px solid #aab} th:first-child,td:first-child{text-align:left;p
 img{max-width:100%} figure{display:inline-block;margin:.5em 1.5em .5em 0} figcaption{font-size:13px}
 svg{width:100%;height:auto} svg text{font-size:13px;fill:#515c6b}
 details{border-top:1px solid #e6e9ee} summary{cursor:pointer;padding:.3em 0;overflow-wrap:anywhere}
-summary b:empty{display:none} summary b{display:inline-block;min-width:7.5em;color:#b3261e} b.success,b.keep,b.DONE{color:#1d7a48}
+summary b:empty{display:none} summary b{display:inline-block;min-width:7.5em;color:#b3261e}
+b.success,b.keep,b.DONE{color:#1d7a48}
 b.unsure,b.unchecked,b.UNSURE{color:#7a4fa6} summary span{color:#515c6b;margin-left:.8em}
 .frames{display:flex;gap:6px} .frames figure{flex:0 1 25%;margin:.3em 0} .frames img{width:100%}
 """

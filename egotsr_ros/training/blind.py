@@ -39,7 +39,7 @@ def read_blind(
     weights = fetch_weights(HEAD_BASE, HEAD_REVISION, shape)
     assert weights
     backbone = CachedEngine(open_engine(weights, shape, Runtime(str(place))))
-    steps = steps_for(len(tasks), 0)  # More for more episodes change no finding.
+    steps = steps_for(len(tasks), 0)  # As for few episodes: more steps found no more faults.
     teach = partial(teach_head, backbone, tasks, seed=seed, steps=steps, device=place, auditing=True)
     stray = {take.name for take in strays}
 

@@ -12,7 +12,6 @@ from egotsr_ros.data.sources.catalog import TrackReader
 from egotsr_ros.data.sources.extra_cameras import MAX_SKEW
 
 HELD_SECONDS = 2.0
-TAIL_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -25,8 +24,7 @@ class _Holding:
             yield last
         if last is None:
             return
-        track, period = self.reader.tracks[camera], 1 / rate if rate else MAX_SKEW
-        tail = track.cut(max(track.end - TAIL_SECONDS, 0.0), math.inf)
+        tail, period = self.reader.tracks[camera].cut(last.time, math.inf), 1 / rate if rate else MAX_SKEW
         (final,) = deque(tail.frames(None), maxlen=1) if rate and tail.camera.frames else [last]
         for step in np.arange(max(math.ceil(HELD_SECONDS / period), 2)) + 1:
             yield Frame(last.time + float(step) * period, final.image)

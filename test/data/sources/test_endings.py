@@ -1,0 +1,17 @@
+import pytest
+from support.recordings import number_of, numbered, write_bag, write_video
+
+from egotsr_ros.data.sources import open_episodes
+from egotsr_ros.data.sources.endings import held
+
+
+@pytest.mark.parametrize(("write", "name"), [(write_video, "a.mp4"), (write_bag, "bag")])
+@pytest.mark.parametrize(
+    ("fps", "rate", "sampled"), [(1, 0.25, [0, 4]), (6, 2, [0, 3, 6]), (1, None, [*range(7)])]
+)
+def test_the_very_last_frame_is_held_whatever_the_sampling(tmp_path, write, name, fps, rate, sampled):
+    (episode,) = open_episodes(write(tmp_path / name, numbered(7), fps))
+    frames = list(held(episode).frames(rate))
+    numbers = [number_of(frame.image) for frame in frames]
+    assert numbers[: len(sampled)] == sampled and set(numbers[len(sampled) :]) == {6}
+    assert frames[-1].time - frames[len(sampled) - 1].time >= 2
