@@ -9,11 +9,12 @@ from support.scenes import HEIGHT, WIDTH, compressed, crossing, picture
 
 from egotsr_ros.core import Camera, Episode, Frame, Outcome, State, Task
 from egotsr_ros.data.sources import Selection
+from egotsr_ros.data.sources.catalog import Listed
 from egotsr_ros.data.sources.extra_cameras import fused, through
 from egotsr_ros.models.card import read_card
 from egotsr_ros.tracking import Tracker
 from egotsr_ros.training.head import dataset, fit
-from egotsr_ros.workflows import replay, teach
+from egotsr_ros.workflows import following, replay, teach
 from egotsr_ros.workflows.monitor import Monitor
 
 PUSH, PULL = "push the block", "pull the block"
@@ -100,9 +101,8 @@ def test_replay_lets_the_calibrated_camera_lead_in_whatever_order_they_are_named
 ):
     seen, run = [], Tracker.run
     monkeypatch.setattr(Tracker, "run", lambda self, frames: seen.extend(frames) or run(self, seen))
-    monkeypatch.setattr(
-        replay, "open_preferring", lambda *_: [replace(episode("new", (0, 1)), camera="side")]
-    )
+    listed = Listed(replace(episode("new", (0, 1)), camera="side"), 0, "", tmp_path, None)
+    monkeypatch.setattr(following, "list_preferring", lambda *_: [listed])
     replay.replay("", judge, tmp_path / "out", selection=Selection("side"), extra_cameras=["top"])
     assert seen[0].image.shape == (HEIGHT, WIDTH, 3)
 
