@@ -7,7 +7,6 @@ Each run's estimates are kept in DIR, and the same command takes up where it was
 """
 
 import argparse
-import json
 from collections.abc import Callable
 from dataclasses import astuple
 from functools import cache
@@ -17,6 +16,7 @@ from urllib.parse import quote
 from tqdm import tqdm
 
 from egotsr_ros.core import Progress, State
+from egotsr_ros.core.output import write_json
 from egotsr_ros.data.shards import ShardSet
 from egotsr_ros.models.card import CARD_FILE, WEIGHTS_FILE, read_card
 from egotsr_ros.workflows.monitor import Monitor
@@ -85,7 +85,7 @@ def main() -> None:
             rows[baseline]["calibration_error"] = None
         first = methods[0]
         rows |= {f"{first}: {kind}": row for kind, row in by_kind(runs[first]).items()}
-        (folder / "scores.json").write_text(json.dumps(rows, indent=2) + "\n")
+        write_json(folder / "scores.json", rows)
         print(f"{test}\n\n{table(rows)}\n", flush=True)
 
 

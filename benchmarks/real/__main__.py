@@ -8,7 +8,6 @@ After a change to the judge, delete DIR/folds.
 """
 
 import argparse
-import json
 from dataclasses import asdict, astuple
 from functools import cache, partial
 from pathlib import Path
@@ -16,6 +15,7 @@ from typing import Any
 
 from egotsr_ros.assets import DEMO_JUDGE
 from egotsr_ros.core import Progress, State
+from egotsr_ros.core.output import write_json
 from egotsr_ros.workflows.monitor import Monitor
 from egotsr_ros.workflows.teach import teach
 
@@ -95,7 +95,7 @@ def main() -> None:
                     [as_run(*one) for one in runs] for runs in kept(folder / "runs.json", measure)
                 ]
     tables = tabulate(results)
-    (args.out / "scores.json").write_text(json.dumps(tables, indent=2) + "\n")
+    write_json(args.out / "scores.json", tables)
     print(*map(table, tables), sep="\n\n")
 
 

@@ -4,22 +4,15 @@ import argparse
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
-from egotsr_ros.cli.options import add_source_options, selection
+from egotsr_ros.cli.options import add_source_options, add_sources, selection
 from egotsr_ros.core import Outcome, SourceError
 from egotsr_ros.data.sources.catalog import Listed, list_episodes
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "sources",
-        metavar="SOURCE",
-        type=Path,
-        nargs="+",
-        help="a rosbag, a LeRobot or AgiBot dataset, a video, or a folder of them",
-    )
+    add_sources(parser, "a rosbag, a LeRobot or AgiBot dataset, a video, or a folder of them")
     parser.add_argument("--json", action="store_true", help="print JSON, with every subtask and camera")
     add_source_options(parser)
 

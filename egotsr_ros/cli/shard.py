@@ -4,7 +4,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from egotsr_ros.cli.options import add_runtime, add_source_options, runtime, selection
+from egotsr_ros.cli.options import add_runtime, add_source_options, add_sources, runtime, selection
 from egotsr_ros.core import Episode, SourceError
 from egotsr_ros.core.output import require_free, staged
 from egotsr_ros.data.shards import ShardConfig, ShardSet, export_json, write_shards
@@ -28,13 +28,7 @@ _SETTINGS = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "sources",
-        nargs="+",
-        type=Path,
-        metavar="SOURCE",
-        help="a rosbag, a LeRobot or AgiBot dataset, a video, or a folder of them",
-    )
+    add_sources(parser, "a rosbag, a LeRobot or AgiBot dataset, a video, or a folder of them")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder for the shards")
     add_source_options(parser)
     for name, (kind, metavar, text) in _SETTINGS.items():

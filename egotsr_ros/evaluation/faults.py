@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +21,6 @@ DEVIATIONS = 4
 """An episode stands out at this many robust standard deviations above its task's median."""
 LEAST_MARGINS = {"start": 0.3, "still": 3.5, "lost": 0.25, "lack": 0.1}
 """And by at least this much, as some datasets hardly vary."""
-SEVERITY = attrgetter("severity")
 JITTER = 2
 """A spike or dip of this many frames counts as noise."""
 
@@ -124,5 +122,5 @@ def _likeliest(one: Signs, usual: dict[str, tuple[float, float]]) -> Fault:
         Fault(excess("lack"), "failed", "its ending lacks something that the others' endings show", peak),
         Fault(excess("lost"), "retries", f"it falls back by {max(one.setbacks):.0%}, and tries again", dip),
     ]
-    named = next((fault for fault in faults if fault.severity > 1), max(faults, key=SEVERITY))
-    return named._replace(severity=max(faults, key=SEVERITY).severity)
+    worst = max(faults, key=lambda fault: fault.severity)
+    return next((fault for fault in faults if fault.severity > 1), worst)._replace(severity=worst.severity)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 
-from egotsr_ros.core import Episode, Outcome, SourceError, Task
+from egotsr_ros.core import EgotsrError, Episode, Outcome, SourceError, Task
 from egotsr_ros.core.task import task_key
 from egotsr_ros.core.wording import meaning
 from egotsr_ros.data.shards.records import Skipped
@@ -41,6 +41,12 @@ def check_episodes(
             f"{command} needs at least {least} successful episode(s), and 10 to 50 do well. "
             "One long recording splits into episodes with --task-topic or --annotations"
         )
+
+
+def check_seed(seed: int) -> None:
+    """Refuse a seed that the heads' training cannot take."""
+    if not 0 <= seed < 2**32:
+        raise EgotsrError(f"--seed must be from 0 to {2**32 - 1}, not {seed}")
 
 
 def plan_tasks(

@@ -7,7 +7,7 @@ from dataclasses import asdict, astuple, fields, replace
 from pathlib import Path
 from typing import Any
 
-from egotsr_ros.core import EgotsrError, Episode, Frame, Progress, SourceError, State, Task
+from egotsr_ros.core import Episode, Frame, Progress, SourceError, State, Task
 from egotsr_ros.core.output import require_free, staged, write_csv, write_json
 from egotsr_ros.core.wording import meaning
 from egotsr_ros.data.duplicates import find_copies
@@ -23,7 +23,7 @@ from egotsr_ros.evaluation.faults import Fault, Signs, find_faults
 from egotsr_ros.evaluation.page import strip
 from egotsr_ros.evaluation.runs import THUMBNAIL, Run
 from egotsr_ros.training.takes import Take, sharded, takes_of
-from egotsr_ros.training.tasks import MAX_TASKS
+from egotsr_ros.training.tasks import MAX_TASKS, check_seed
 from egotsr_ros.workflows.keep_lists import require_distinct_numbers, write_keep_lists
 
 __all__ = ["audit"]
@@ -47,8 +47,7 @@ def audit(
     device: str = "auto",
 ) -> dict[str, Any]:
     """Write the report and the lists to keep to `out`, and return its metrics."""
-    if not 0 <= seed < 2**32:
-        raise EgotsrError(f"--seed must be from 0 to {2**32 - 1}, not {seed}")
+    check_seed(seed)
     require_free(Path(out))
     roots = as_paths(sources)
     listed = list_episodes(roots, selection or Selection())

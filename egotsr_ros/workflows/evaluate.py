@@ -1,6 +1,5 @@
 """Scores judges, and a planner, on held-out pairs."""
 
-import json
 import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 from tqdm import tqdm
 
 from egotsr_ros.core import EgotsrError, Image, Judge, SourceError, Task
-from egotsr_ros.core.output import require_free, staged
+from egotsr_ros.core.output import require_free, staged, write_json
 from egotsr_ros.data.clouds import Intrinsics
 from egotsr_ros.data.images import encode_jpeg
 from egotsr_ros.data.signatures import is_among, warn_of_learnt
@@ -97,7 +96,7 @@ def write_report(folder: Path, metrics: dict[str, Any], mistakes: Sequence[Seque
     """Write the metrics, their plots and their page."""
     from egotsr_ros.evaluation.plots import draw_plots  # matplotlib is slow to import.
 
-    (folder / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")
+    write_json(folder / "metrics.json", metrics)
     plots = draw_plots(metrics["judges"]) if metrics["judges"] else {}
     for name, png in plots.items():
         (folder / name).write_bytes(png)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from egotsr_ros.core import EgotsrError
-from egotsr_ros.core.output import require_free, staged
+from egotsr_ros.core.output import require_free, require_outside, staged
 from egotsr_ros.data.shards import ShardConfig
 from egotsr_ros.data.signatures import stack, stored_signature
 from egotsr_ros.data.sources import Selection
@@ -22,7 +22,7 @@ from egotsr_ros.training.alarms import choose_rate
 from egotsr_ros.training.archive import add_batch, copy_archive, leading_takes, open_archive
 from egotsr_ros.training.calibrate import calibrate
 from egotsr_ros.training.takes import camera_name, with_extra_cameras
-from egotsr_ros.training.tasks import check_episodes, plan_tasks
+from egotsr_ros.training.tasks import check_episodes, check_seed, plan_tasks
 from egotsr_ros.workflows.earlier import Earlier
 
 __all__ = ["teach"]
@@ -57,16 +57,15 @@ def teach(
     started, out = time.monotonic(), Path(out)
     if not 0 < minutes < math.inf:
         raise EgotsrError(f"--minutes must be a positive number, not {minutes:g}")
-    if not 0 <= seed < 2**32:
-        raise EgotsrError(f"--seed must be from 0 to {2**32 - 1}, not {seed}")
+    check_seed(seed)
     for option, given in {"--base": base != VLM_BASE, "--no-scout": not scout}.items():
         if given:
             warn_unused(option)
     earlier = None if from_judge is None else Earlier(Path(from_judge).expanduser())
     rate = choose_rate(false_alarms, earlier.card if earlier else None)
     require_free(out)
-    if earlier and out.resolve().is_relative_to(earlier.folder.resolve()):
-        raise EgotsrError(f"--out must not lie inside {earlier.folder}, which --from leaves as it is")
+    if earlier:
+        require_outside(out, [earlier.folder], "which --from leaves as it is")
     episodes = open_preferring(sources, selection or Selection(), earlier.card.camera if earlier else "")
     if earlier:
         episodes, extra_cameras = earlier.adopt(episodes), earlier.cameras(extra_cameras)
