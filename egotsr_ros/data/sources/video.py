@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -184,11 +184,11 @@ class _Index:
 def _opened(path: Path) -> Iterator[tuple[Container, Stream]]:
     import av
 
+    # Before version 19, which drops the keyword, PyAV refuses a file for a tag that is not UTF-8.
+    lenient: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
     try:
         # Only real containers: a playlist under a video's name would make FFmpeg open what it lists.
-        with av.open(
-            f"file:{path}", options={"format_whitelist": _DEMUXERS}, metadata_errors="ignore"
-        ) as file:
+        with av.open(f"file:{path}", options={"format_whitelist": _DEMUXERS}, **lenient) as file:
             if not file.streams.video:
                 raise SourceError("it holds no video")
             stream = file.streams.video[0]

@@ -106,3 +106,9 @@ def test_an_oversized_video_is_refused(tmp_path):
 def test_hdr_is_warned_of(tmp_path, caplog, transfer, warned):
     video = write_video(tmp_path / "a.mp4", numbered(2), 10, options={"color_trc": transfer})
     assert numbers(open_episodes(video)[0]) == [0, 1] and ("is HDR" in caplog.text) == warned
+
+
+def test_a_tag_that_is_not_utf_8_makes_no_difference(tmp_path):
+    path = write_video(tmp_path / "clip.mp4", numbered(5), 5)
+    path.write_bytes(path.read_bytes().replace(b"VideoHandler", b"Vid\xe9oHandler"))
+    assert numbers(open_episodes(path)[0]) == list(range(5))
