@@ -3,13 +3,17 @@ import io
 import struct
 import zlib
 
+import av
 import numpy as np
 import PIL.Image
 import pytest
 from support.recordings import compressed_message, picture_file, raw_message
 
+from egotsr_ros.assets import DEMO_EPISODE
 from egotsr_ros.core import SourceError
+from egotsr_ros.data.encodings import _warn_of_few_bits
 from egotsr_ros.data.images import decode_image, decode_message, encode_jpeg, is_depth
+from egotsr_ros.data.sources import open_episodes
 
 TILES = ["rggb", "bggr", "gbrg", "grbg"]
 ORANGE = (230, 120, 20)
@@ -203,6 +207,70 @@ def test_a_buffer_that_its_step_does_not_explain_is_refused(size, sound):
 
 
 @pytest.mark.parametrize("label", ["h264", "H.265", "bgr8; hevc"])
-def test_a_video_stream_is_refused_by_name(label):
+def test_a_packet_of_a_video_stream_is_no_picture_alone(label):
     with pytest.raises(SourceError, match="video stream"):
         decode_message(compressed_message(b"\0\0\0\1", label))
+
+
+@pytest.mark.parametrize("order", ["<", ">"])
+@pytest.mark.parametrize("encoding", ["rgb16", "bgr16", "rgba16", "bgra16", "16UC3", "16UC4"])
+def test_16_bit_colours(encoding, order):
+    colour = [*ORANGE[:: 1 if encoding.startswith("rgb") else -1], *[255] * (encoding[3:] in ("a16", "C4"))]
+    pixels = plain(np.array(colour) * 256, dtype=f"{order}u2")
+    assert error(decode_message(raw_message(pixels, encoding, padding=4)), ORANGE) <= 1
+
+
+@pytest.mark.parametrize(("padding", "counts_colour"), [(0, False), (6, False), (0, True)])
+@pytest.mark.parametrize(
+    ("encoding", "pair"), [("nv12", [90, 240]), ("nv21", [240, 90]), ("nv24", [90, 240])]
+)
+def test_planar_yuv(encoding, pair, padding, counts_colour):
+    luma = np.pad(np.full((12, 18), 81), ((0, 0), (0, padding)))
+    rows, times = (12, 2) if encoding == "nv24" else (6, 1)
+    chroma = np.pad(np.tile(pair, (rows, 9 * times)), ((0, 0), (0, padding * times)))
+    message = raw_message(np.zeros((12, 18), np.uint8), encoding)
+    message.data = np.concatenate([luma.ravel(), chroma.ravel()]).astype(np.uint8)
+    message.step = len(message.data) // 12 if counts_colour else 18 + padding
+    assert error(decode_message(message), (255, 0, 0)) <= 3
+
+
+@pytest.mark.parametrize("kind", ["8U", "8S", "16U", "16S", "32S", "32F", "64F"])
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+def test_each_of_opencv_s_types_is_decoded_or_refused_by_name(kind, channels):
+    encoding = f"{kind}C{channels}"
+    message = raw_message(plain([100] * channels * (int(kind[:-1]) // 8)), encoding)
+    if encoding in ("8UC1", "8UC3", "8UC4", "16UC3", "16UC4"):
+        assert decode_message(message).shape == (12, 18, 3)
+    else:
+        with pytest.raises(SourceError, match=encoding):
+            decode_message(message)
+
+
+@pytest.fixture(scope="module")
+def scene():
+    return next(open_episodes(DEMO_EPISODE)[0].frames()).image
+
+
+@pytest.mark.parametrize("step", [320 * 3, 320 * 4])
+def test_four_channels_that_are_called_three_are_refused(scene, step):
+    message = raw_message(np.dstack([scene, np.full((240, 320), 255, np.uint8)]), "rgb8")
+    message.step = step
+    with pytest.raises(SourceError, match="encoding is probably wrong"):
+        decode_message(message)
+
+
+@pytest.mark.parametrize(("right", "wrong"), [("yuyv", "uyvy"), ("uyvy", "yuyv")])
+def test_yuv_in_the_other_byte_order_is_refused(scene, right, wrong):
+    pixels = av.VideoFrame.from_ndarray(scene, "rgb24").reformat(format="yuyv422").to_ndarray()
+    pixels = pixels if right == "yuyv" else pixels[..., ::-1]
+    assert np.abs(decode_message(raw_message(pixels, right)).astype(int) - scene).mean() < 3
+    with pytest.raises(SourceError, match=f"its bytes are {right}"):
+        decode_message(raw_message(pixels, wrong))
+
+
+def test_12_bits_that_are_called_16_draw_a_warning(scene, caplog):
+    _warn_of_few_bits.cache_clear()
+    decode_message(raw_message(scene.astype(np.uint16) << 8, "rgb16"))
+    assert not caplog.text
+    decode_message(raw_message(scene.astype(np.uint16) << 4, "rgb16"))
+    assert "10 or 12 bits" in caplog.text
