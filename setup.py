@@ -33,6 +33,7 @@ HEAD = [
 ]
 BEYOND_A_HEAD = [
     "accelerate>=1.1",
+    "h5py>=3.6",
     "matplotlib>=3.6",
     "openai>=1.40",
     "peft>=0.18",

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from egotsr_ros.data.sources import Selection
+from egotsr_ros.data.sources.selection import CHANNELS
 from egotsr_ros.models.runtime import PRECISIONS, Runtime
 
 JUDGE = "a checkpoint folder, a model's name or an endpoint's URL"
@@ -27,6 +28,8 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
         type=Path,
         help="CSV or YAML with episode, task, subtask, start, end and outcome",
     )
+    group.add_argument("--fps", type=float, help="the frames a second of HDF5 files and folders of frames")
+    group.add_argument("--channels", choices=CHANNELS, help="bgr if the recorder swapped red and blue")
 
 
 def add_extra_camera(parser: argparse.ArgumentParser, purpose: str) -> None:
@@ -110,4 +113,6 @@ def following(args: argparse.Namespace) -> dict[str, Any]:
 
 def selection(args: argparse.Namespace) -> Selection:
     """Return what the options chose."""
-    return Selection(args.camera, args.episodes, args.task, args.task_topic, args.annotations)
+    return Selection(
+        args.camera, args.episodes, args.task, args.task_topic, args.annotations, args.fps, args.channels
+    )

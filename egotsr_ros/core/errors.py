@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 BEYOND_A_HEAD = (
     "accelerate",
+    "h5py",
     "matplotlib",
     "openai",
     "peft",
@@ -14,7 +15,7 @@ BEYOND_A_HEAD = (
     "transformers",
 )
 """The packages that a head-only install leaves out."""
-SINGLE_PACKAGES = ("matplotlib", "openai", "pyarrow")
+SINGLE_PACKAGES = ("h5py", "matplotlib", "openai", "pyarrow")
 """Those of them that are never needed with another."""
 
 

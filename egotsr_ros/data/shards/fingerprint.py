@@ -40,8 +40,8 @@ class Fingerprinter:
 
     def _stamp(self, path: Path) -> str:
         if path not in self._stamps:
-            # A folder that a reader names is a bag, whose files lie directly in it.
-            files = sorted(path.iterdir()) if path.is_dir() else [path]
+            # A folder that a reader names holds its files directly, or in a folder for each camera.
+            files = sorted([*path.glob("*"), *path.glob("*/*")]) if path.is_dir() else [path]
             stats = [(file.name, file.stat()) for file in files if file.is_file()]
             facts = [(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats]
             self._stamps[path] = ascii((str(path.resolve()), facts))

@@ -6,6 +6,7 @@ from collections.abc import Collection
 _ON_ARM = re.compile(r"wrist|hand|gripper|eef|follower")
 _OVERVIEW = re.compile(r"head|front|high|top|global|ego|scene|static|exterior|main")
 _COLOUR = re.compile(r"colou?r|rgb")
+_PICTURES = re.compile(r"cam|view|ima?ge?s?(?![a-z])|frames|^(left|right|side)$")
 _POOR = re.compile(r"mono|infra|fisheye|(?<![a-z])ir(?![a-z])|mask|segment|overlay|debug")
 _DEPTH = re.compile(r"(depth|disparity)(?![_-]?cam)(?!.*/(colou?r|rgb)\b)", re.IGNORECASE)
 
@@ -13,6 +14,11 @@ _DEPTH = re.compile(r"(depth|disparity)(?![_-]?cam)(?!.*/(colou?r|rgb)\b)", re.I
 def names_depth(name: str) -> bool:
     """Say whether a topic or key is named as a depth map; `/depth_camera/image` is not."""
     return bool(_DEPTH.search(name))
+
+
+def names_camera(name: str) -> bool:
+    """Say whether a folder is named for a camera, or just for holding pictures."""
+    return any(pattern.search(name.casefold()) for pattern in (_ON_ARM, _OVERVIEW, _COLOUR, _PICTURES))
 
 
 def default_camera(names: Collection[str]) -> str:

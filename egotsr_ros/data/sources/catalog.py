@@ -57,11 +57,14 @@ class TrackReader:
     """The `FrameReader` of every episode that is opened here."""
 
     tracks: Mapping[str, Track]
+    swapped: bool = False
+    """Whether the recorder wrote red as blue."""
 
     def __call__(self, camera: str, rate: float | None) -> Iterator[Frame]:
         if camera not in self.tracks:
             raise SourceError(_no_camera(camera, self.tracks))
-        yield from self.tracks[camera].frames(rate)
+        for frame in self.tracks[camera].frames(rate):
+            yield replace(frame, image=frame.image[..., ::-1].copy()) if self.swapped else frame
 
 
 def as_paths(sources: Sources) -> list[Path]:
@@ -102,6 +105,8 @@ def list_episodes(sources: Sources, selection: Selection = _EVERYTHING, apart: b
     everything = [recording for group in loaded for _, recording in group]
     if selection.camera:
         _require_camera(selection.camera, everything)
+    for note in dict.fromkeys(note for recording in everything for note in recording.notes if note):
+        log.warning("%s", note)
     tasks = list({task_key(one.task): one.task for one in everything if one.task.strip()}.values())
     if selection.task and len(tasks) > 1:
         log.warning(
@@ -243,7 +248,7 @@ def _list(entry: Entry, recording: Recording, camera: str, selection: Selection)
         seconds=track.end,
         cameras={name: one.camera for name, one in tracks.items()},
         camera=camera,
-        reader=TrackReader(tracks),
+        reader=TrackReader(tracks, selection.channels == "bgr"),
         subtasks=tuple(
             Segment(step.text, step.start, min(step.end, track.end))
             for step in recording.subtasks

@@ -1,5 +1,6 @@
 """Walks the sources and lets each format claim what it knows."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,13 +8,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from egotsr_ros.core import SourceError
-from egotsr_ros.data.sources import agibot, dopamine, lerobot, rosbag, video
+from egotsr_ros.data.sources import agibot, dopamine, frame_folders, hdf5, lerobot, rosbag, video
 from egotsr_ros.data.sources.files import natural
 from egotsr_ros.data.sources.recording import Entry
 from egotsr_ros.data.sources.selection import Selection
 
-FORMATS = (lerobot.find, agibot.find, rosbag.find, dopamine.find, video.find)
+FORMATS = (
+    lerobot.find,
+    agibot.find,
+    rosbag.find,
+    dopamine.find,
+    frame_folders.find_unitree,
+    hdf5.find,
+    video.find,
+)
 """Each returns the entries at a path, named relative to it, or None when the path is not its own."""
+log = logging.getLogger(__name__)
 
 
 def root_of(source: str | Path) -> Path:
@@ -35,14 +45,15 @@ def discover(sources: Iterable[str | Path], selection: Selection, apart: bool = 
             raise SourceError(f"{source} does not exist")
         seen = set() if apart else seen
         known = len(seen)
-        found = list(_walk(root, (), selection, seen))
+        found = _without_strays(list(_walk(root, (), selection, seen)))
         if not found and len(seen) > known:
             from egotsr_ros.data.shards.reader import is_shard_folder
 
             if is_shard_folder(root):
                 raise SourceError(f"{source} holds shards: give the recordings that they were made from")
             raise SourceError(
-                f"{source} holds no recording: give a rosbag, a LeRobot or AgiBot dataset, "
+                f"{source} holds no recording: give a rosbag, a LeRobot or AgiBot dataset, an ALOHA or "
+                f"robomimic HDF5 file, {frame_folders.FEWEST} or more numbered pictures, "
                 f"a video ({', '.join(video.SUFFIXES)}) or a folder of them"
             )
         for entry in found:
@@ -80,9 +91,25 @@ def _walk(path: Path, parts: tuple[str, ...], selection: Selection, seen: set[Pa
                 yield replace(entry, name="/".join(filter(None, (*parts, entry.name))))
             return
     if path.is_dir():
+        frames, taken = frame_folders.find_plain(path, selection)
+        if frames:
+            yield replace(frames, name="/".join(parts))
         for child in sorted(path.iterdir(), key=natural):
-            if not child.name.startswith("."):
-                yield from _walk(child, (*parts, stem(child)), selection, seen)
+            own = child.name in taken
+            if not (child.name.startswith(".") or (own and not child.is_dir()) or hdf5.is_preview(child)):
+                inner = _walk(child, (*parts, stem(child)), selection, seen)
+                yield from (entry for entry in inner if not (own and entry.path == child))
+
+
+def _without_strays(found: Sequence[Entry]) -> list[Entry]:
+    """Thumbnails and sidecars lie among recordings, so doubtful ones count only if they outnumber those."""
+    sure = [entry for entry in found if not entry.doubtful]
+    if len(found) > 2 * len(sure):
+        return list(found)
+    kinds = {entry.path.suffix for entry in sure}.intersection(hdf5.SUFFIXES)
+    if strays := [entry.path for entry in found if entry.doubtful and entry.path.suffix not in kinds]:
+        log.info("left out as no recordings unless given alone: %d, such as %s", len(strays), strays[0])
+    return [entry for entry in found if not entry.doubtful or entry.path.suffix in kinds]
 
 
 def stem(path: Path) -> str:

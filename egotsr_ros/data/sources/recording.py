@@ -81,6 +81,8 @@ class Recording:
     problem: str = ""
     joints: "Joints | None" = None
     rows: Rows | None = None
+    notes: tuple[str, ...] = ()
+    """What had to be assumed. Each is said once for all recordings, and an empty one not at all."""
 
     def cut(self, start: float, end: float) -> "Recording":
         """Return a part, with every time counted from `start`."""
@@ -106,6 +108,8 @@ class Entry:
     """The dataset's own number for it; loose files are numbered later."""
     announced: bool = False
     """Whether it is a part that a task topic cut from a bag."""
+    doubtful: bool = False
+    """Whether it may be no recording: numbered pictures, or an HDF5 file that does not open."""
 
 
 def attempt(open_track: Callable[[], Track]) -> Track:

@@ -5,9 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from egotsr_ros.core import SourceError
+
+CHANNELS = ("rgb", "bgr")
+FPS_LIMITS = (0.01, 1000.0)
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,31 @@ class Selection:
     """Replaces the instruction of every episode."""
     task_topic: str | None = None
     annotations: Path | None = None
+    fps: float | None = None
+    """The frames a second of HDF5 files and folders of frames, in place of any that they give."""
+    channels: str | None = None
+    """'bgr' for recordings whose red and blue are swapped."""
+
+    def __post_init__(self) -> None:
+        if self.fps is not None:
+            _require_fps(self.fps, "--fps")
+        if self.channels not in (None, *CHANNELS):
+            raise SourceError(f"--channels is rgb or bgr, not {self.channels!r}")
+
+
+def choose_fps(selection: Selection, stored: Any, usual: float, kind: str) -> tuple[float, str]:
+    """Return the rate that was asked for, else the `stored` one, else the `usual` one and a note on that."""
+    if selection.fps or stored is not None:
+        return _require_fps(float(selection.fps or stored), "the recording's rate"), ""
+    return usual, f"{kind} without a rate are taken at {usual:g} frames a second: --fps gives theirs"
+
+
+def _require_fps(fps: float, name: str) -> float:
+    if not FPS_LIMITS[0] <= fps <= FPS_LIMITS[1]:
+        raise SourceError(
+            f"{name} must be {FPS_LIMITS[0]:g} to {FPS_LIMITS[1]:g} frames a second, not {fps:g}"
+        )
+    return fps
 
 
 class Numbers(NamedTuple):

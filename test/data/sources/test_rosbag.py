@@ -23,7 +23,7 @@ from support.recordings import (
 
 from egotsr_ros.core import Camera, SourceError
 from egotsr_ros.data.sources import Selection, open_episodes
-from egotsr_ros.data.sources.rosbag import storage, track
+from egotsr_ros.data.sources.rosbag import readers, storage
 
 TOPIC = "/camera/image_raw"
 KINDS = [
@@ -317,11 +317,11 @@ def test_an_episode_reads_and_decodes_only_its_sampled_frames(tmp_path, monkeypa
         [with_tasks(tmp_path / "long", [(0, "a"), (8, "b")])], Selection(task_topic="task")
     )
     sizes, decoded = [], []
-    read, decode = storage.ChunkedStorage.bytes_at, track.decode_message
+    read, decode = storage.ChunkedStorage.bytes_at, readers.decode_message
     monkeypatch.setattr(
         storage.ChunkedStorage, "bytes_at", lambda *args: sizes.append(args[2]) or read(*args)
     )
-    monkeypatch.setattr(track, "decode_message", lambda message: decoded.append(1) or decode(message))
+    monkeypatch.setattr(readers, "decode_message", lambda message: decoded.append(1) or decode(message))
     assert numbers(episodes[1], 1) == [80, 90]
     assert len(decoded) == 2 and sum(sizes) < 3 * 64 * 48 * 3
 

@@ -4,20 +4,24 @@ import logging
 import math
 from array import array
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from egotsr_ros.core import Camera, Segment, SourceError
+from egotsr_ros.core import Segment, SourceError
 from egotsr_ros.data.images import decode_message, is_depth
+from egotsr_ros.data.nal_units import Contents, contents
 from egotsr_ros.data.sources.cameras import names_depth
-from egotsr_ros.data.sources.recording import Broken, Recording, Track
+from egotsr_ros.data.sources.indexed import IndexedTrack
+from egotsr_ros.data.sources.recording import Broken, Recording, Track, attempt
 from egotsr_ros.data.sources.rosbag.messages import IMAGES, TEXT, read_message, read_stamp
 from egotsr_ros.data.sources.rosbag.opening import open_storage
+from egotsr_ros.data.sources.rosbag.readers import ImageReaders, StreamReaders
 from egotsr_ros.data.sources.rosbag.storage import Channel, Place, Storage
-from egotsr_ros.data.sources.rosbag.track import BagTrack
+from egotsr_ros.data.streams import NAMES, codec_of, undecodable
 
 log = logging.getLogger(__name__)
 
@@ -37,19 +41,28 @@ class _Topic:
     depth: bool = False
     tries: int = 0
     problem: str = ""
+    codec: str = ""
+    packets: "array[int]" = field(default_factory=lambda: array("b"))
+    """Of a video stream, each row's `Contents`."""
 
     def add(self, storage: Storage, file: int, channel: Channel, received: int, place: Place) -> None:
-        if self.size is None and self.tries < _TRIES:
+        if self.size is None and self.tries < _TRIES and not self.codec:
             self.tries += 1
             try:
                 message = read_message(storage, channel, place)
-                self.depth = is_depth(message)
+                self.depth, self.codec = is_depth(message), codec_of(message)
                 self.size = decode_message(message).shape[1::-1]
             except SourceError as error:
                 self.problem = self.problem or str(error)
         stamp = read_stamp(storage, channel, place)
-        if stamp is not None and received < 2**63:
-            self.rows.extend((received, stamp, file, *place))
+        if stamp is None or received >= 2**63:
+            return
+        self.rows.extend((received, stamp, file, *place))
+        held = Contents(False, False, False)
+        if self.codec in NAMES:
+            with suppress(SourceError):
+                held = contents(bytes(read_message(storage, channel, place).data), self.codec)
+        self.packets.extend(held)
 
 
 @dataclass
@@ -106,20 +119,30 @@ def read_bag(bag: Path, files: Sequence[Path], task_topic: str | None, lacks: st
     tracks: dict[str, Track] = {}
     announced = {}
     for channel, topic in sorted(cameras.items()):
-        rows = np.frombuffer(topic.rows, np.int64).reshape(-1, 3 + len(Place._fields))
-        rows = rows[np.argsort(rows[:, 0], kind="stable")]
-        times = (
-            _times(rows[:, 0], rows[:, 1], f"{bag.name}: {channel.topic}") + (rows[0, 0] - scan.first) / 1e9
-        )
-        period = np.median(np.diff(times)) if len(times) > 1 else 0.0
-        end = round(float(times[-1] + period), 6)
-        announced[channel.topic] = _announced(scan.tasks, rows[:, 0], times)
-        if topic.size is None:
-            tracks[channel.topic] = Broken(f"{bag}: {channel.topic}: {topic.problem}")
-        else:
-            camera = Camera(len(rows), *topic.size)
-            tracks[channel.topic] = BagTrack(tuple(files), channel, times, rows[:, 2:], camera, end)
+        tracks[channel.topic], announced[channel.topic] = _track(bag, tuple(files), channel, topic, scan)
     return Recording(tracks, announced=announced if task_topic else None)
+
+
+def _track(
+    bag: Path, files: tuple[Path, ...], channel: Channel, topic: _Topic, scan: _Scan
+) -> tuple[Track, list[Segment]]:
+    """Return a camera, and the tasks on its clock. A video stream begins at its first keyframe."""
+    rows = np.frombuffer(topic.rows, np.int64).reshape(-1, 3 + len(Place._fields))
+    order = np.argsort(rows[:, 0], kind="stable")
+    pictures, _, parameters = np.frombuffer(topic.packets, bool).reshape(len(rows), -1)[order].T
+    shown = np.flatnonzero(pictures & (parameters.cumsum() > 0))
+    rows = rows[order]
+    received, stamps = (rows[shown] if len(shown) else rows)[:, :2].T
+    times = _times(received, stamps, f"{bag.name}: {channel.topic}") + (received[0] - scan.first) / 1e9
+    period = np.median(np.diff(times)) if len(times) > 1 else 0.0
+    end, places = round(float(times[-1] + period), 6), rows[:, 2:]
+    name, tasks = f"{bag}: {channel.topic}", _announced(scan.tasks, received, times)
+    if topic.size:
+        return IndexedTrack(name, times, places, ImageReaders(files, channel), end, topic.size), tasks
+    if not len(shown):
+        return Broken(f"{name}: {undecodable(topic.codec) if topic.codec else topic.problem}"), tasks
+    readers = StreamReaders(files, channel, topic.codec, places, np.flatnonzero(parameters))
+    return attempt(IndexedTrack(name, times, shown, readers, end).measured), tasks
 
 
 def _times(received: NDArray[np.int64], stamps: NDArray[np.int64], name: str) -> NDArray[np.float64]:

@@ -1,4 +1,4 @@
-"""Deserialises the three message types that are read. They are the same in every ROS 2 release."""
+"""Deserialises the message types that are read. They are the same in every ROS 2 release."""
 
 import struct
 from functools import cache
@@ -6,11 +6,18 @@ from typing import Any
 
 from egotsr_ros.core import SourceError
 from egotsr_ros.data.sources.rosbag.storage import ZSTD_MAGIC, Channel, Place, Storage, unpack
+from egotsr_ros.data.streams import STREAM_TYPES
 
-IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage", *STREAM_TYPES)
 TEXT = "std_msgs/msg/String"
 
 _THROUGH_STAMP = 12
+_FOXGLOVE, _FFMPEG = STREAM_TYPES
+_FIELDS = {
+    _FOXGLOVE: "builtin_interfaces/Time timestamp, string frame_id, uint8[] data, string format",
+    _FFMPEG: "std_msgs/Header header, int32 width, int32 height, string encoding, uint64 pts, uint8 flags, "
+    "bool is_bigendian, uint8[] data",
+}
 
 
 def read_message(storage: Storage, channel: Channel, place: Place) -> Any:
@@ -41,7 +48,8 @@ def read_stamp(storage: Storage, channel: Channel, place: Place) -> int | None:
     if len(data) < _THROUGH_STAMP:
         return None
     # Four bytes precede the stamp in both: ROS 1's sequence number, or CDR's byte order and options.
-    seconds, nanoseconds = struct.unpack_from("<iI" if channel.ros1 or data[1] & 1 else ">iI", data, 4)
+    offset = 0 if channel.ros1 and channel.kind == _FOXGLOVE else 4  # That has no sequence number.
+    seconds, nanoseconds = struct.unpack_from("<iI" if channel.ros1 or data[1] & 1 else ">iI", data, offset)
     return int(seconds * 10**9 + nanoseconds)
 
 
@@ -52,6 +60,9 @@ def _is_packed(channel: Channel, data: bytes) -> bool:
 
 @cache
 def _types(ros1: bool) -> Any:
-    from rosbags.typesys import Stores, get_typestore
+    from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-    return get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
+    types = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
+    for name, fields in _FIELDS.items():
+        types.register(get_types_from_msg(fields.replace(", ", "\n"), name))
+    return types
