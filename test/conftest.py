@@ -7,6 +7,7 @@ import pytest
 from egotsr_ros.nodes.startup.isolation import isolate
 
 isolate()
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"  # As Humble always does.
 
 ON_DDS = (
     "test/nodes/",

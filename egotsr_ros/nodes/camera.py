@@ -2,16 +2,27 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
+from importlib import import_module
 from typing import Any
 
 from rclpy.node import Node
 from rclpy.qos import ReliabilityPolicy
-from sensor_msgs.msg import CompressedImage, Image
+from std_msgs.msg import Header
 
+from egotsr_ros.data.streams import (
+    NAMES,
+    STREAM_TYPES,
+    StreamDecoder,
+    StreamFrame,
+    codec_of,
+    label_of,
+    undecodable,
+)
 from egotsr_ros.nodes import qos
 from egotsr_ros.nodes.settings import OVERLAY_TOPIC, camera_of
 
-_TYPES = {"sensor_msgs/msg/Image": Image, "sensor_msgs/msg/CompressedImage": CompressedImage}
+_PICTURE_TYPES = {"sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"}
+_TYPES = {*_PICTURE_TYPES, *STREAM_TYPES}
 _NOT_COLOUR = re.compile(r"depth(?!ai)|disparity|(?<![a-z])(confidence|infra|ir|mask|mono|overlay)(?![a-z])")
 
 
@@ -26,7 +37,10 @@ def colour_cameras(topics: Collection[str]) -> list[str]:
 
 
 class CameraFeed:
-    """Passes one camera's messages, undecoded, to `on_frame`. Call `refresh` now and then."""
+    """Passes one camera's messages, undecoded, to `on_frame`. Call `refresh` now and then.
+
+    Every packet of a video stream has to be decoded, so in their place it passes on `StreamFrame`s.
+    """
 
     def __init__(
         self,
@@ -47,8 +61,11 @@ class CameraFeed:
         self._node = node
         self._on_frame = on_frame
         self.topic: str = node.resolve_topic_name(topic) if topic else ""
+        self.problem = ""
+        """Why the topic cannot be subscribed to."""
         self._preferred = () if topic else preferred
-        self._offer: tuple[str, str, bool] | None = None
+        self._offer: tuple[str, str, bool, bool] | None = None
+        self._decoder: StreamDecoder | None = None
         self._subscription: Any = None
 
     def refresh(self) -> None:
@@ -60,20 +77,43 @@ class CameraFeed:
             return
         kind = min(info.topic_type for info in publishers)
         reliable = all(info.qos_profile.reliability == ReliabilityPolicy.RELIABLE for info in publishers)
-        if self._offer == (self.topic, kind, reliable):
+        offer = self.topic, kind, reliable, kind in STREAM_TYPES or self._decoder is not None
+        if self._offer == offer:
             return
         if self._subscription is not None:
             self._node.destroy_subscription(self._subscription)
-        self._offer = (self.topic, kind, reliable)
-        self._subscription = self._node.create_subscription(
-            _TYPES[kind], self.topic, self._on_frame, qos.camera(reliable)
-        )
+        self._offer, self._subscription = offer, None
+        package, _, name = kind.split("/")
+        try:
+            message_type = getattr(import_module(f"{package}.msg"), name)
+        except ImportError:
+            self.problem = f"{self.topic} is a {kind}: install the ROS package {package}"
+            return
+        profile, self.problem = qos.camera(reliable, packets=offer[-1]), ""
+        self._subscription = self._node.create_subscription(message_type, self.topic, self._receive, profile)
         manner = "reliable" if reliable else "best effort"
         self._node.get_logger().info(f"watching {self.topic} ({kind}, {manner})")
 
     def alternatives(self) -> list[str]:
         """Return the image topics that there are, besides the judges' overlays."""
         return [name for name in self._image_topics() if not name.endswith(f"/{OVERLAY_TOPIC}")]
+
+    def _receive(self, message: Any) -> None:
+        codec = codec_of(message)
+        if not hasattr(message, "header"):  # Foxglove's packets have its two fields.
+            header = Header(stamp=message.timestamp, frame_id=message.frame_id)
+        else:
+            header = message.header
+        if codec in NAMES:
+            if self._decoder is None or self._decoder.codec != codec:
+                self._decoder = StreamDecoder(codec)
+            for frame in self._decoder.feed(bytes(message.data), header):
+                self._on_frame(frame)
+        elif codec or (self._offer and self._offer[1] in STREAM_TYPES):
+            self._on_frame(StreamFrame(header, problem=undecodable(codec or repr(label_of(message)))))
+        else:
+            self._decoder = None
+            self._on_frame(message)
 
     def _choose(self) -> None:
         topics = [topic for topic in self._image_topics() if camera_of(topic) not in self._taken]
@@ -84,14 +124,16 @@ class CameraFeed:
                     self.topic, self._preferred = topic, self._preferred[:rank]
                     return
         # A camera that has been chosen is kept, so that its silence is reported and not papered over.
-        if self._guess and not self.topic and len(cameras := colour_cameras(topics)) == 1:
-            self.topic = cameras[0]
+        if self._guess and not self.topic:
+            pictures = set(self._image_topics(_PICTURE_TYPES)).intersection(topics)
+            cameras = colour_cameras(pictures) or colour_cameras(topics)
+            self.topic = cameras[0] if len(cameras) == 1 else ""
 
-    def _image_topics(self) -> list[str]:
+    def _image_topics(self, types: set[str] = _TYPES) -> list[str]:
         return sorted(
             topic
             for topic, kinds in self._node.get_topic_names_and_types()
-            if _TYPES.keys() & kinds and self._publishers(topic)
+            if types.intersection(kinds) and self._publishers(topic)
         )
 
     def _publishers(self, topic: str) -> list[Any]:

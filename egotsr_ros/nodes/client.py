@@ -14,6 +14,7 @@ from rclpy.executors import SingleThreadedExecutor
 
 from egotsr_ros.action import MonitorTask
 from egotsr_ros.msg import Progress, Task
+from egotsr_ros.nodes import qos
 from egotsr_ros.nodes.codes import ErrorCode
 from egotsr_ros.srv import CheckTask
 
@@ -116,6 +117,8 @@ class Call:
     def _on_result(self, future: Any) -> None:
         status, result = future.result().status, future.result().result
         finished, cancelled = status == GoalStatus.STATUS_SUCCEEDED, status == GoalStatus.STATUS_CANCELED
+        if not (finished or cancelled or result.error_code):  # rclpy's own blank result.
+            self._settle(False, ErrorCode.JUDGE_FAILED, "the judge node has no result for this goal")
         self._settle(finished, result.error_code, result.error_msg, result.progress, cancelled)
 
     def _on_checked(self, future: Any) -> None:
@@ -145,8 +148,8 @@ class Client:
             start_parameter_services=False,
             enable_rosout=False,
         )
-        self._action = ActionClient(self._node, MonitorTask, "monitor_task")
-        self._service = self._node.create_client(CheckTask, "check_task")
+        self._action = ActionClient(self._node, MonitorTask, "monitor_task", **qos.ACTION_CALLS)
+        self._service = self._node.create_client(CheckTask, "check_task", qos_profile=qos.CALLS)
         self._calls: list[Call] = []
         self._closed = False
         self._greetings: list[Any] = []

@@ -57,4 +57,5 @@ class Feeds:
     def explain_silence(self, topics: list[str]) -> str:
         """Say that these topics are silent, and which image topics there are."""
         cause = f"no frames on {', '.join(topics)}" if topics else "no single colour camera: set image_topic"
+        cause = next((feed.problem for feed in self._feeds if feed.problem), cause)
         return f"{cause}; image topics: {', '.join(self._feeds[0].alternatives()) or 'none'}"

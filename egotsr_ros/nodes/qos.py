@@ -15,12 +15,18 @@ REPLIES = QoSProfile(
 )
 """`plans`: a reply is not lost on a judge that the planner has yet to discover."""
 
+CALLS = QoSProfile(depth=1000, reliability=ReliabilityPolicy.RELIABLE)
+"""Requests and replies. With ROS's depth of 10, a burst overwrites some, whose callers wait for ever."""
 
-def camera(reliable: bool) -> QoSProfile:
-    """Keep the newest frame alone.
+ACTION_CALLS = {f"{service}_service_qos_profile": CALLS for service in ("goal", "result", "cancel")}
+"""The same, as keywords for an action's server or client."""
+
+
+def camera(reliable: bool, packets: bool = False) -> QoSProfile:
+    """Keep the newest frame alone, or of a video stream's `packets`, which all count, the last 30.
 
     A reliable subscriber hears nothing from a best-effort camera, and a best-effort one loses most
     large frames, so a subscriber has to match its publisher.
     """
     policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
-    return QoSProfile(depth=1, reliability=policy)
+    return QoSProfile(depth=30 if packets else 1, reliability=policy)

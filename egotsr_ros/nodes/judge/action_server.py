@@ -12,6 +12,7 @@ from rclpy.task import Future
 
 from egotsr_ros.action import MonitorTask
 from egotsr_ros.core import EgotsrError, Task
+from egotsr_ros.nodes import qos
 from egotsr_ros.nodes.codes import ErrorCode
 from egotsr_ros.nodes.judge.goals import Referee, Terms
 from egotsr_ros.nodes.judge.plans import PlanClient
@@ -46,6 +47,7 @@ class MonitorTaskServer:
             callback_group=ReentrantCallbackGroup(),
             cancel_callback=lambda _: CancelResponse.ACCEPT,
             result_timeout=KEEP_RESULTS_SECONDS,
+            **qos.ACTION_CALLS,
         )
 
     @property

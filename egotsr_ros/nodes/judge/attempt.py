@@ -1,20 +1,22 @@
 """One task's tracker, and what it made of the last frames that it was shown."""
 
 import time
+from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 from egotsr_ros.core import Frame, Image, Progress, Task
+from egotsr_ros.nodes.judge.clocks import TaskClock
 from egotsr_ros.nodes.judge.references import Reference
 from egotsr_ros.nodes.judge.views import Arrival, Moment, decode
 from egotsr_ros.nodes.settings import Settings
 from egotsr_ros.tracking import Overrides
 
-MAX_STAMP_STEP = 60.0
-"""Seconds. A longer step between two stamps is a clock being set, not time passing."""
-MIN_STEP = 1e-6
+OVERDUE = 3
+"""An estimate is overdue when it has taken this many times as long as any of the last `REMEMBERED`."""
+REMEMBERED = 20
 
 
 class Tracker(Protocol):
@@ -65,8 +67,10 @@ class Attempt:
         self.failure: Exception | None = None
         """Why the reference could not be prepared. That ends the attempt."""
         self._tracker: Tracker | None = None
-        self._last: Arrival | None = None
-        self._time = 0.0
+        self._clock = TaskClock()
+        self._busy_since: float | None = None
+        self._lately: deque[float] = deque(maxlen=REMEMBERED)
+        self._slowest = 0.0
         self._overrides = Overrides()
 
     @property
@@ -83,8 +87,20 @@ class Attempt:
             tracker, failure = None, error
         self.since, self._tracker, self.failure = time.monotonic(), tracker, failure
 
+    def is_overdue(self, least: float) -> bool:
+        """Return whether the judge is far slower than usual with this moment, and past `least` seconds."""
+        since = self._busy_since
+        return since is not None and time.monotonic() - since > max(least, OVERDUE * self._slowest)
+
     def judge(self, monitor: Monitor, moment: Moment, settings: Settings) -> Result:
         """Show the tracker every view that can be decoded."""
+        started = self._busy_since = time.monotonic()
+        result = self._judge(monitor, moment, settings)
+        self._lately.append(time.monotonic() - started)
+        self._slowest, self._busy_since = max(self._lately), None
+        return result
+
+    def _judge(self, monitor: Monitor, moment: Moment, settings: Settings) -> Result:
         images, unusable = decode(moment)
         oldest = min(images or moment, key=lambda view: view.taken)
         if not images:
@@ -99,20 +115,11 @@ class Attempt:
                 self._tracker.override(self._overrides)
             lead = next(iter(images))
             estimate = self._tracker.update(
-                Frame(self._advance(lead), image, tuple(others), lead.camera == 0)
+                Frame(self._clock.advance(lead), image, tuple(others), lead.camera == 0)
             )
         except Exception as error:  # Out of memory, say: the next frame may well succeed.
             return Result(oldest, None, describe_failure(error), image)
         return Result(oldest, estimate, image=image, unusable=unusable)
-
-    def _advance(self, lead: Arrival) -> float:
-        if last := self._last:
-            step = lead.stamp - last.stamp
-            if lead.topic != last.topic or not 0 < step <= MAX_STAMP_STEP:
-                step = lead.received - last.received
-            self._time += max(step, MIN_STEP)
-        self._last = lead
-        return self._time
 
 
 def describe_failure(error: Exception) -> str:

@@ -9,6 +9,7 @@ from rclpy.node import Node
 from rclpy.task import Future
 
 from egotsr_ros.core import EgotsrError, Task
+from egotsr_ros.nodes import qos
 from egotsr_ros.nodes.codes import ErrorCode
 from egotsr_ros.nodes.judge.plans import PlanClient
 from egotsr_ros.nodes.judge.readings import Assignment, Reading, Watchdog
@@ -37,7 +38,10 @@ class CheckTaskServer:
         self._queue = queue
         self._watchdog = watchdog
         self._checks: list[_Check] = []
-        node.create_service(CheckTask, "check_task", self._answer, callback_group=ReentrantCallbackGroup())
+        group = ReentrantCallbackGroup()
+        node.create_service(
+            CheckTask, "check_task", self._answer, qos_profile=qos.CALLS, callback_group=group
+        )
 
     @property
     def busy(self) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,13 +16,14 @@ from egotsr_ros.msg import Progress
 from egotsr_ros.nodes.codes import ErrorCode
 from egotsr_ros.nodes.feeds import Feeds
 from egotsr_ros.nodes.judge.attempt import Attempt, Result, describe_failure
+from egotsr_ros.nodes.judge.clocks import Delays
 from egotsr_ros.nodes.judge.views import Arrival, Moments
 from egotsr_ros.nodes.judge.worker import Worker
 from egotsr_ros.nodes.messages import fill_estimate, seconds
 from egotsr_ros.nodes.settings import Settings
 
-MAX_DELAY = 60.0
-"""Seconds. A frame stamped longer ago than this on arrival was stamped by another clock."""
+OVERDUE_SECONDS, OVERDUE_SHARE = 2.0, 0.25
+"""No estimate is overdue before these seconds, or before this share of `max_age`."""
 WARNING_PERIOD = 10.0
 BRIEF_SECONDS = 1.0
 """A reference that has been read before is ready within this."""
@@ -76,6 +78,7 @@ class Watchdog:
         self._worker = worker
         self.cameras = Feeds(node, settings, card, self._on_frame)
         self._moments = Moments(settings.frame_timeout)
+        self._delays: dict[str, Delays] = defaultdict(Delays)
         self.frames = 0
         self._ready_at: float | None = None
         self._last_frame_at: float | None = None
@@ -127,7 +130,10 @@ class Watchdog:
         return Reading(assignment, estimate, fault, result, age, missing)
 
     def now(self) -> float:
-        """Return the node's time in seconds, which is simulated under `use_sim_time`."""
+        """Return seconds for time limits: simulated under `use_sim_time`, else on a clock that none sets."""
+        return self._node_time() if self._node.get_clock().ros_time_is_active else time.monotonic()
+
+    def _node_time(self) -> float:
         return float(self._node.get_clock().now().nanoseconds / 1e9)
 
     def _obstacle(self, assignment: Assignment, result: Result | None, age: float) -> Obstacle | None:
@@ -167,6 +173,9 @@ class Watchdog:
             cause = "the judge is slow, or the camera's frames or clock are behind"
             status = f"the last judged frame is older than max_age ({max_age:g} s): {cause}"
             return ErrorCode.JUDGE_FAILED, State.UNSURE, status
+        if attempt.is_overdue(max(OVERDUE_SECONDS, OVERDUE_SHARE * max_age)):
+            # Goals and checks wait for it, up to max_age.
+            return ErrorCode.NOT_READY, State.UNSURE, "the judge's next answer is overdue"
         return None
 
     def _silent_topics(self) -> list[str]:
@@ -186,15 +195,13 @@ class Watchdog:
         self._last_frame_at = now
         self.frames += 1
         stamp = seconds(message.header.stamp)
-        # Simulated time arrives in steps, so a frame can be stamped a little ahead of it.
-        delay = self.now() - stamp
-        stamp_is_ours = stamp > 0 and -0.1 <= delay <= MAX_DELAY
-        if not stamp_is_ours:
+        delay = self._delays[topic].measure(stamp, self._node_time())
+        if delay is None:
             self._node.get_logger().info(
                 "the camera's stamps are not on this node's clock, so age counts from each frame's arrival",
                 once=True,
             )
-        arrival = Arrival(camera, topic, message, stamp, now, delay if stamp_is_ours else None)
+        arrival = Arrival(camera, topic, message, stamp, now, delay)
         if moment := self._moments.add(arrival):
             self._worker.offer(moment)
 
@@ -209,9 +216,10 @@ class Watchdog:
         return last is None or time.monotonic() - last > self.settings.frame_timeout
 
     def _age(self, arrival: Arrival) -> float:
-        if arrival.delay is not None and (age := self.now() - arrival.stamp) >= 0:
+        simulated = self._node.get_clock().ros_time_is_active and arrival.delay is not None
+        if simulated and (age := self._node_time() - arrival.stamp) >= 0:
             return age
-        return time.monotonic() - arrival.received
+        return time.monotonic() - arrival.taken
 
 
 def _is_number(estimate: core.Progress | None) -> bool:

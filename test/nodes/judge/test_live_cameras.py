@@ -77,18 +77,18 @@ def test_it_is_lost_when_all_are_silent(graph, pair):
 @pytest.mark.parametrize(("name", "left"), [("head", 70), ("wrist", 40)])
 def test_a_view_that_is_behind_is_left_out(graph, pair, sees, name, left):
     progress, cameras = pair
-    cameras[name].delay = 30.0
+    stuck = graph.user.get_clock().now().to_msg()
+    cameras[name].spoil = lambda message: setattr(message.header, "stamp", stuck)
     sees(left)
-    assert graph.next(progress, says(Progress.ADVANCING, f"{name} is behind")).age < 30
+    assert graph.next(progress, says(Progress.ADVANCING, f"{name} is behind")).header.stamp != stuck
 
 
-def test_the_header_is_the_oldest_view_s(graph, pair, sees, monkeypatch):
-    progress, cameras = pair
+def test_the_header_is_the_oldest_view_s(graph, watch, sees, monkeypatch):
     monkeypatch.setattr(views, "MAX_SKEW", 20.0)
-    cameras["head"].number = 41
-    cameras["wrist"].delay, cameras["wrist"].number = 5.0, 71
-    sees(41, 71)
-    cameras["head"].number = 42
+    progress, head, wrist = watch(image_topic="head, wrist"), Camera(graph, "head"), Camera(graph, "wrist")
+    wrist.delay, wrist.number = 5.0, 71
+    sees(40, 71)
+    head.number = 42
     message = graph.next(progress, shows(42))
     assert message.age >= 5
     assert graph.user.get_clock().now().nanoseconds / 1e9 - seconds(message.header.stamp) >= 5
