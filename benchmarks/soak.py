@@ -14,22 +14,19 @@ import numpy as np
 import psutil
 import rclpy
 from live import MONITOR, PATIENCE, judge_bytes, running
+from looping_camera import TOPIC, LoopingCamera
 from rclpy.node import Node
-from sensor_msgs.msg import CompressedImage, Image
+from sensor_msgs.msg import CompressedImage
 
-from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
+from egotsr_ros.assets import DEMO_JUDGE
 from egotsr_ros.core import EgotsrError
-from egotsr_ros.data.sources import open_episodes
 from egotsr_ros.models.card import find_card, read_card
 from egotsr_ros.msg import Progress
 from egotsr_ros.nodes import qos
-from egotsr_ros.nodes.client import Client
+from egotsr_ros.nodes.client import Client, ErrorCode
 from egotsr_ros.nodes.messages import seconds
-from egotsr_ros.nodes.player import image_message
 from egotsr_ros.nodes.startup.isolation import isolate
 
-TOPIC = "/camera/image_raw"
-RATE = 30.0
 GOAL_PERIOD = 20.0
 SAMPLE_PERIOD = 1.0
 WARM_UP = 0.2
@@ -40,23 +37,11 @@ class Traffic:
     """A camera that loops the demo episode, and subscribers that count what comes back."""
 
     def __init__(self, node: Node) -> None:
-        self.counts = dict.fromkeys(("frames_sent", "estimates", "valid_estimates", "overlays", "goals"), 0)
-        (episode,) = open_episodes([DEMO_EPISODE])
-        self._frames = list(episode.frames())
-        self._times = np.array([frame.time for frame in self._frames])
-        self._seconds = episode.seconds
+        self.counts = dict.fromkeys(("estimates", "valid_estimates", "overlays"), 0)
+        self.camera = LoopingCamera(node)
         self._stamp = 0.0
-        self._camera = node.create_publisher(Image, TOPIC, qos.camera(reliable=True))
-        node.create_timer(1 / RATE, self._publish)
         node.create_subscription(Progress, "/egotsr/progress", self._on_progress, qos.EVENTS)
         node.create_subscription(CompressedImage, "/egotsr/overlay/compressed", self._on_overlay, 1)
-
-    def _publish(self) -> None:
-        if self._camera.get_subscription_count():
-            at = self.counts["frames_sent"] / RATE % self._seconds
-            frame = self._frames[np.abs(self._times - at).argmin()]
-            self._camera.publish(image_message(frame.image, time.time()))
-            self.counts["frames_sent"] += 1
 
     def _on_progress(self, message: Progress) -> None:
         if (stamp := seconds(message.header.stamp)) > self._stamp:
@@ -102,14 +87,20 @@ def soak(judge: str, device: str, minutes: float) -> dict[str, object]:
             if time.monotonic() > deadline:
                 raise EgotsrError(f"the judge published no estimate in {PATIENCE:g} s")
             spin(node, launcher, SAMPLE_PERIOD)
-        started, samples = time.monotonic(), []
+        started, samples, goals = time.monotonic(), [], []
         while (elapsed := time.monotonic() - started) < 60 * minutes:
-            if elapsed >= GOAL_PERIOD * traffic.counts["goals"]:
-                client.monitor(instruction)
-                traffic.counts["goals"] += 1
+            if elapsed >= GOAL_PERIOD * len(goals):
+                goals.append(client.monitor(instruction))
             samples.append((elapsed, judge_bytes(launcher, "VmRSS") / 1e6))
             spin(node, launcher, SAMPLE_PERIOD)
-    return {"minutes": minutes, **traffic.counts, **memory_figures(samples)}
+        goals[-1].cancel()
+        spin(node, launcher, SAMPLE_PERIOD)
+        # The client makes up a JUDGE_FAILED for a goal that the node does not answer.
+        results = sum(
+            goal.answer is not None and goal.answer.error != ErrorCode.JUDGE_FAILED for goal in goals
+        )
+    counts = {"frames_sent": traffic.camera.sent, **traffic.counts, "goals": len(goals), "results": results}
+    return {"minutes": minutes, **counts, **memory_figures(samples)}
 
 
 def main() -> int:

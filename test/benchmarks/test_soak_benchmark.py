@@ -37,6 +37,7 @@ def test_the_traffic_reaches_a_judge_and_what_returns_is_counted(soak, tmp_path)
         graph.namespace = "/egotsr"
         graph.add(PlannerNode, judge=judge)
         graph.add(JudgeNode, reader.load, judge=judge, image_topic=soak.TOPIC)
-        counts = soak.Traffic(graph.user).counts
+        traffic = soak.Traffic(graph.user)
+        counts = traffic.counts
         graph.until(lambda: counts["valid_estimates"] > 5 and counts["overlays"])
-        assert counts["estimates"] <= len(reader.frames) <= counts["frames_sent"]
+        assert counts["estimates"] <= len(reader.frames) <= traffic.camera.sent
