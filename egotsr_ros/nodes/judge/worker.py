@@ -76,7 +76,7 @@ class Worker:
         """Replace the newest frame."""
         with self._changed:
             self._newest, self._offered = moment, self._offered + 1
-            self._changed.notify_all()
+            self._dispatch()
 
     def close(self) -> None:
         """Stop, waiting only a moment for the frames being judged."""
@@ -100,10 +100,12 @@ class Worker:
                     self._on_change()
 
     def _dispatch(self) -> None:
-        """Start the threads that are missing, and wake the others to see whether they are still wanted."""
+        """Start the threads that have work, and wake the others to see whether they are still wanted."""
+        newest = max((view.received for view in self._newest), default=-math.inf)
         for place, attempt in enumerate(self._attempts if self.ready and not self._closed else ()):
             limit = MAX_THREADS if place else 2 * MAX_THREADS
-            if attempt not in self._running and not attempt.failure and len(self._running) < limit:
+            has_work = not attempt.failure and (attempt.unprepared or newest >= attempt.since)
+            if has_work and attempt not in self._running and len(self._running) < limit:
                 self._running.add(attempt)
                 threading.Thread(target=self._run, args=(attempt,), name="judge", daemon=True).start()
         self._changed.notify_all()
