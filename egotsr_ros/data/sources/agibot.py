@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from egotsr_ros.core import Segment
+from egotsr_ros.core import Segment, SourceError
 from egotsr_ros.data.sources.cameras import names_depth
 from egotsr_ros.data.sources.files import metadata, natural, note_absent, read_json
 from egotsr_ros.data.sources.joints import Joints
@@ -35,10 +35,7 @@ def find(path: Path, selection: Selection) -> list[Entry] | None:
     entries, absent = [], 0
     for task, folders in tasks.items():
         file = observations.parent / "task_info" / f"task_{task}.json"
-        with metadata(file):
-            infos = {int(info["episode_id"]): info for info in read_json(file)} if file.is_file() else {}
-        if not infos:
-            log.warning("%s is missing, so its episodes have no task or subtasks", file)
+        infos = _infos(file)
         absent += len(infos.keys() - {int(folder.name) for folder in folders})
         for folder in folders:
             load = partial(_load, folder, file, infos.get(int(folder.name), {}))
@@ -57,6 +54,18 @@ def read_actions(actions: list[dict[str, Any]], fps: float) -> tuple[Segment, ..
         for action in sorted(actions, key=lambda action: action["start_frame"])
     ]
     return tuple(step for step in steps if step.text and step.end > step.start)
+
+
+def _infos(file: Path) -> dict[int, Any]:
+    problem = f"{file} is missing"
+    try:
+        with metadata(file):
+            if file.is_file() and (infos := {int(info["episode_id"]): info for info in read_json(file)}):
+                return infos
+    except SourceError as error:
+        problem = str(error)
+    log.warning("%s, so its episodes have no task or subtasks", problem)
+    return {}
 
 
 def _cameras(folder: Path) -> list[Path]:

@@ -97,8 +97,12 @@ def _walk(path: Path, parts: tuple[str, ...], selection: Selection, seen: set[Pa
         for child in sorted(path.iterdir(), key=natural):
             own = child.name in taken
             if not (child.name.startswith(".") or (own and not child.is_dir()) or hdf5.is_preview(child)):
-                inner = _walk(child, (*parts, stem(child)), selection, seen)
-                yield from (entry for entry in inner if not (own and entry.path == child))
+                try:
+                    inner = list(_walk(child, (*parts, stem(child)), selection, seen))
+                except (SourceError, OSError) as error:
+                    log.warning("%s is left out: %s", child, error)
+                else:
+                    yield from (entry for entry in inner if not (own and entry.path == child))
 
 
 def _without_strays(found: Sequence[Entry]) -> list[Entry]:

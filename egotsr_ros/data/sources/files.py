@@ -38,8 +38,19 @@ def read_json(path: Path) -> Any:
 
 
 def read_json_lines(path: Path) -> list[Any]:
+    """A line that is damaged, as the last is when a recorder is killed, costs only itself."""
+    rows, damaged = [], []
     with metadata(path):
-        return [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
+        for number, line in enumerate(path.read_bytes().splitlines(), 1):
+            try:
+                rows += [json.loads(line)] if line.strip() else []
+            except ValueError:
+                damaged.append(number)
+    if damaged and not rows:
+        raise SourceError(f"{path} is malformed: no line of it is JSON")
+    if damaged:
+        log.warning("%s: %d damaged lines are left out, such as line %d", path, len(damaged), damaged[0])
+    return rows
 
 
 def inside(root: Path, relative: str) -> Path:

@@ -64,3 +64,9 @@ def test_videos_open_without_task_info(world, notes):
     shutil.rmtree(world / "task_info")
     assert [(episode.task, episode.subtasks) for episode in open_episodes([world])] == [("", ())] * 2
     assert "task_327.json is missing" in notes.text
+
+
+def test_damaged_task_info_costs_only_its_texts(world, caplog):
+    whole = len(open_episodes(world))
+    next(world.glob("task_info/*.json")).write_text('[{"episode_id": ')
+    assert len(open_episodes(world)) == whole and "is malformed" in caplog.text

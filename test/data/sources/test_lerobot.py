@@ -198,3 +198,16 @@ def test_pictures_inside_the_data_files(tmp_path):
     (tmp_path / "a.csv").write_text("episode,start,end\n1,0.5,1\n")
     _, trimmed = open_episodes([tmp_path], Selection(annotations=tmp_path / "a.csv"))
     assert (trimmed.seconds, numbers(trimmed)) == (0.5, [25, 26, 27, 28, 29])
+
+
+def test_a_damaged_line_table_or_neighbour_costs_no_sound_episode(tmp_path, notes):
+    for name, write in (("broken", v2), ("cut", v2), ("untitled", v3)):
+        write(tmp_path / name)
+    whole = len(open_episodes(tmp_path / "cut"))
+    (tmp_path / "broken/meta/info.json").write_text("")
+    with (tmp_path / "cut/meta/episodes.jsonl").open("a") as file:
+        file.write('\n{"episode_index": 9')
+    (tmp_path / "untitled/meta/tasks.parquet").write_bytes(b"PAR1")
+    episodes = open_episodes(tmp_path)
+    assert len(episodes) == whole + 2 and all(map(numbers, episodes))
+    assert all(text in notes.text for text in ("broken is left out", "damaged lines", "texts are left out"))

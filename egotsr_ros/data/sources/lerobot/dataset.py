@@ -172,9 +172,14 @@ class _Dataset:
 
     def _texts(self, kind: str) -> dict[int, str]:
         table, lines = self.meta / f"{kind}s.parquet", self.meta / f"{kind}s.jsonl"
-        if table.is_file():
-            return read_texts(table, kind)
-        return {row[f"{kind}_index"]: row[kind] for row in read_json_lines(lines)} if lines.is_file() else {}
+        try:
+            if table.is_file():
+                return read_texts(table, kind)
+            rows = read_json_lines(lines) if lines.is_file() else []
+        except SourceError as error:
+            log.warning("%s; its texts are left out", error)
+            return {}
+        return {row[f"{kind}_index"]: row[kind] for row in rows}
 
 
 def _is_depth(key: str, feature: Row) -> bool:
