@@ -10,7 +10,7 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
-from setuptools import Extension, setup
+from setuptools import Extension, __version__, setup
 from setuptools.command.build_ext import build_ext
 
 PACKAGE = "egotsr_ros"
@@ -20,24 +20,25 @@ ROOT = Path(__file__).resolve().parent
 HEAD = [
     "apsw",
     "av>=17",
-    "backports.zstd",
-    "huggingface-hub>=0.30",
+    "backports.zstd; python_version < '3.14'",
+    "huggingface-hub>=1.3",
     "lz4",
-    "numpy>=1.21",
+    "numpy>=1.21.6",
     "onnxruntime>=1.21",
     "pillow>=10.1",
-    "pyyaml>=5.4",
+    "pyyaml>=6.0",
     "rosbags>=0.11",
     "safetensors>=0.4.3",
     "tqdm>=4.60",
 ]
 BEYOND_A_HEAD = [
-    "accelerate>=1.1",
+    "accelerate>=1.2",
     "h5py>=3.6",
     "matplotlib>=3.6",
     "openai>=1.40",
     "peft>=0.18",
     "pyarrow>=14",
+    "pyarrow<26; python_version < '3.13'",  # Later ones need NumPy 2, which Humble and Jazzy lack.
     "tensorboardX>=2.6",
     "torch>=2.4",
     "transformers[torch]>=5,<6",
@@ -123,6 +124,11 @@ class BuildMessages(build_ext):
             ):
                 subprocess.run(["cmake", *arguments], check=True, env=env)
 
+
+if int(__version__.split(".")[0]) < 61:  # That reads no pyproject.toml, and would install UNKNOWN-0.0.0.
+    sys.exit(
+        "This pip builds with the system's old setuptools. Run `pip install --upgrade pip`, and try again."
+    )
 
 if can_generate():
     setup(

@@ -8,7 +8,7 @@ ENV PATH=/opt/venv/bin:$PATH
 WORKDIR /ws
 COPY . src/egotsr_ros
 RUN source /opt/ros/jazzy/setup.bash \
-    && pip list --format=freeze | grep -iE '^numpy==' > keep.txt \
+    && python3 src/egotsr_ros/scripts/keep.py > keep.txt \
     && pip install --no-cache-dir --constraint keep.txt src/egotsr_ros \
     && colcon build --packages-select egotsr_ros
 

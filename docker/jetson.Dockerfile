@@ -8,7 +8,8 @@ COPY . src/egotsr_ros
 # Images that build ROS from source keep its setup file under install/.
 RUN source "$(find /opt/ros -maxdepth 3 -name setup.bash | head -1)" \
     && python3 -c "import torch; assert torch.version.cuda, 'BASE needs a CUDA build of torch'" \
-    && python3 -m pip list --format=freeze | grep -iE '^(torch|numpy)==' > keep.txt \
+    && python3 -m pip install --no-cache-dir --upgrade pip \
+    && python3 src/egotsr_ros/scripts/keep.py > keep.txt \
     && python3 -m pip install --no-cache-dir --constraint keep.txt src/egotsr_ros \
     && colcon build --packages-select egotsr_ros
 

@@ -2,12 +2,14 @@
 
 import argparse
 import os
+import platform
 import time
 
 from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
 from egotsr_ros.cli import options
 from egotsr_ros.core import EgotsrError, Frame, Image, State, Task
-from egotsr_ros.core.errors import naming_packages
+from egotsr_ros.core.errors import naming_packages, require_good_pairings
+from egotsr_ros.core.pairings import installed
 from egotsr_ros.data.sources import open_episodes
 from egotsr_ros.models.card import find_card
 from egotsr_ros.models.hardware import describe_hardware
@@ -16,6 +18,7 @@ from egotsr_ros.nodes.settings import Settings
 from egotsr_ros.nodes.startup.runner import require_ros
 from egotsr_ros.workflows.monitor import Monitor
 
+LIBRARIES = ("numpy", "av", "onnxruntime", "onnxruntime-gpu", "pyarrow", "torch", "transformers")
 TIMED_FRAMES = 3
 ANY_TASK = Task("put the toys in the bin")
 """What a judge without tasks is timed on."""
@@ -37,6 +40,7 @@ def run(args: argparse.Namespace) -> int:
     names = ("judge", "device", "precision", "model", "robot", "image_topic")
     doctor = Doctor(Settings(**{name: getattr(args, name) for name in names}))
     checks = {"ROS": doctor.ros, "camera": doctor.camera, "device": doctor.device, "model": doctor.model}
+    checks = {"install": libraries, **checks}
     if args.judge and doctor.card.tasks:
         checks["scene"] = doctor.scene
     failures = 0
@@ -48,6 +52,13 @@ def run(args: argparse.Namespace) -> int:
             print(f"FAIL  {name:<7} {error}", flush=True)
             failures += 1
     return 1 if failures else 0
+
+
+def libraries() -> str:
+    """List the versions that decide most, if they work together."""
+    require_good_pairings()
+    found = [f"{name} {version}" for name in LIBRARIES if (version := installed(name))]
+    return ", ".join([f"Python {platform.python_version()}", *found])
 
 
 class Doctor:

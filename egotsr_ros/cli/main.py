@@ -26,7 +26,7 @@ COMMANDS = {
     "compare": "ask which of two pictures is closer to completion",
     "plan": "split an instruction into subtasks",
     "bench": "measure a judge's speed on this computer",
-    "doctor": "check ROS, the GPU, the model and the camera",
+    "doctor": "check the libraries, ROS, the GPU, the model and the camera",
 }
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from egotsr_ros.core.pairings import bad_pairings
+
 BEYOND_A_HEAD = (
     "accelerate",
     "h5py",
@@ -37,18 +39,25 @@ class OutputError(EgotsrError):
 
 @contextmanager
 def naming_packages() -> Iterator[None]:
-    """Say what to install when the work inside needs more than a head-only install has."""
+    """Say what to install when the work inside lacks a library, or has one of the wrong version."""
     try:
         yield
-    except ModuleNotFoundError as error:
-        package = (error.name or "").partition(".")[0]
-        if package not in BEYOND_A_HEAD:
-            raise
-        whole = "`pip install .` in the clone, without EGOTSR_HEAD_ONLY"
-        cure = f"`pip install {package}`" if package in SINGLE_PACKAGES else whole
-        raise EgotsrError(
-            f"this needs {package}, which a head-only install leaves out: run {cure}"
-        ) from error
+    except (ImportError, AttributeError, NameError) as error:  # How transformers meets an old torch.
+        package = (error.name or "").partition(".")[0] if isinstance(error, ModuleNotFoundError) else ""
+        if package in BEYOND_A_HEAD:
+            whole = "`pip install .` in the clone, without EGOTSR_HEAD_ONLY"
+            cure = f"`pip install {package}`" if package in SINGLE_PACKAGES else whole
+            raise EgotsrError(
+                f"this needs {package}, which a head-only install leaves out: run {cure}"
+            ) from error
+        require_good_pairings()
+        raise
+
+
+def require_good_pairings() -> None:
+    """Refuse libraries whose versions do not work together, naming the cure."""
+    if found := bad_pairings():
+        raise EgotsrError("; ".join(found))
 
 
 def first_line(error: BaseException) -> str:

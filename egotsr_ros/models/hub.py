@@ -8,7 +8,7 @@ from pathlib import Path
 import huggingface_hub
 
 from egotsr_ros.core import ModelError
-from egotsr_ros.core.errors import first_line
+from egotsr_ros.core.errors import first_line, require_good_pairings
 from egotsr_ros.models.card import is_checkpoint
 
 
@@ -23,6 +23,11 @@ def fetching(name: str) -> Iterator[None]:
         yield
     except ModelError:
         raise
+    except ImportError as error:
+        require_good_pairings()
+        raise ModelError(
+            f"the model {name} needs a library that is missing or too old: {first_line(error)}"
+        ) from error
     except Exception as error:  # the Hub client, its HTTP library and safetensors share no base class
         raise ModelError(
             f"cannot download or read the model {name}: check the name or path, and the network "

@@ -1,6 +1,7 @@
 import array
 import io
 import struct
+import subprocess
 import zlib
 
 import av
@@ -17,6 +18,13 @@ from egotsr_ros.data.sources import open_episodes
 
 TILES = ["rggb", "bggr", "gbrg", "grbg"]
 ORANGE = (230, 120, 20)
+SYSTEM_PYTHON = "/usr/bin/python3"
+CONVERT = """
+import sys, types, cv_bridge
+image = types.SimpleNamespace(width=64, height=48, is_bigendian=0, data=sys.stdin.buffer.read())
+image.encoding, image.step = sys.argv[1], int(sys.argv[2])
+sys.stdout.buffer.write(cv_bridge.CvBridge().imgmsg_to_cv2(image, "rgb8").tobytes())
+"""
 
 
 def plain(colour, height=12, width=18, dtype=np.uint8):
@@ -103,6 +111,20 @@ def test_live_messages_decode_like_recorded_ones():
     assert error(decode_message(raw), ORANGE) == error(decode_message(packed), ORANGE) == 0
 
 
+@pytest.fixture(scope="module")
+def cv_bridge():
+    """Converts a 64x48 image with the system's cv_bridge, which only the system's Python can import."""
+    if subprocess.run([SYSTEM_PYTHON, "-c", "import cv_bridge"], capture_output=True).returncode:
+        pytest.skip("needs Debian's python3-cv-bridge")
+
+    def convert(message):
+        command = [SYSTEM_PYTHON, "-c", CONVERT, message.encoding, str(message.step)]
+        converted = subprocess.check_output(command, input=message.data.tobytes())
+        return np.frombuffer(converted, np.uint8).reshape(48, 64, 3)
+
+    return convert
+
+
 @pytest.mark.parametrize(
     ("encoding", "channels", "tolerance"),
     [
@@ -114,20 +136,15 @@ def test_live_messages_decode_like_recorded_ones():
             ("mono8", 1, 0),
             ("mono16", 1, 1),
         ],
-        *[("yuv422", 2, 3), ("yuv422_yuy2", 2, 3)],
+        *[("yuv422", 2, 3), ("rgba16", 4, 1), ("bgr16", 3, 1)],
         *[(f"bayer_{tile}8", 1, 1) for tile in TILES],
     ],
 )
-def test_pixels_equal_cv_bridges(encoding, channels, tolerance):
-    bridge = pytest.importorskip("cv_bridge").CvBridge()
+def test_pixels_equal_cv_bridges(cv_bridge, encoding, channels, tolerance):
     low, high = (16, 236) if encoding.startswith("yuv") else (0, 256)
     pixels = np.random.default_rng(0).integers(low, high, (48, 64, channels), np.uint8)
-    message = raw_message(pixels.astype(np.uint16) * 251 if encoding == "mono16" else pixels, encoding)
-    message.data = message.data.tobytes()
-    try:
-        expected = bridge.imgmsg_to_cv2(message, "rgb8")
-    except TypeError as refusal:
-        pytest.skip(f"this cv_bridge lacks {encoding}: {refusal}")
+    message = raw_message(pixels.astype(np.uint16) * 251 if encoding.endswith("16") else pixels, encoding)
+    expected = cv_bridge(message)
     # The two libraries fill in a mosaic's border differently.
     inner = np.s_[2:-2, 2:-2] if encoding.startswith("bayer") else np.s_[:]
     assert error(decode_message(message)[inner].copy(), expected[inner]) <= tolerance

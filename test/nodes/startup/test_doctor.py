@@ -25,7 +25,7 @@ def test_a_working_setup_passes(graph):
     publisher = graph.user.create_publisher(Image, "cam", 1)
     graph.user.create_timer(0.1, lambda: publisher.publish(message))
     status, lines = doctor(graph, "--judge", DEMO_JUDGE, "--image-topic", f"{graph.namespace}/cam")
-    assert (status, list(lines)) == (0, ["ROS", "camera", "device", "model", "scene"])
+    assert (status, list(lines)) == (0, ["install", "ROS", "camera", "device", "model", "scene"])
     assert "320x240" in lines["camera"]
 
 

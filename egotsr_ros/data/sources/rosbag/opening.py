@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from egotsr_ros.core import SourceError
-from egotsr_ros.data.sources.rosbag.storage import Storage
+from egotsr_ros.data.sources.rosbag.storage import Storage, zstd
 
 SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd", ".bag", ".bag.active")
 
@@ -40,8 +40,6 @@ def _container(path: Path) -> type[Storage]:
 @lru_cache(maxsize=1)
 def _from_copy(path: Path, journals: tuple[Path, ...], version: object) -> Storage:
     """Keep the last copy open for the file's other episodes. It is unlinked, so it ends with the process."""
-    from backports import zstd
-
     from egotsr_ros.data.sources.rosbag.sqlite import replay_journal
 
     with tempfile.TemporaryDirectory(prefix="egotsr-") as scratch:

@@ -2,12 +2,18 @@
 
 import bz2
 import os
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from egotsr_ros.core import SourceError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd as zstd
+else:
+    from backports import zstd as zstd
 
 MAX_CHUNK = 2**30
 CODECS = ("none", "zstd", "lz4", "bz2")
@@ -93,7 +99,6 @@ def codec_number(name: str) -> int:
 def unpack(codec: str, data: bytes) -> bytes:
     """Return what a stream holds before it ends, or nothing if it is damaged."""
     import lz4.frame
-    from backports import zstd
 
     kinds: dict[str, Any] = {
         "zstd": zstd.ZstdDecompressor,

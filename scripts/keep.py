@@ -1,0 +1,7 @@
+"""Prints pip constraints that keep this Python's torch and NumPy, and choose libraries that suit them."""
+
+import runpy
+from pathlib import Path
+
+pairings = runpy.run_path(str(Path(__file__).resolve().parents[1] / "egotsr_ros" / "core" / "pairings.py"))
+print(*pairings["constraints"](), sep="\n")
