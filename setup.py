@@ -35,7 +35,7 @@ BEYOND_A_HEAD = [
     "accelerate>=1.2",
     "h5py>=3.6",
     "matplotlib>=3.6",
-    "openai>=1.40",
+    "openai>=1.55.3",
     "peft>=0.18",
     "pyarrow>=14",
     "pyarrow<26; python_version < '3.13'",  # Later ones need NumPy 2, which Humble and Jazzy lack.

@@ -8,7 +8,7 @@ ENV PATH=/opt/venv/bin:$PATH
 WORKDIR /ws
 COPY . src/egotsr_ros
 RUN source /opt/ros/jazzy/setup.bash \
-    && python3 src/egotsr_ros/scripts/keep.py > keep.txt \
+    && python3 src/egotsr_ros/scripts/pip_constraints.py > keep.txt \
     && pip install --no-cache-dir --constraint keep.txt src/egotsr_ros \
     && colcon build --packages-select egotsr_ros
 

@@ -9,7 +9,7 @@ COPY . src/egotsr_ros
 RUN source "$(find /opt/ros -maxdepth 3 -name setup.bash | head -1)" \
     && python3 -c "import torch; assert torch.version.cuda, 'BASE needs a CUDA build of torch'" \
     && python3 -m pip install --no-cache-dir --upgrade pip \
-    && python3 src/egotsr_ros/scripts/keep.py > keep.txt \
+    && python3 src/egotsr_ros/scripts/pip_constraints.py > keep.txt \
     && python3 -m pip install --no-cache-dir --constraint keep.txt src/egotsr_ros \
     && colcon build --packages-select egotsr_ros
 

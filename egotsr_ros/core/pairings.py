@@ -1,6 +1,6 @@
 """Versions of two libraries that pip installs together, and that do not work together.
 
-`scripts/keep.py` runs this file before anything is installed, so it imports only the standard library.
+`scripts/pip_constraints.py` runs this file before any install, so it imports only the standard library.
 """
 
 import re

@@ -47,7 +47,7 @@ class FrameNumbers:
                 self._bits = bits.length_of_frame_numbers()
             elif kind in (1, 5) and self._bits:
                 for _ in range(3):  # The first macroblock, the slice's type and its parameter set.
-                    bits.varying()
+                    bits.golomb()
                 number, last = bits.fixed(self._bits), self._last
                 needed = data[at] >> 5  # The picture after one that none refers to repeats its number.
                 self._last = number if needed else number - 1
@@ -66,19 +66,19 @@ class _Bits:
         taken, self._text = self._text[:count], self._text[count:]
         return int(taken or "0", 2)
 
-    def varying(self) -> int:
+    def golomb(self) -> int:
         """Read an exponential-Golomb number."""
         return max(0, self.fixed(2 * max(0, self._text.find("1")) + 1) - 1)
 
     def length_of_frame_numbers(self) -> int:
         """Read a sequence's parameters. With scaling lists or 4:4:4, which are rare, return 0: unknown."""
         profile = self.fixed(24) >> 16
-        self.varying()
+        self.golomb()
         if profile not in _PLAIN_PROFILES:
-            chroma, _, _ = (self.varying() for _ in range(3))
+            chroma, _, _ = (self.golomb() for _ in range(3))
             if chroma == 3 or self.fixed(2) & 1:
                 return 0
-        return min(self.varying() + 4, 16)
+        return min(self.golomb() + 4, 16)
 
 
 def _units(data: bytes) -> Iterator[int]:

@@ -1,5 +1,6 @@
 """Decodes a topic whose messages are H.264 or H.265 packets, where each picture builds on those before."""
 
+import math
 import re
 from collections import deque
 from dataclasses import dataclass
@@ -13,8 +14,10 @@ from egotsr_ros.data.nal_units import FrameNumbers, contents
 STREAM_TYPES = ("foxglove_msgs/msg/CompressedVideo", "ffmpeg_image_transport_msgs/msg/FFMPEGPacket")
 """The message types made for packets. A `CompressedImage` can hold them too."""
 _CODECS = {"h264": r"[hx]\.?264|avc", "hevc": r"[hx]\.?265|hevc", "av1": "av1", "vp8": "vp8", "vp9": "vp9"}
-NAMES = {"h264": "H.264", "hevc": "H.265"}
+CODEC_NAMES = {"h264": "H.264", "hevc": "H.265"}
 """The codecs that are read."""
+_SHORTEST_CYCLE, _SHORTEST_GAP = 16, 5
+"""In frames. A gap under the second is a camera's jitter."""
 _MOST_HELD = 16
 """The most pictures that a decoder may hold back to put them in order."""
 
@@ -32,9 +35,9 @@ def codec_of(message: Any) -> str:
 
 def undecodable(codec: str) -> str:
     """Say why a stream has given no picture so far."""
-    if codec not in NAMES:
+    if codec not in CODEC_NAMES:
         return f"the topic is a video stream in {codec}, and only H.264 and H.265 are read"
-    return f"the {NAMES[codec]} stream has had no keyframe with its parameters (SPS), in Annex B form"
+    return f"the {CODEC_NAMES[codec]} stream has had no keyframe with its parameters (SPS), in Annex B form"
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,25 @@ class StreamFrame:
         return np.ascontiguousarray(pixels, np.uint8)
 
 
+class _Pace:
+    """Pictures' numbers start again at a keyframe, and may after 16. Only the stamps show so long a loss."""
+
+    def __init__(self) -> None:
+        self._stamps: deque[float] = deque(maxlen=10)
+        self._since_key, self._cycle = -math.inf, _SHORTEST_CYCLE
+
+    def follows(self, stamp: float, key: bool) -> bool:
+        period = float(np.median(np.abs(np.diff(self._stamps)))) if len(self._stamps) > 2 else 0.0
+        hidden = period > 0 and stamp - self._stamps[-1] > period * (self._cycle - 0.5)
+        self._stamps.append(stamp)
+        self._since_key += 1
+        if key:
+            if self._since_key > 0:
+                self._cycle = int(max(_SHORTEST_GAP, min(self._since_key, _SHORTEST_CYCLE)))
+            self._since_key = 0
+        return key or not hidden
+
+
 class StreamDecoder:
     """Gives one `StreamFrame` for each packet with a picture, in order.
 
@@ -63,21 +85,21 @@ class StreamDecoder:
     """
 
     def __init__(self, codec: str) -> None:
-        """`codec` is one of `NAMES`."""
+        """`codec` is one of `CODEC_NAMES`."""
         import av
 
         self.codec = codec
         self._decoder: Any = av.CodecContext.create(codec, "r")
         self._decoder.thread_count, self._decoder.options = 1, {"err_detect": "explode"}
-        self._numbers = FrameNumbers()
+        self._numbers, self._pace = FrameNumbers(), _Pace()
         self._held: deque[tuple[int, Any]] = deque()
         self._fed, self._set_up = 0, False
         self._before = b""
         """Parameters that came in messages of their own."""
         self._problem = undecodable(codec)
 
-    def feed(self, data: bytes, header: Any) -> list[StreamFrame]:
-        """Take the next packet, and return the frames that are ready."""
+    def feed(self, data: bytes, stamp: float, header: Any) -> list[StreamFrame]:
+        """Take the next packet, whose `stamp` may have any unit, and return the frames that are ready."""
         import av
 
         if not data.startswith((b"\0\0\1", b"\0\0\0\1")):
@@ -86,8 +108,8 @@ class StreamDecoder:
             self._before = (self._before + data)[-4096:]
             return []
         data, self._before = self._before + data, b""
-        follows = self.codec != "h264" or self._numbers.follows(data)
         _, key, parameters = contents(data, self.codec)
+        follows = self._pace.follows(stamp, key) & (self.codec != "h264" or self._numbers.follows(data))
         self._set_up |= parameters
         if self._problem and not (self._set_up and (key or parameters)):
             return [StreamFrame(header, problem=self._problem)]
@@ -122,11 +144,13 @@ class StreamDecoder:
         return frames
 
     def _without_picture(self) -> StreamFrame:
-        problem = f"a packet of the {NAMES[self.codec]} stream gave no picture"
+        problem = f"a packet of the {CODEC_NAMES[self.codec]} stream gave no picture"
         return StreamFrame(self._held.popleft()[1], problem=problem)
 
     def _fail(self, fault: str, header: Any) -> list[StreamFrame]:
-        self._problem = f"the {NAMES[self.codec]} stream {fault}: its pictures resume at the next keyframe"
+        self._problem = (
+            f"the {CODEC_NAMES[self.codec]} stream {fault}: its pictures resume at the next keyframe"
+        )
         headers = [*(one for _, one in self._held), header]
         self._held.clear()
         self._decoder.flush_buffers()

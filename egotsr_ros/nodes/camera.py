@@ -10,7 +10,7 @@ from rclpy.qos import ReliabilityPolicy
 from std_msgs.msg import Header
 
 from egotsr_ros.data.streams import (
-    NAMES,
+    CODEC_NAMES,
     STREAM_TYPES,
     StreamDecoder,
     StreamFrame,
@@ -19,6 +19,7 @@ from egotsr_ros.data.streams import (
     undecodable,
 )
 from egotsr_ros.nodes import qos
+from egotsr_ros.nodes.messages import seconds
 from egotsr_ros.nodes.settings import OVERLAY_TOPIC, camera_of
 
 _PICTURE_TYPES = {"sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"}
@@ -77,7 +78,8 @@ class CameraFeed:
             return
         kind = min(info.topic_type for info in publishers)
         reliable = all(info.qos_profile.reliability == ReliabilityPolicy.RELIABLE for info in publishers)
-        offer = self.topic, kind, reliable, kind in STREAM_TYPES or self._decoder is not None
+        packets = kind in STREAM_TYPES or self._decoder is not None
+        offer = self.topic, kind, reliable, packets
         if self._offer == offer:
             return
         if self._subscription is not None:
@@ -89,7 +91,7 @@ class CameraFeed:
         except ImportError:
             self.problem = f"{self.topic} is a {kind}: install the ROS package {package}"
             return
-        profile, self.problem = qos.camera(reliable, packets=offer[-1]), ""
+        profile, self.problem = qos.camera(reliable, packets), ""
         self._subscription = self._node.create_subscription(message_type, self.topic, self._receive, profile)
         manner = "reliable" if reliable else "best effort"
         self._node.get_logger().info(f"watching {self.topic} ({kind}, {manner})")
@@ -104,10 +106,10 @@ class CameraFeed:
             header = Header(stamp=message.timestamp, frame_id=message.frame_id)
         else:
             header = message.header
-        if codec in NAMES:
+        if codec in CODEC_NAMES:
             if self._decoder is None or self._decoder.codec != codec:
                 self._decoder = StreamDecoder(codec)
-            for frame in self._decoder.feed(bytes(message.data), header):
+            for frame in self._decoder.feed(bytes(message.data), seconds(header.stamp), header):
                 self._on_frame(frame)
         elif codec or (self._offer and self._offer[1] in STREAM_TYPES):
             self._on_frame(StreamFrame(header, problem=undecodable(codec or repr(label_of(message)))))

@@ -38,7 +38,7 @@ def test_the_constraints_keep_torch_and_numpy_s_major_version(having):
 
 
 def test_the_script_runs_before_anything_is_installed():
-    script = Path(__file__).parents[2] / "scripts" / "keep.py"
+    script = Path(__file__).parents[2] / "scripts" / "pip_constraints.py"
     assert not subprocess.check_output([sys.executable, "-I", "-S", script]).strip()
 
 

@@ -6,7 +6,11 @@ from collections.abc import Collection
 _ON_ARM = re.compile(r"wrist|hand|gripper|eef|follower")
 _OVERVIEW = re.compile(r"head|front|high|top|global|ego|scene|static|exterior|main")
 _COLOUR = re.compile(r"colou?r|rgb")
-_PICTURES = re.compile(r"cam|view|ima?ge?s?(?![a-z])|frames|^(left|right|side)$")
+_VIEWS = (
+    "cam|camera|webcam|view|agentview|left|right|side|top|front|rear|head|high|low|overhead|wrist|hand|gripper|"
+    "eye|global|ego|scene|static|exterior|main|base|realsense|zed"
+)
+_PICTURES = "images?|imgs?|frames?|colou?rs?|rgb|raw|observations?|obs|robot|arm|in"
 _POOR = re.compile(r"mono|infra|fisheye|(?<![a-z])ir(?![a-z])|mask|segment|overlay|debug")
 _DEPTH = re.compile(r"(depth|disparity)(?![_-]?cam)(?!.*/(colou?r|rgb)\b)", re.IGNORECASE)
 
@@ -16,9 +20,17 @@ def names_depth(name: str) -> bool:
     return bool(_DEPTH.search(name))
 
 
+def names_pictures(name: str) -> bool:
+    """Say whether a name has only words for cameras and pictures: `cam_high` or `images0`, not `on_top`."""
+    words = re.findall(
+        "[a-z]+", re.sub(r"^(cam(era)?)[_-]\w*\d{4}\w*", r"\1", name.casefold())
+    )  # A serial number.
+    return bool(words) and all(re.fullmatch(f"({_VIEWS}|{_PICTURES})+", word) for word in words)
+
+
 def names_camera(name: str) -> bool:
-    """Say whether a folder is named for a camera, or just for holding pictures."""
-    return any(pattern.search(name.casefold()) for pattern in (_ON_ARM, _OVERVIEW, _COLOUR, _PICTURES))
+    """Say whether such a name is that of one view, as `wrist` is and `images` is not."""
+    return names_pictures(name) and bool(re.search(_VIEWS, name.casefold()))
 
 
 def default_camera(names: Collection[str]) -> str:

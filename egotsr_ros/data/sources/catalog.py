@@ -94,6 +94,8 @@ def list_episodes(sources: Sources, selection: Selection = _EVERYTHING, apart: b
     """Do the work of `open_episodes`, keeping what `inspect` shows beside each episode."""
     wanted = None if selection.episodes is None else parse_numbers(selection.episodes)
     groups = discover([sources] if isinstance(sources, str | Path) else sources, selection, apart)
+    if selection.fps and not any(entry.untimed for group in groups for entry in group):
+        log.warning("--fps is ignored: these recordings have times of their own")
     if selection.task_topic:
         groups = _split_by_topic(groups, selection)
     groups = [number(group, by_position=bool(selection.task_topic)) for group in groups]

@@ -10,6 +10,7 @@ from pathlib import Path
 from egotsr_ros.core import SourceError
 from egotsr_ros.data.sources import agibot, dopamine, frame_folders, hdf5, lerobot, rosbag, video
 from egotsr_ros.data.sources.files import natural
+from egotsr_ros.data.sources.frame_names import FEWEST
 from egotsr_ros.data.sources.recording import Entry
 from egotsr_ros.data.sources.selection import Selection
 
@@ -53,7 +54,7 @@ def discover(sources: Iterable[str | Path], selection: Selection, apart: bool = 
                 raise SourceError(f"{source} holds shards: give the recordings that they were made from")
             raise SourceError(
                 f"{source} holds no recording: give a rosbag, a LeRobot or AgiBot dataset, an ALOHA or "
-                f"robomimic HDF5 file, {frame_folders.FEWEST} or more numbered pictures, "
+                f"robomimic HDF5 file, {FEWEST} or more numbered pictures, "
                 f"a video ({', '.join(video.SUFFIXES)}) or a folder of them"
             )
         for entry in found:
@@ -87,13 +88,11 @@ def _walk(path: Path, parts: tuple[str, ...], selection: Selection, seen: set[Pa
     for find in FORMATS:
         entries = find(path, selection)
         if entries is not None:
-            for entry in entries:
-                yield replace(entry, name="/".join(filter(None, (*parts, entry.name))))
+            yield from (_within(parts, entry) for entry in entries)
             return
     if path.is_dir():
         frames, taken = frame_folders.find_plain(path, selection)
-        if frames:
-            yield replace(frames, name="/".join(parts))
+        yield from (_within(parts, entry) for entry in frames)
         for child in sorted(path.iterdir(), key=natural):
             own = child.name in taken
             if not (child.name.startswith(".") or (own and not child.is_dir()) or hdf5.is_preview(child)):
@@ -102,18 +101,20 @@ def _walk(path: Path, parts: tuple[str, ...], selection: Selection, seen: set[Pa
                 except (SourceError, OSError) as error:
                     log.warning("%s is left out: %s", child, error)
                 else:
-                    yield from (entry for entry in inner if not (own and entry.path == child))
+                    yield from (entry for entry in inner if not (own and entry.doubtful))
+
+
+def _within(parts: tuple[str, ...], entry: Entry) -> Entry:
+    return replace(entry, name="/".join(filter(None, (*parts, entry.name))))
 
 
 def _without_strays(found: Sequence[Entry]) -> list[Entry]:
-    """Thumbnails and sidecars lie among recordings, so doubtful ones count only if they outnumber those."""
-    sure = [entry for entry in found if not entry.doubtful]
-    if len(found) > 2 * len(sure):
+    """Beside bags, datasets and videos, doubtful recordings are most likely their thumbnails or sidecars."""
+    strays = [entry.path for entry in found if entry.doubtful]
+    if not strays or all(entry.untimed for entry in found):
         return list(found)
-    kinds = {entry.path.suffix for entry in sure}.intersection(hdf5.SUFFIXES)
-    if strays := [entry.path for entry in found if entry.doubtful and entry.path.suffix not in kinds]:
-        log.info("left out as no recordings unless given alone: %d, such as %s", len(strays), strays[0])
-    return [entry for entry in found if not entry.doubtful or entry.path.suffix in kinds]
+    log.warning("%s is left out, as it lies among other recordings (%d in all)", strays[0], len(strays))
+    return [entry for entry in found if not entry.doubtful]
 
 
 def stem(path: Path) -> str:

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from egotsr_ros.core import EgotsrError, Image, Outcome, SourceError
+from egotsr_ros.core import EgotsrError, Image, SourceError
 from egotsr_ros.core.errors import first_line, naming_packages
+from egotsr_ros.data.annotations.cells import OUTCOMES
 from egotsr_ros.data.images import check_size, decode_image
 from egotsr_ros.data.sources.cameras import names_depth
 from egotsr_ros.data.sources.files import metadata, natural
@@ -38,18 +39,21 @@ def find(path: Path, selection: Selection) -> list[Entry] | None:
         return None
     try:
         with naming_packages(), _opened(path) as file:
-            if _ALOHA_CAMERAS in file:
-                return [Entry("", path, partial(_load, path, "", selection))]
+            if len(file.get(_ALOHA_CAMERAS, ())):
+                return [Entry("", path, partial(_load, path, "", selection), untimed=True)]
             demos = sorted(map(Path, file["data"]), key=natural) if _is_robomimic(file) else []
     except EgotsrError as error:
-        return [Entry("", path, partial(Recording, {}, problem=str(error)), doubtful=True)]
-    return [Entry(demo.name, path, partial(_load, path, demo.name, selection)) for demo in demos]
+        return [Entry("", path, partial(Recording, {}, problem=str(error)), untimed=True, doubtful=True)]
+    return [
+        Entry(demo.name, path, partial(_load, path, demo.name, selection), untimed=True) for demo in demos
+    ]
 
 
 def is_preview(path: Path) -> bool:
     """Say whether a file is the video that ALOHA's viewer writes beside an episode."""
-    name = path.name.removesuffix("_video.mp4")
-    return name != path.name and path.with_name(f"{name}.hdf5").exists()
+    episode = path.with_name(path.name.removesuffix("_video.mp4") + ".hdf5")
+    found = find(episode, Selection()) if path.name.endswith("_video.mp4") else None
+    return bool(found and not found[0].doubtful)
 
 
 def _is_robomimic(file: Any) -> bool:
@@ -81,8 +85,7 @@ def _load(path: Path, demo: str, selection: Selection) -> Recording:
         for name, (key, rows) in cameras.items()
     }
     task = next((facts[key] for key in _TASK_KEYS if isinstance(facts.get(key), str)), "").strip('"')
-    success = facts.get("success")
-    outcome = (Outcome.SUCCESS if success else Outcome.FAILURE) if isinstance(success, int) else None
+    outcome = OUTCOMES.get(str(facts.get("success")).casefold().removesuffix(".0"))
     notes = (note, "" if demo or selection.channels else _CHANNELS_NOTE)
     return Recording(tracks, task, outcome=outcome, notes=notes)
 

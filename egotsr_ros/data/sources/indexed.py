@@ -67,7 +67,7 @@ class IndexedTrack:
             else:
                 yield Frame(float(self.times[index]), image)
         if 2 * bad > len(chosen):
-            raise SourceError(problem)
+            raise SourceError(f"{problem}; {bad} of {len(chosen)} frames are lost, which is too many")
         if bad:
             log.warning("%s; %d of %d frames are left out", problem, bad, len(chosen))
 

@@ -108,6 +108,8 @@ class Entry:
     """The dataset's own number for it; loose files are numbered later."""
     announced: bool = False
     """Whether it is a part that a task topic cut from a bag."""
+    untimed: bool = False
+    """Whether its format has no time for each frame, so that `Selection.fps` applies."""
     doubtful: bool = False
     """Whether it may be no recording: numbered pictures, or an HDF5 file that does not open."""
 

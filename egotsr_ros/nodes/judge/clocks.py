@@ -42,8 +42,8 @@ class TaskClock:
         """Stamps that outrun real time once have jumped. Those that keep doing so are a fast simulation's."""
         if last := self._last:
             step, real = lead.stamp - last.stamp, lead.received - last.received
-            was_ahead, self._ahead = self._ahead, step > real + JUMP
-            if lead.topic != last.topic or not 0 < step <= MAX_STAMP_STEP or (self._ahead and not was_ahead):
+            jumped, self._ahead = step > real + JUMP and not self._ahead, step > real + JUMP / 4
+            if lead.topic != last.topic or not 0 < step <= MAX_STAMP_STEP or jumped:
                 step = real
             self._time += max(step, MIN_STEP)
         self._last = lead

@@ -1,5 +1,6 @@
 import json
 import pickle
+import shutil
 
 import pytest
 from support.recordings import numbered, numbers, picture_file, write_video
@@ -57,7 +58,9 @@ def test_a_bad_frame_or_index_costs_only_itself(tmp_path, caplog):
         "frame_{:04}.PNG".format,
         "take 2 ({}).jpeg".format,
         lambda index: f"left{5 * index + 100}.jpg",
-        lambda index: f"{index:03}_{1700000000 + index / 7:.3f}.jpg",
+        "cam0.{}.jpg".format,
+        lambda index: f"{index:03}_{'reach' if index < 6 else 'grasp'}.jpg",
+        lambda index: f"20240501_12005{index // 6}_{index % 6}00.jpg",
     ],
 )
 def test_plain_frames_come_in_the_order_of_their_numbers(tmp_path, caplog, name):
@@ -85,6 +88,66 @@ def test_names_that_are_times_give_the_times(tmp_path, caplog, unit):
     assert open_episodes(tmp_path)[0].seconds == pytest.approx(3, abs=1e-3) and not caplog.text
 
 
+@pytest.mark.parametrize("name", ["{n:04}_{seconds}.{fraction:09}.jpg", "{seconds}_{fraction}.jpg"])
+def test_a_time_beside_a_counter_or_in_two_parts(tmp_path, name):
+    write_frames(
+        tmp_path, lambda n: name.format(n=n, seconds=1_700_000_000 + n // 4, fraction=n % 4 * 250_000_000)
+    )
+    (episode,) = open_episodes(tmp_path)
+    assert (episode.seconds, numbers(episode)) == (3, list(range(12)))
+
+
+@pytest.mark.parametrize("takes", [3, 14])
+def test_takes_that_share_a_folder_are_each_an_episode(tmp_path, takes):
+    for take in range(takes):
+        write_frames(tmp_path, f"ep{take}_{{:03}}.jpg".format, first=take)
+    assert [numbers(episode) for episode in open_episodes(tmp_path, Selection(episodes="2"))] == [
+        list(range(2, 14))
+    ]
+    assert len(open_episodes(tmp_path)) == takes
+
+
+@pytest.mark.parametrize("stray", ["20240501.jpg", "03.png"])
+def test_a_stray_number_is_named(tmp_path, stray):
+    (write_frames(tmp_path) / stray).write_bytes(picture_file(numbered(1)[0]))
+    with pytest.raises(SourceError, match=stray):
+        numbers(open_episodes(tmp_path)[0])
+
+
+@pytest.mark.parametrize(
+    ("folders", "episodes"),
+    [
+        (["stack_on_top_0", "stack_on_top_1"], 2),
+        (["laptop_open", "handover"], 2),
+        (["webcam_take1", "webcam_take2"], 2),
+        (["frames_1", "frames_2"], 2),
+        (["top", "wrist"], 1),
+        (["cam_1/color", "cam_f0172289/color"], 1),
+    ],
+)
+def test_only_whole_names_make_folders_cameras(tmp_path, folders, episodes):
+    for folder, count in zip(folders, (12, 6), strict=True):
+        write_frames(tmp_path / folder, count=count)
+    assert len(open_episodes(tmp_path)) == episodes
+
+
+def test_episodes_that_are_filed_by_camera_draw_a_warning(tmp_path, caplog):
+    for camera in ("cam_high", "wrist"):
+        write_frames(tmp_path / camera / "episode_0")
+    assert len(open_episodes(tmp_path)) == 2 and "each counts again" in caplog.text
+
+
+def test_unitree_episodes_keep_their_places_without_an_index_or_frames(tmp_path):
+    folders = [write_unitree(tmp_path / f"episode_000{number}") for number in range(3)]
+    (folders[0] / "data.json").unlink()
+    (folders[1] / "data.json").write_text("")
+    shutil.rmtree(folders[2] / "colors")
+    *sound, empty = open_episodes(tmp_path)
+    assert [(episode.camera, len(numbers(episode))) for episode in sound] == [("color_0", 12)] * 2
+    with pytest.raises(SourceError, match="No such file"):
+        numbers(empty)
+
+
 def test_folders_named_for_cameras_are_one_episode_and_others_each_their_own(tmp_path):
     for take in ("take_3", "take_4"):
         for first, camera in enumerate(("cam_high", "wrist", "depth")):
@@ -99,14 +162,15 @@ def test_folders_named_for_cameras_are_one_episode_and_others_each_their_own(tmp
     assert [episode.name for episode in open_episodes(tmp_path / "single")] == ["take_3", "take_4"]
 
 
-def test_thumbnails_are_no_episode_and_a_stray_video_costs_none(tmp_path):
+def test_pictures_beside_videos_are_left_out_with_a_warning(tmp_path, caplog):
     write_video(tmp_path / "images" / "clip.mp4", numbered(4), 4)
+    write_video(write_unitree(tmp_path / "take") / "clip.mp4", numbered(4), 4)
     write_frames(tmp_path / "images")
-    assert [episode.name for episode in open_episodes(tmp_path)] == ["images/clip"]
-    for take in range(3):
-        write_frames(tmp_path / "takes" / str(take))
-    write_video(tmp_path / "takes" / "preview.mp4", numbered(4), 4)
-    assert len(open_episodes(tmp_path / "takes")) == 4
+    assert [episode.name for episode in open_episodes(tmp_path, Selection(fps=5))] == [
+        "images/clip",
+        "take/clip",
+    ]
+    assert "lies among other recordings" in caplog.text and "--fps is ignored" in caplog.text
 
 
 def test_a_few_pictures_are_no_recording(tmp_path):

@@ -77,8 +77,9 @@ def test_a_rate_that_no_camera_has_is_refused(tmp_path, capsys, fps):
     assert "--fps must be" in capsys.readouterr().err
 
 
-def test_attributes_give_the_rate_the_task_and_the_outcome(tmp_path):
-    facts = {"fps": 5, "language_instruction": np.bytes_("tidy up"), "success": False}
+@pytest.mark.parametrize("success", [False, 0, "False", "failure"])
+def test_attributes_give_the_rate_the_task_and_the_outcome(tmp_path, success):
+    facts = {"fps": 5, "language_instruction": np.bytes_("tidy up"), "success": success}
     (episode,) = open_episodes(write_aloha(tmp_path / "a.hdf5", np.array(numbered(10)), **facts))
     assert (episode.seconds, episode.task, episode.outcome) == (2, "tidy up", Outcome.FAILURE)
 
@@ -135,8 +136,8 @@ def test_states_without_pictures_are_named(tmp_path):
 
 
 def test_other_hdf5_files_beside_videos_change_nothing(tmp_path):
-    write_video(tmp_path / "clip.mp4", numbered(4), 4)
+    write_video(tmp_path / "trajectory_video.mp4", numbered(4), 4)
     (tmp_path / "cut.h5").write_bytes(b"\x89HDF")
-    with h5py.File(tmp_path / "trajectory.h5", "w") as file:
+    with h5py.File(tmp_path / "trajectory.hdf5", "w") as file:
         file["data"] = np.ones(3)
-    assert [episode.name for episode in open_episodes(tmp_path)] == ["clip"]
+    assert [episode.name for episode in open_episodes(tmp_path)] == ["trajectory_video"]

@@ -66,9 +66,16 @@ def test_after_a_lost_packet_no_picture_is_passed_on_until_a_keyframe(tmp_path, 
     assert f"resume at the next keyframe; {9 - lost} of 19 frames" in caplog.text
 
 
+@pytest.mark.parametrize(("codec", "every", "lost"), [("h264", 5, 5), ("hevc", 5, 5), ("h264", 30, 16)])
+def test_a_loss_that_the_pictures_numbers_hide_shows_in_the_stamps(tmp_path, codec, every, lost):
+    packets = packets_of(codec, 60, settings=f"bframes=0:keyint={every}")
+    packets[12 : 12 + lost] = [None] * lost
+    assert numbers(episode_of(tmp_path / "bag", packets, codec)) == [*range(12), *range(max(20, every), 60)]
+
+
 def test_frame_numbers_may_wrap_around():
     decoder, packets = StreamDecoder("h264"), packets_of(count=70, settings="bframes=0:keyint=100")
-    assert not any(frame.problem for packet in packets for frame in decoder.feed(packet, None))
+    assert not any(frame.problem for packet in packets for frame in decoder.feed(packet, 0, None))
 
 
 def test_a_packet_that_is_cut_short_is_left_out(tmp_path):

@@ -19,6 +19,7 @@ def test_a_jump_in_the_stamps_is_no_time_of_the_task_s(jump):
 
 def test_a_fast_simulation_keeps_its_own_time():
     assert times([START + 5 * n for n in range(6)])[-1] == pytest.approx(20.1)
+    assert times([START + 1.1 * n + 0.05 * (n % 2) for n in range(11)])[-1] > 9.9
 
 
 def test_a_clock_that_is_set_back_is_another_s_until_it_is_set_right():

@@ -21,7 +21,7 @@ from egotsr_ros.data.sources.rosbag.messages import IMAGES, TEXT, read_message, 
 from egotsr_ros.data.sources.rosbag.opening import open_storage
 from egotsr_ros.data.sources.rosbag.readers import ImageReaders, StreamReaders
 from egotsr_ros.data.sources.rosbag.storage import Channel, Place, Storage
-from egotsr_ros.data.streams import NAMES, codec_of, undecodable
+from egotsr_ros.data.streams import CODEC_NAMES, codec_of, undecodable
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ class _Topic:
             return
         self.rows.extend((received, stamp, file, *place))
         held = Contents(False, False, False)
-        if self.codec in NAMES:
+        if self.codec in CODEC_NAMES:
             with suppress(SourceError):
                 held = contents(bytes(read_message(storage, channel, place).data), self.codec)
         self.packets.extend(held)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from egotsr_ros.core import Image, SourceError
 from egotsr_ros.data.images import decode_message
 from egotsr_ros.data.sources.indexed import Reader
-from egotsr_ros.data.sources.rosbag.messages import read_message
+from egotsr_ros.data.sources.rosbag.messages import read_message, read_stamp
 from egotsr_ros.data.sources.rosbag.opening import open_storage
 from egotsr_ros.data.sources.rosbag.storage import Channel, Place, Storage
 from egotsr_ros.data.streams import StreamDecoder, StreamFrame
@@ -56,7 +56,8 @@ class StreamReaders:
         decoder, first = StreamDecoder(self.codec), self.starts[self.starts <= rows[0]][-1]
         for row, (storage, place) in enumerate(_stored(self.files, self.packets[first:]), first):
             with suppress(SourceError):
-                yield from decoder.feed(bytes(read_message(storage, self.channel, place).data), row)
+                data = bytes(read_message(storage, self.channel, place).data)
+                yield from decoder.feed(data, read_stamp(storage, self.channel, place) or 0, row)
         yield from decoder.finish()
 
 
