@@ -1,6 +1,7 @@
 """The baselines of `egotsr bench`: a judge's work, done the usual way in transformers."""
 
 from collections.abc import Callable, Sequence
+from inspect import signature
 from typing import Any
 
 import PIL.Image
@@ -75,9 +76,9 @@ class Stock:
         start, first, *rest, last = (base.ids(base.family.chat.spell(text)) for text in texts)
         shown = (part for piece in rest for part in (torch.full((self._picture_tokens(),), token), piece))
         ids = torch.cat([start, base.ids(PAPER.describe(task), literal=True), first, *shown, last])[None]
-        inputs |= {"input_ids": ids} | (
-            {"mm_token_type_ids": (ids == token).int()} if base.family.spatial else {}
-        )
+        inputs["input_ids"] = ids
+        if "mm_token_type_ids" in signature(base.model.forward).parameters:  # Qwen, in later transformers.
+            inputs["mm_token_type_ids"] = (ids == token).int()
         return {name: value.to(base.model.device) for name, value in inputs.items()}
 
     def _picture_tokens(self) -> int:

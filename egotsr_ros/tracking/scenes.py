@@ -13,6 +13,8 @@ LEAST_REACH, MOST_REACH = 1.1, 1.5
 """A frame is strange at this many times the distance at which a new episode's frames lie."""
 FOREIGN = 0.18
 """Descriptors of unrelated scenes lie further apart than this, as a root mean square over their entries."""
+COPIES = 0.02
+"""Episodes within this share of `FOREIGN` of each other are copies, which say no more than one does."""
 BLANK = 4.0
 """A picture is blank when no colour's standard deviation reaches this, out of 255."""
 
@@ -51,7 +53,10 @@ def fit_scenes(episodes: Sequence[Descriptor]) -> Scenes:
         np.square(one).sum(1) + (powers - 2 * one @ every.T)[:, owners != index].min(1)
         for index, one in enumerate(episodes)
     ]
-    usual = max(np.quantile(np.sqrt(np.concatenate(apart).clip(0)), 0.99), nearest.max(), 1e-3)
+    spread = np.quantile(np.sqrt(np.concatenate(apart).clip(0)), 0.99)
+    if spread < COPIES * foreign:
+        return Scenes(every[chosen], foreign)
+    usual = max(spread, nearest.max())
     return Scenes(every[chosen], float(np.clip(foreign, LEAST_REACH * usual, MOST_REACH * usual)))
 
 
