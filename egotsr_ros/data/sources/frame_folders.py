@@ -101,7 +101,7 @@ def _load_unitree(folder: Path, selection: Selection) -> Recording:
                 listed[camera][float(step.get("idx", position))] = str(file)
         cameras = {name: Series(sorted(own), [own[at] for at in sorted(own)]) for name, own in listed.items()}
         fps, task = facts.get("info", {}).get("image", {}).get("fps"), facts.get("text", {}).get("goal")
-        note = "" if cameras else f"{index} is cut off or lists no frames: using those in {_UNITREE_FRAMES}/"
+        note = "" if cameras else f"{index} is cut off, damaged or empty: using those in {_UNITREE_FRAMES}/"
         cameras = cameras or _series_in(folder, Path(_UNITREE_FRAMES))
         return _load(folder, cameras, selection, fps, str(task or ""), note)
 

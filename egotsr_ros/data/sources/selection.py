@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from egotsr_ros.core import SourceError
 
 CHANNELS = ("rgb", "bgr")
-FPS_LIMITS = (0.01, 1000.0)
+MIN_FPS, MAX_FPS = 0.01, 1000.0
 
 
 @dataclass(frozen=True)
@@ -30,25 +30,19 @@ class Selection:
     """'bgr' for recordings whose red and blue are swapped."""
 
     def __post_init__(self) -> None:
-        if self.fps is not None:
-            _require_fps(self.fps, "--fps")
+        if self.fps is not None and not MIN_FPS <= self.fps <= MAX_FPS:
+            raise SourceError(f"--fps must be {MIN_FPS:g} to {MAX_FPS:g} frames a second, not {self.fps:g}")
         if self.channels not in (None, *CHANNELS):
             raise SourceError(f"--channels is rgb or bgr, not {self.channels!r}")
 
 
 def choose_fps(selection: Selection, stored: Any, usual: float, kind: str) -> tuple[float, str]:
     """Return the rate that was asked for, else the `stored` one, else the `usual` one and a note on that."""
-    if selection.fps or stored is not None:
-        return _require_fps(float(selection.fps or stored), "the recording's rate"), ""
-    return usual, f"{kind} without a rate are taken at {usual:g} frames a second: --fps gives theirs"
-
-
-def _require_fps(fps: float, name: str) -> float:
-    if not FPS_LIMITS[0] <= fps <= FPS_LIMITS[1]:
-        raise SourceError(
-            f"{name} must be {FPS_LIMITS[0]:g} to {FPS_LIMITS[1]:g} frames a second, not {fps:g}"
-        )
-    return fps
+    if selection.fps is None and stored is None:
+        return usual, f"{kind} without a rate are taken at {usual:g} frames a second: --fps gives theirs"
+    if not MIN_FPS <= (fps := float(selection.fps or stored)) <= MAX_FPS:
+        raise ValueError(f"its rate is {fps:g} frames a second; --fps gives another")
+    return fps, ""
 
 
 class Numbers(NamedTuple):

@@ -62,5 +62,5 @@ class ProcessGroup:
     def part(self) -> None:
         """Wait for the others, and leave the group."""
         if self.size > 1:
-            self.total([0])
+            distributed.barrier()  # After a sum, torch 2.4 can hang as the group ends.
             distributed.destroy_process_group()
