@@ -67,7 +67,8 @@ class Pack:
         tokens, extras = self._embed([part for row in rows for part in row.parts])
         group, owner = self._keys.T
         visible = ((group == fed[:, :1]) & ((owner == PROMPT) | (owner == fed[:, 1:]))).tril(past)
-        mask = torch.zeros(visible.shape, dtype=tokens.dtype).masked_fill(~visible, -math.inf)
+        hiding = torch.finfo(tokens.dtype).min  # With minus infinity, torch 2.4 gives NaN for long packs.
+        mask = torch.zeros(visible.shape, dtype=tokens.dtype).masked_fill(~visible, hiding)
         positions = torch.cat([self._positions(row) for row in rows], dim=1).to(tokens.device)
         if decoder:
             return list(decoder(tokens, mask, positions[:1], self._cache).split(lengths))

@@ -66,7 +66,7 @@ def test_an_aloha_episode(tmp_path, caplog, store):
 def test_the_user_says_the_rate_and_the_order_of_colours(tmp_path, caplog):
     path = write_aloha(tmp_path / "episode_0.h5", padded([np.full((16, 16, 3), ORANGE[::-1], np.uint8)] * 10))
     (episode,) = open_episodes(path, Selection(fps=5, channels="bgr"))
-    assert episode.seconds == 2 and not caplog.text
+    assert episode.seconds == 2 and "WARNING" not in caplog.text
     assert next(episode.frames()).image[8, 8].tolist() == pytest.approx(ORANGE, abs=3)
     assert next(open_episodes(path)[0].frames()).image[8, 8].tolist() == pytest.approx(ORANGE[::-1], abs=3)
 

@@ -53,6 +53,6 @@ def test_each_fault_is_named_and_the_rest_still_checked(graph):
     Camera(graph)
     status, lines = doctor(graph, "--image-topic", "/absent", "--device", "abacus")
     assert status == 1
-    assert [line.split()[0] for line in lines.values()] == ["ok", "FAIL", "FAIL", "FAIL"]
+    assert [line.split()[0] for line in lines.values()] == ["ok", "ok", "FAIL", "FAIL", "FAIL"]
     assert f"{graph.namespace}/cam" in lines["camera"]
     assert "abacus" in lines["device"]
