@@ -16,8 +16,10 @@ STREAM_TYPES = ("foxglove_msgs/msg/CompressedVideo", "ffmpeg_image_transport_msg
 _CODECS = {"h264": r"[hx]\.?264|avc", "hevc": r"[hx]\.?265|hevc", "av1": "av1", "vp8": "vp8", "vp9": "vp9"}
 CODEC_NAMES = {"h264": "H.264", "hevc": "H.265"}
 """The codecs that are read."""
-_SHORTEST_CYCLE, _SHORTEST_GAP = 16, 5
-"""In frames. A gap under the second is a camera's jitter."""
+_SHORTEST_CYCLE = 16
+"""The fewest frames after which the pictures' numbers wrap around."""
+_SHORTEST_GAP = 5
+"""In frames. A shorter gap in the stamps is a camera's jitter."""
 _MOST_HELD = 16
 """The most pictures that a decoder may hold back to put them in order."""
 

@@ -70,7 +70,7 @@ def _series_in(root: Path, folder: Path) -> dict[str, Series]:
 
 def _in_camera_folders(root: Path, parent: Path) -> dict[str, Series]:
     """Names such as `images0` and `images1` could be takes too, so those must be about as long."""
-    names = [one.name for one in (root / parent).iterdir() if one.is_dir() and not names_depth(one.name)]
+    names = [one.name for one in (root / parent).glob("[!.]*") if one.is_dir()]
     folders = {}
     for name in sorted(filter(names_pictures, names)):
         found = _series_in(root, parent / name) or _in_camera_folders(root, parent / name)
