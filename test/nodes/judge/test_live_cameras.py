@@ -80,7 +80,8 @@ def test_a_view_that_is_behind_is_left_out(graph, pair, sees, name, left):
     stuck = graph.user.get_clock().now().to_msg()
     cameras[name].spoil = lambda message: setattr(message.header, "stamp", stuck)
     sees(left)
-    assert graph.next(progress, says(Progress.ADVANCING, f"{name} is behind")).header.stamp != stuck
+    message = graph.next(progress, lambda message: shows(left)(message) and message.header.stamp != stuck)
+    assert f"{name} is behind" in message.status
 
 
 def test_the_header_is_the_oldest_view_s(graph, watch, sees, monkeypatch):
