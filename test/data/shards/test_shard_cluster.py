@@ -2,6 +2,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack
 from importlib.util import find_spec
 from types import SimpleNamespace
 
@@ -40,11 +41,14 @@ def test_a_cluster_writes_the_same_bytes(tmp_path):
     # Without multi-machine support, Ray stays on loopback and seeks no route to the outside.
     env = child_env(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0", HOME=str(tmp_path))
     pipes = {"stdout": subprocess.PIPE, "text": True, "env": env}
-    with (
-        tempfile.TemporaryDirectory() as sockets,  # A socket's path must be short.
-        subprocess.Popen([sys.executable, "-c", CLUSTER, sockets], stdin=subprocess.PIPE, **pipes) as cluster,
-    ):
-        address = cluster.stdout.readline().strip()
+    with ExitStack() as stack:
+        for _ in range(2):  # Ray's own start-up times out now and then.
+            sockets = stack.enter_context(tempfile.TemporaryDirectory())  # A socket's path must be short.
+            cluster = subprocess.Popen(
+                [sys.executable, "-c", CLUSTER, sockets], stdin=subprocess.PIPE, **pipes
+            )
+            if address := stack.enter_context(cluster).stdout.readline().strip():
+                break
         assert address.startswith("127.0.0.1:")
         command = [sys.executable, "-c", DRIVER, tmp_path / "ray", address, tmp_path]
         driver = subprocess.run(command, check=True, timeout=240, **pipes).stdout.split()[-1]
