@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from egotsr_ros.core.pairings import bad_pairings
-
 BEYOND_A_HEAD = (
     "accelerate",
     "h5py",
@@ -56,6 +54,8 @@ def naming_packages() -> Iterator[None]:
 
 def require_good_pairings() -> None:
     """Refuse libraries whose versions do not work together, naming the cure."""
+    from egotsr_ros.core.pairings import bad_pairings  # Not at the top: it would slow every start.
+
     if found := bad_pairings():
         raise EgotsrError("; ".join(found))
 

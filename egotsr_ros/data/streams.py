@@ -11,8 +11,10 @@ import numpy as np
 from egotsr_ros.core import Image, SourceError
 from egotsr_ros.data.nal_units import FrameNumbers, contents
 
+PICTURE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 STREAM_TYPES = ("foxglove_msgs/msg/CompressedVideo", "ffmpeg_image_transport_msgs/msg/FFMPEGPacket")
 """The message types made for packets. A `CompressedImage` can hold them too."""
+CAMERA_TYPES = (*PICTURE_TYPES, *STREAM_TYPES)
 _CODECS = {"h264": r"[hx]\.?264|avc", "hevc": r"[hx]\.?265|hevc", "av1": "av1", "vp8": "vp8", "vp9": "vp9"}
 CODEC_NAMES = {"h264": "H.264", "hevc": "H.265"}
 """The codecs that are read."""
@@ -106,11 +108,12 @@ class StreamDecoder:
 
         if not data.startswith((b"\0\0\1", b"\0\0\0\1")):
             return self._fail("has a packet without a start code (Annex B)", header)
-        if not contents(data, self.codec).picture:
+        picture, key, parameters = contents(data, self.codec)
+        if not picture:
             self._before = (self._before + data)[-4096:]
             return []
+        parameters |= contents(self._before, self.codec).parameters
         data, self._before = self._before + data, b""
-        _, key, parameters = contents(data, self.codec)
         follows = self._pace.follows(stamp, key) & (self.codec != "h264" or self._numbers.follows(data))
         self._set_up |= parameters
         if self._problem and not (self._set_up and (key or parameters)):

@@ -10,7 +10,9 @@ from rclpy.qos import ReliabilityPolicy
 from std_msgs.msg import Header
 
 from egotsr_ros.data.streams import (
+    CAMERA_TYPES,
     CODEC_NAMES,
+    PICTURE_TYPES,
     STREAM_TYPES,
     StreamDecoder,
     StreamFrame,
@@ -22,8 +24,6 @@ from egotsr_ros.nodes import qos
 from egotsr_ros.nodes.messages import seconds
 from egotsr_ros.nodes.settings import OVERLAY_TOPIC, camera_of
 
-_PICTURE_TYPES = {"sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"}
-_TYPES = {*_PICTURE_TYPES, *STREAM_TYPES}
 _NOT_COLOUR = re.compile(r"depth(?!ai)|disparity|(?<![a-z])(confidence|infra|ir|mask|mono|overlay)(?![a-z])")
 
 
@@ -127,16 +127,18 @@ class CameraFeed:
                     return
         # A camera that has been chosen is kept, so that its silence is reported and not papered over.
         if self._guess and not self.topic:
-            pictures = set(self._image_topics(_PICTURE_TYPES)).intersection(topics)
+            pictures = set(self._image_topics(PICTURE_TYPES)).intersection(topics)
             cameras = colour_cameras(pictures) or colour_cameras(topics)
             self.topic = cameras[0] if len(cameras) == 1 else ""
 
-    def _image_topics(self, types: set[str] = _TYPES) -> list[str]:
+    def _image_topics(self, types: Collection[str] = CAMERA_TYPES) -> list[str]:
         return sorted(
             topic
             for topic, kinds in self._node.get_topic_names_and_types()
-            if types.intersection(kinds) and self._publishers(topic)
+            if set(kinds).intersection(types) and self._publishers(topic)
         )
 
     def _publishers(self, topic: str) -> list[Any]:
-        return [info for info in self._node.get_publishers_info_by_topic(topic) if info.topic_type in _TYPES]
+        return [
+            info for info in self._node.get_publishers_info_by_topic(topic) if info.topic_type in CAMERA_TYPES
+        ]

@@ -117,9 +117,10 @@ class Call:
     def _on_result(self, future: Any) -> None:
         status, result = future.result().status, future.result().result
         finished, cancelled = status == GoalStatus.STATUS_SUCCEEDED, status == GoalStatus.STATUS_CANCELED
-        if not (finished or cancelled or result.error_code):  # rclpy's own blank result.
+        if finished or cancelled or result.error_code:
+            self._settle(finished, result.error_code, result.error_msg, result.progress, cancelled)
+        else:  # rclpy's own blank result.
             self._settle(False, ErrorCode.JUDGE_FAILED, "the judge node has no result for this goal")
-        self._settle(finished, result.error_code, result.error_msg, result.progress, cancelled)
 
     def _on_checked(self, future: Any) -> None:
         reply, now = future.result(), time.monotonic()

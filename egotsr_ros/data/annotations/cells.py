@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from egotsr_ros.core import Outcome, SourceError
 
-OUTCOMES = {
+_OUTCOMES = {
     **dict.fromkeys(("success", "successful", "succeeded", "ok", "pass", "passed"), Outcome.SUCCESS),
     **dict.fromkeys(("yes", "y", "true", "1"), Outcome.SUCCESS),
     **dict.fromkeys(("failure", "fail", "failed", "no", "n", "false", "0"), Outcome.FAILURE),
@@ -31,15 +31,20 @@ def parse_time(text: str, line: int) -> float | None:
 def like_outcomes(texts: Iterable[str]) -> bool:
     """Say whether a column holds nothing but outcomes, or any plain word for failure."""
     words = set(map(_word, texts))
-    return words <= OUTCOMES.keys() or not words.isdisjoint(("fail", "failed", "failure"))
+    return words <= _OUTCOMES.keys() or not words.isdisjoint(("fail", "failed", "failure"))
 
 
 def parse_outcome(text: str, line: int) -> Outcome | None:
     """Return the outcome that a word stands for, or None for an empty cell."""
-    word = _word(text)
-    if text and word not in OUTCOMES:
+    outcome = outcome_of(text)
+    if text and outcome is None:
         raise SourceError(f"line {line}: the outcome {text[:40]!r} is neither 'success' nor 'failure'")
-    return OUTCOMES.get(word)
+    return outcome
+
+
+def outcome_of(text: str) -> Outcome | None:
+    """Return the outcome that a word stands for, or None for any other text."""
+    return _OUTCOMES.get(_word(text))
 
 
 def _word(text: str) -> str:

@@ -22,9 +22,8 @@ def names_depth(name: str) -> bool:
 
 def names_pictures(name: str) -> bool:
     """Say whether a name has only words for cameras and pictures: `cam_high` or `images0`, not `on_top`."""
-    words = re.findall(
-        "[a-z]+", re.sub(r"^(cam(era)?)[_-]\w*\d{4}\w*", r"\1", name.casefold())
-    )  # A serial number.
+    without_serial = re.sub(r"^(cam(era)?)[_-]\w*\d{4}\w*", r"\1", name.casefold())
+    words = re.findall("[a-z]+", without_serial)
     return bool(words) and all(re.fullmatch(f"({_VIEWS}|{_PICTURES})+", word) for word in words)
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from egotsr_ros.core import EgotsrError, Image, SourceError
 from egotsr_ros.core.errors import first_line, naming_packages
-from egotsr_ros.data.annotations.cells import OUTCOMES
+from egotsr_ros.data.annotations.cells import outcome_of
 from egotsr_ros.data.images import check_size, decode_image
 from egotsr_ros.data.sources.cameras import names_depth
 from egotsr_ros.data.sources.files import metadata, natural
@@ -51,8 +51,9 @@ def find(path: Path, selection: Selection) -> list[Entry] | None:
 
 def is_preview(path: Path) -> bool:
     """Say whether a file is the video that ALOHA's viewer writes beside an episode."""
-    episode = path.with_name(path.name.removesuffix("_video.mp4") + ".hdf5")
-    found = find(episode, Selection()) if path.name.endswith("_video.mp4") else None
+    if not path.name.endswith("_video.mp4"):
+        return False
+    found = find(path.with_name(path.name.removesuffix("_video.mp4") + ".hdf5"), Selection())
     return bool(found and not found[0].doubtful)
 
 
@@ -85,7 +86,7 @@ def _load(path: Path, demo: str, selection: Selection) -> Recording:
         for name, (key, rows) in cameras.items()
     }
     task = next((facts[key] for key in _TASK_KEYS if isinstance(facts.get(key), str)), "").strip('"')
-    outcome = OUTCOMES.get(str(facts.get("success")).casefold().removesuffix(".0"))
+    outcome = outcome_of(str(facts.get("success")))
     notes = (note, "" if demo or selection.channels else _CHANNELS_NOTE)
     return Recording(tracks, task, outcome=outcome, notes=notes)
 

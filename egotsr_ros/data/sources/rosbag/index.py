@@ -17,11 +17,11 @@ from egotsr_ros.data.nal_units import Contents, contents
 from egotsr_ros.data.sources.cameras import names_depth
 from egotsr_ros.data.sources.indexed import IndexedTrack
 from egotsr_ros.data.sources.recording import Broken, Recording, Track, attempt
-from egotsr_ros.data.sources.rosbag.messages import IMAGES, TEXT, read_message, read_stamp
+from egotsr_ros.data.sources.rosbag.messages import TEXT, read_message, read_stamp
 from egotsr_ros.data.sources.rosbag.opening import open_storage
 from egotsr_ros.data.sources.rosbag.readers import ImageReaders, StreamReaders
 from egotsr_ros.data.sources.rosbag.storage import Channel, Place, Storage
-from egotsr_ros.data.streams import CODEC_NAMES, codec_of, undecodable
+from egotsr_ros.data.streams import CAMERA_TYPES, CODEC_NAMES, codec_of, undecodable
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ class _Scan:
     def add(self, storage: Storage, file: int) -> None:
         for channel, received, place in storage.scan():
             self.first = min(self.first, received)
-            if channel.kind in IMAGES:
+            if channel.kind in CAMERA_TYPES:
                 if channel not in self.images:
                     self.images[channel] = _Topic(depth=names_depth(channel.topic))
                 if not self.images[channel].depth:

@@ -8,7 +8,6 @@ from egotsr_ros.core import SourceError
 from egotsr_ros.data.sources.rosbag.storage import ZSTD_MAGIC, Channel, Place, Storage, unpack
 from egotsr_ros.data.streams import STREAM_TYPES
 
-IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage", *STREAM_TYPES)
 TEXT = "std_msgs/msg/String"
 
 _THROUGH_STAMP = 12
