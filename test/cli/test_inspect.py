@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from support.recordings import numbered, write_bag, write_video
+from support.scenes import child_env
 
 from egotsr_ros.cli.main import main
 
@@ -59,3 +60,9 @@ def test_only_the_libraries_that_the_source_needs_are_imported(tmp_path):
     code = "import sys; from egotsr_ros.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
     printed = subprocess.check_output([sys.executable, "-c", code, "inspect", video], text=True)
     assert {"av", "torch", "rclpy", "rosbags", "pyarrow"}.intersection(printed.split()) == {"av"}
+
+
+def test_text_that_the_terminal_cannot_show_is_escaped(demos):
+    command = [sys.executable, "-m", "egotsr_ros", "inspect", demos[0], "--task", "füße"]
+    ran = subprocess.run(command, env=child_env(PYTHONIOENCODING="ascii"), capture_output=True, check=True)
+    assert rb"f\xfc\xdfe" in ran.stdout
