@@ -10,6 +10,9 @@ from types import SimpleNamespace
 from egotsr_ros.core import Episode
 from egotsr_ros.data.shards.config import ShardConfig
 
+DEPTHS = ("*", "*/*", "*/*/*")
+"""A folder that a reader names holds its files directly, or as deep as `camera/color/0.jpg`."""
+
 
 class Fingerprinter:
     """Hashes an episode's description, the settings, and the size and date of the files it reads."""
@@ -40,9 +43,8 @@ class Fingerprinter:
 
     def _stamp(self, path: Path) -> str:
         if path not in self._stamps:
-            # A folder that a reader names holds its files directly, or in a folder for each camera.
-            files = sorted([*path.glob("*"), *path.glob("*/*")]) if path.is_dir() else [path]
-            stats = [(file.name, file.stat()) for file in files if file.is_file()]
+            files = sorted(file for one in DEPTHS for file in path.glob(one)) if path.is_dir() else [path]
+            stats = [(str(file.relative_to(path)), file.stat()) for file in files if file.is_file()]
             facts = [(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats]
             self._stamps[path] = ascii((str(path.resolve()), facts))
         return self._stamps[path]

@@ -16,12 +16,14 @@ from support.scenes import Scene, child_env, contents, crossing, scene, scenes
 
 from egotsr_ros.core import OutputError, Segment
 from egotsr_ros.data.shards import ShardConfig, write_shards, writer
+from egotsr_ros.data.shards.fingerprint import Fingerprinter
 
 CONFIG = ShardConfig(workers=1, shard_megabytes=0.15)
 
 SCRIPT = """
 import sys
 from support.scenes import crossing, scene, scenes
+from egotsr_ros.data.shards.fingerprint import Fingerprinter
 from egotsr_ros.data.shards import ShardConfig, write_shards
 held = [scene(f"held {number}", crossing(moving=8), gate=sys.argv[2]) for number in range(2)]
 write_shards(scenes(4) + held, sys.argv[1], ShardConfig(workers=2))
@@ -131,6 +133,17 @@ def test_a_recording_that_changed_is_read_again(tmp_path, monkeypatch):
     recording.write_text("7")
     os.utime(recording, (1, 1))
     assert write_shards(episodes, tmp_path / "out", CONFIG).episodes("all")[0].first == 7
+
+
+@pytest.mark.parametrize("name", ["0.jpg", "wrist/0.jpg", "wrist/color/0.jpg"])
+def test_a_changed_picture_in_a_folder_of_frames_counts_as_a_changed_recording(tmp_path, name):
+    picture, episode = tmp_path / name, replace(scene("one"), reader=FileScene(tmp_path))
+    picture.parent.mkdir(parents=True, exist_ok=True)
+    picture.write_text("old")
+    before = Fingerprinter(CONFIG)(episode)
+    assert Fingerprinter(CONFIG)(episode) == before
+    picture.write_text("newer")
+    assert Fingerprinter(CONFIG)(episode) != before
 
 
 @contextmanager
