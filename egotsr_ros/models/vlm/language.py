@@ -48,7 +48,8 @@ class Language(nn.Module):
         """Return what `forward` would, from the prompt's cached keys and values."""
         answers: list[float] = []
         for pack, batch in self._passes(task, questions):
-            answers += self._odds(batch, pack.peek(self._rows(batch), self.decoder)).tolist()
+            hidden = pack.peek(self._branched(batch), self.decoder)
+            answers += self._odds(batch, hidden[-len(batch) :]).tolist()
         return answers
 
     @torch.no_grad()
@@ -93,6 +94,16 @@ class Language(nn.Module):
         return [
             Row(index, [*self.parts(one), self.spell(one[0].lead)]) for index, one in enumerate(questions)
         ]
+
+    def _branched(self, questions: Sequence[Asked]) -> list[Row]:
+        """Return a row for each distinct first picture, and then the questions, which branch off those."""
+        stems: dict[tuple[int, ...], Row] = {}
+        rows = []
+        for row in self._rows(questions):
+            start, rest = row.parts[:2], row.parts[2:]
+            stem = stems.setdefault(tuple(map(id, start)), Row(len(questions) + len(stems), start))
+            rows.append(Row(row.owner, rest, follows=stem.owner))
+        return [*stems.values(), *rows]
 
     def _passes(
         self, task: Task, questions: Sequence[Asked], written: int = 0

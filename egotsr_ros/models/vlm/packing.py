@@ -32,6 +32,8 @@ class Row(NamedTuple):
     parts: Sequence[Tensor]
     """Text as token ids, and each picture as tokens x width."""
     group: int = 0
+    follows: int = PROMPT
+    """An earlier row's owner, if this conversation branches off from that one's."""
 
 
 class Pack:
@@ -60,13 +62,14 @@ class Pack:
     def feed(self, rows: Sequence[Row], decoder: Decoder | None = None) -> Sequence[Tensor]:
         """Run the rows in one pass, and return the hidden states of each."""
         lengths = [sum(map(len, row.parts)) for row in rows]
-        fed = torch.tensor([(row.group, row.owner) for row in rows]).repeat_interleave(
+        fed = torch.tensor([(row.group, row.owner, row.follows) for row in rows]).repeat_interleave(
             torch.tensor(lengths), dim=0
         )
-        past, self._keys = len(self._keys), torch.cat([self._keys, fed])
+        past, self._keys = len(self._keys), torch.cat([self._keys, fed[:, :2]])
         tokens, extras = self._embed([part for row in rows for part in row.parts])
         group, owner = self._keys.T
-        visible = ((group == fed[:, :1]) & ((owner == PROMPT) | (owner == fed[:, 1:]))).tril(past)
+        related = (owner == PROMPT) | (owner == fed[:, 1:2]) | (owner == fed[:, 2:])
+        visible = ((group == fed[:, :1]) & related).tril(past)
         hiding = torch.finfo(tokens.dtype).min  # With minus infinity, torch 2.4 gives NaN for long packs.
         mask = torch.zeros(visible.shape, dtype=tokens.dtype).masked_fill(~visible, hiding)
         positions = torch.cat([self._positions(row) for row in rows], dim=1).to(tokens.device)
@@ -113,7 +116,7 @@ class Pack:
 
     def _positions(self, row: Row) -> Tensor:
         """Return time, row and column for each token. In text, the three are one."""
-        at = self._next.get((row.group, row.owner), self._next.get((row.group, PROMPT), 0))
+        at = self._next.get((row.group, row.owner), self._next.get((row.group, row.follows), 0))
         found = []
         for part in row.parts:
             count, steps = len(part), torch.arange(len(part))

@@ -56,6 +56,18 @@ def test_packed_and_cached_answers_equal_plain_ones(base, name):
     assert language.ask(Task("wave"), questions) != pytest.approx(expected, abs=1e-3)
 
 
+@pytest.mark.parametrize("name", STYLES)
+def test_questions_that_start_with_one_frame_share_its_tokens_and_keep_their_answers(base, name):
+    style, language, fed = STYLES[name], Language(base, STYLES[name]), []
+    live, *rungs = torch.randn(4, 3, 64, generator=torch.Generator().manual_seed(0))
+    questions = [(style.pair, pair) for rung in rungs for pair in ((live, rung), (rung, live))]
+    expected = [plainly(base, style, *question) for question in questions]
+    with base.language.norm.register_forward_hook(lambda _, __, hidden: fed.append(hidden.shape[1])):
+        assert language.ask(TASK, questions) == pytest.approx(expected, abs=1e-3)
+        language.ask(TASK, [(question, [one.clone() for one in pair]) for question, pair in questions])
+    assert fed[-1] - fed[-2] == 2 * (len(live) + len(language.spell(style.pair.pieces[0])))
+
+
 def test_a_control_token_in_an_instruction_stays_text(base):
     language = Language(base, PAPER)
     plain, typed = (len(language.opening(text)[1]) for text in ("a", f"a{CONTROL[1]}"))
