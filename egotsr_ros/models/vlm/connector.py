@@ -7,6 +7,8 @@ from torch.nn import functional
 WIDTH, NARROWEST = 48, 32
 GRID = (3, 4)
 DROPOUT = 0.1
+PLACELESS = 0.5
+"""The share of frames that train without the grid, so that an object is also known in a new place."""
 
 
 class Connector(nn.Module):
@@ -31,10 +33,12 @@ class Connector(nn.Module):
         channels = functional.dropout2d(reduced.to(self.basis).permute(0, 3, 1, 2), DROPOUT, self.training)
         hidden = functional.relu(self.entry(channels))
         hidden = hidden + self.context(hidden)
-        pooled = [hidden.amax((2, 3)), functional.adaptive_max_pool2d(hidden, GRID).flatten(1)]
-        summary: Tensor = self.narrow(
-            torch.cat([functional.layer_norm(one, one.shape[1:]) for one in pooled], dim=1)
+        anywhere, where = (
+            functional.layer_norm(one, one.shape[1:])
+            for one in (hidden.amax((2, 3)), functional.adaptive_max_pool2d(hidden, GRID).flatten(1))
         )
+        where = where * functional.dropout(torch.ones_like(where[:, :1]), PLACELESS, self.training)
+        summary: Tensor = self.narrow(torch.cat([anywhere, where], dim=1))
         return summary
 
     def forward(self, reduced: Tensor) -> Tensor:

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from egotsr_ros.evaluation.curves import spearman
+from egotsr_ros.training.endings import last_change
 from egotsr_ros.training.head.dataset import Demonstration
 from egotsr_ros.training.head.ridge import Ridge
-from egotsr_ros.training.takes import retreat, unfinished_by
+from egotsr_ros.training.takes import unfinished_by
 
 STAGES = 11
 CENTRES = torch.linspace(0, 1, STAGES)
@@ -93,17 +94,12 @@ def align(successes: Sequence[Demonstration]) -> list[Demonstration]:
 def end_early(demo: Demonstration) -> Demonstration:
     """Count an episode without subtasks as finished from the scene's last big change, not its last motion.
 
-    That change is the best split of its last seconds into two runs of like frames. Completion is stretched
-    to nearly 1 before it, or the curve would end in a jump that the tracker doubts.
+    Completion is stretched to nearly 1 before it, or the curve would end in a jump that the tracker doubts.
     """
-    record, frames = demo.take.record, np.array(demo.plain.frames)
-    tail = frames >= retreat(record)
-    frames, seen = frames[tail], demo.plain.descriptors[torch.from_numpy(tail)]
-    splits = range(1, int((frames <= record.last).sum()))
-    if record.subtasks or not splits:
+    record = demo.take.record
+    if (end := last_change(record, demo.plain.frames, demo.plain.descriptors.numpy())) is None:
         return demo
-    split = min(splits, key=lambda at: sum(_scatter(run) for run in seen.tensor_split([at])))
-    end, nearly = int(frames[split]), 1 - unfinished_by(record)
+    nearly = 1 - unfinished_by(record)
 
     def ending(completion: Tensor) -> Tensor:
         stretched = completion * nearly / completion[end].clamp(nearly / 2, nearly)
@@ -111,10 +107,6 @@ def end_early(demo: Demonstration) -> Demonstration:
 
     record = replace(record, completion=tuple(ending(torch.tensor(record.completion)).tolist()))
     return replace(demo, take=replace(demo.take, record=record), completion=ending(demo.completion))
-
-
-def _scatter(rows: Tensor) -> float:
-    return float((rows - rows.mean(0)).square().sum())
 
 
 def _labels(demo: Demonstration) -> Tensor:

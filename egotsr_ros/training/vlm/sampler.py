@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from egotsr_ros.core.task import task_key
 from egotsr_ros.data.shards import EpisodeRecord, ShardSet
 from egotsr_ros.data.shards.reasoning import Reasoning
 from egotsr_ros.models.prompt import STEP_SEPARATOR, reasoning
+from egotsr_ros.training.endings import completion_to_last_change
 from egotsr_ros.training.takes import unfinished_by
 from egotsr_ros.training.vlm.recipe import Recipe
 
@@ -69,6 +70,7 @@ class Sampler:
         self._recipe = recipe
         self._reasoning = Reasoning(shards.path)
         self._pairs = lru_cache(maxsize=1024)(shards.pairs)
+        self._completion = lru_cache(maxsize=1024)(partial(completion_to_last_change, shards))
 
     def draw(self, kind: str, rng: np.random.Generator, count: int = 0) -> list[Sample]:
         """Return one pass's samples, or `count` pairs. Pairs share a prompt, and come in both orders."""
@@ -137,7 +139,7 @@ class Sampler:
         if step < 0 and not yes and rng.random() < 0.4 and (ended := self._wrong_ending(record, rng)):
             frame = int(rng.integers(ended.last, len(ended.times)))
             return Sample("finished", task, (self._frame_id(ended, frame),), 1)
-        short = (1 if step < 0 else (step + 1) / count) - np.array(record.completion)
+        short = (1 if step < 0 else (step + 1) / count) - self._completion(record)
         margin = unfinished_by(record)
         near = not yes and rng.random() < 0.5
         frames = np.flatnonzero(

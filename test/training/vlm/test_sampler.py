@@ -3,9 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from support.scenes import scene
 from torch.nn import functional
 
-from egotsr_ros.data.shards import ShardSet
+from egotsr_ros.data.shards import ShardConfig, ShardSet, write_shards
 from egotsr_ros.models.vlm.packing import Pack, Row
 from egotsr_ros.training.vlm.frames import Frames
 from egotsr_ros.training.vlm.model import TrainingModel
@@ -34,6 +35,15 @@ def test_skeletons_can_be_left_out(block_shards):
     assert not any(
         one.task.subtasks for one in drawn(block_shards, "longtag", replace(Recipe(), skeletons=False))
     )
+
+
+def test_frames_in_which_the_robot_only_draws_back_count_as_finished(tmp_path):
+    positions = (*np.linspace(0, 0.5, 24).tolist(), *np.linspace(0.9, 1, 5).tolist())
+    shards = write_shards([scene("one", positions)], tmp_path / "s", ShardConfig(validation=0, test=0))
+    assert shards.episodes("train")[0].last > 25
+    asked = [one for one in drawn(shards.path, "tag") if one.question == "finished"]
+    yes, no = ([one.ids[0].frame for one in asked if one.label == label] for label in (0, 1))
+    assert min(yes) == 24 and 15 < max(no) < 22
 
 
 def test_two_processes_share_out_the_training_episodes(block_shards):
