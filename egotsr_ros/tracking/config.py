@@ -1,10 +1,13 @@
 """Every threshold of the tracker. A checkpoint saves one set for each task."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
+
+CURVES = ("patience_shares", "usual_missing", "hits", "hit_odds")
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,8 @@ class TrackerConfig:
     """The finished question's log-odds above which its answer is yes."""
     patience: float = 7.5
     """The seconds without a gain that make a stall."""
+    patience_shares: tuple[float, ...] = (1.0, 1.0)
+    """The share of `patience` that holds at evenly spaced completions from 0 to 1."""
     start_patience: float = 0.0
     """The seconds that the first gain may take, if that is more than `patience`."""
     still_patience: float = 0.0
@@ -35,6 +40,8 @@ class TrackerConfig:
     """A frame that lacks their endings' parts by more than this does not show the task finished."""
     hits: tuple[float, ...] = (0.0, 0.5)
     """How often completion was right to within `near`, at evenly spaced certainties from 0 to 1."""
+    hit_odds: tuple[float, ...] = (1.0, 1.0)
+    """What the odds of such a hit are multiplied by, at evenly spaced completions from 0 to 1."""
 
     # The filter.
     near: float = 0.1
@@ -83,16 +90,28 @@ class TrackerConfig:
     """How many of a frame's verdicts may contradict the rest, if that frame is to count toward `DONE`."""
 
     def __post_init__(self) -> None:
-        curves = self.hits, self.usual_missing
-        numbers = [value for name, value in vars(self).items() if name not in ("hits", "usual_missing")]
+        curves = [getattr(self, name) for name in CURVES]
+        numbers = [value for name, value in vars(self).items() if name not in CURVES]
         if min(map(len, curves)) < 2 or not all(map(math.isfinite, chain(numbers, *curves))):
             raise ValueError("the tracker's settings must be numbers, with two or more in each list")
         if min(self.seconds, self.patience, self.slowest, self.near, self.least_step) <= 0:
             raise ValueError("the tracker's seconds, patience, slowest, near and least_step must be above 0")
+        if min(*self.patience_shares, *self.hit_odds) <= 0:
+            raise ValueError("the tracker's patience_shares and hit_odds must be above 0")
 
-    def confidence(self, certainty: float) -> float:
-        """Return the chance that an estimate of which the filter is this certain is right."""
-        return float(np.interp(certainty, np.linspace(0, 1, len(self.hits)), self.hits))
+    def confidence(self, certainty: float, completion: float) -> float:
+        """Return the chance that this completion is right, when the filter is this certain of it."""
+        hit, factor = read_curve(self.hits, certainty), read_curve(self.hit_odds, completion)
+        return hit * factor / (hit * factor + 1 - hit)
+
+    def patience_at(self, completion: float) -> float:
+        """Return the seconds without a gain that make a stall, when the last gain came to this completion."""
+        return self.patience * read_curve(self.patience_shares, completion)
+
+
+def read_curve(values: Sequence[float], at: float) -> float:
+    """Interpolate between values that are evenly spaced from 0 to 1."""
+    return float(np.interp(at, np.linspace(0, 1, len(values)), values))
 
 
 @dataclass(frozen=True)
@@ -108,6 +127,7 @@ class Overrides:
     def apply(self, config: TrackerConfig) -> TrackerConfig:
         """Return `config` with these changes."""
         if self.patience:
-            config = replace(config, patience=self.patience, start_patience=0, still_patience=0, slowest=1)
+            config = replace(config, patience=self.patience, patience_shares=(1.0, 1.0))
+            config = replace(config, start_patience=0, still_patience=0, slowest=1)
         bar = config.finished_above + self.done_margin
         return replace(config, fall=self.fall or config.fall, finished_above=bar)

@@ -2,9 +2,7 @@
 
 import math
 
-import numpy as np
-
-from egotsr_ros.tracking.config import TrackerConfig
+from egotsr_ros.tracking.config import TrackerConfig, read_curve
 from egotsr_ros.tracking.evidence import chance
 
 LEAST = 0.45
@@ -23,8 +21,7 @@ class Familiarity:
 
     def update(self, elapsed: float, completion: float, missing: float) -> float:
         """Return the most confidence that a frame can have. `missing` is its evidence's."""
-        usual = self._config.usual_missing
-        more = missing - float(np.interp(completion, np.linspace(0, 1, len(usual)), usual))
+        more = missing - read_curve(self._config.usual_missing, completion)
         kept = math.exp(-elapsed / MEMORY)
         self.lack = more + kept * (self.lack - more) if math.isfinite(self.lack + more) else more
         return 1 - (1 - LEAST) * float(chance((self.lack - self._config.missing_above) / SCALE - 1))

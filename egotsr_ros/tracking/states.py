@@ -15,13 +15,13 @@ class Hold:
         self._seconds = seconds
         self._since: float | None = None
 
-    def update(self, time: float, condition: bool) -> bool:
-        """Take in one estimate's answer, and return whether it has now held long enough."""
+    def update(self, time: float, condition: bool, slowness: float = 1.0) -> bool:
+        """Take in one estimate's answer, and return whether it has now held `slowness` times as long."""
         if not condition:
             self._since = None
         elif self._since is None:
             self._since = time
-        return self._since is not None and time - self._since >= self._seconds
+        return self._since is not None and time - self._since >= self._seconds * slowness
 
 
 class Subtasks:
@@ -80,13 +80,15 @@ class States:
         """Return the state after a frame that may show the end, and is `still` for some seconds."""
         config, symptoms = self._config, self._symptoms
         symptoms.update(time, completion, consistency)
-        if self._finished.update(time, finishing):
+        if self._finished.update(time, finishing, symptoms.slowness or 1.0):
             self._ended = True
             return State.DONE
         if symptoms.fallen > config.fall:
             return State.REGRESSING
         if symptoms.started:
-            stalled = symptoms.waited > config.patience or 0 < config.still_patience < still
+            stalled = (
+                symptoms.waited > config.patience_at(symptoms.reached) or 0 < config.still_patience < still
+            )
             return State.STALLED if stalled and not finishing else State.ADVANCING
         starting = symptoms.waited < max(config.patience * config.slowest, config.start_patience)
         return State.STARTING if starting and not self._ended else State.STALLED

@@ -39,6 +39,10 @@ class Symptoms:
         """Whether there has been a gain."""
         self.waited = 0.0
         """Seconds since the last gain, at the demonstrations' pace. Before any, plain seconds."""
+        self.reached = 0.0
+        """The completion at the last gain."""
+        self.slowness: float | None = None
+        """How many times slower than the demonstrations the attempt runs, once that is known."""
         self.fallen = 0.0
         """How far completion has stayed below its recent height, for the last `fall_hold` seconds."""
         self._config, self._mark = config, Mark(config)
@@ -47,7 +51,7 @@ class Symptoms:
         self._last: float | None = None
         self._since: float | None = None
         self._first = (0.0, 0.0)
-        self._slowness = self._slowest = config.slowest
+        self._slowest = config.slowest
         self._window = config.patience * config.slowest
 
     def configure(self, config: TrackerConfig) -> None:
@@ -68,7 +72,8 @@ class Symptoms:
             self._gain(time, completion)
         self.waited = time - self._since
         if self.started:
-            self.waited *= (2 if drop > config.dip else 1) / min(self._slowness, config.slowest)
+            slowness = min(self.slowness or self._slowest, config.slowest)
+            self.waited *= (2 if drop > config.dip else 1) / slowness
 
     def _drop(self, time: float, completion: float, remember: bool) -> float:
         window = self._window
@@ -82,7 +87,7 @@ class Symptoms:
     def _gain(self, time: float, completion: float) -> None:
         if not self.started:
             self._first = time, completion
-        self.started, self._since = True, time
+        self.started, self._since, self.reached = True, time, completion
         if (gained := completion - self._first[1]) >= PACE_FROM:
             slowness = (time - self._first[0]) / (gained * self._config.seconds)
-            self._slowness = min(max(slowness, 1.0), self._slowest)
+            self.slowness = min(max(slowness, 1.0), self._slowest)

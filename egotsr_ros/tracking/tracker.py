@@ -96,7 +96,7 @@ class Tracker:
         familiarity = self._familiarity.update(elapsed, self._whole, usable[0].missing)
         consistency = fmean(view.consistency for view in usable)
         certainty = min(1.0, mass * consistency)
-        confidence = min(config.confidence(certainty * familiarity), familiarity)
+        confidence = min(config.confidence(certainty * familiarity, self._whole), familiarity)
         self._wide = surprised or certainty < config.widen_below
         if certainty < config.unsure_below:
             return self._unsure(confidence, "the judge's answers do not agree")

@@ -132,10 +132,12 @@ def alarms(validation: dict[str, Any], profiles: Sequence[Profile], readings: Se
             profile.config,
             sum(one.take.task == index and not one.take.failed for one in readings),
         )
+        least = config.patience * min(config.patience_shares)
+        waits = " to ".join(dict.fromkeys(f"{seconds:.1f}" for seconds in (least, config.patience)))
         said.append(
             f"{profile.task.instruction!r}: a frozen robot is noticed after "
             f"{min(config.still_patience or math.inf, config.patience):.1f} s, one that gets nowhere after "
-            f"{config.patience:.1f} s, and work being undone after about "
+            f"{waits} s, and work being undone after about "
             f"{config.fall * config.seconds + config.fall_hold:.1f} s."
         )
         if (more := runs_to_show(rate) - count) > 0:

@@ -6,9 +6,9 @@ from dataclasses import replace
 from statistics import median
 from typing import NamedTuple
 
-from egotsr_ros.core import EgotsrError, State
+from egotsr_ros.core import EgotsrError, ModelError, State
 from egotsr_ros.evaluation.curves import alarmed
-from egotsr_ros.models.card import Card
+from egotsr_ros.models.card import CARD_FILE, Card
 from egotsr_ros.models.judge import Profile
 from egotsr_ros.tracking import TrackerConfig
 from egotsr_ros.tracking.stillness import still_seconds
@@ -29,6 +29,11 @@ IDLE_START = 2.0
 PACE_EPISODES = 10
 SHARES = 4
 """There are four symptoms, and each may use up an equal share of the rate."""
+PHASES = tuple(tenth / 10 for tenth in range(11))
+PHASE_REACH = 0.15
+"""A phase's patience covers the pauses that begin within this much completion of it."""
+PHASE_SHARES = 3
+"""So many phases do not overlap. They divide the share that pauses have."""
 MOST_STRAYS = 0.2
 LOG_SPREAD = 0.25
 """How much the logarithm of a symptom is expected to differ between runs, before any are seen."""
@@ -41,6 +46,12 @@ class Worst(NamedTuple):
     waited: float = 0.0
     fallen: float = 0.0
     still: float = 0.0
+    waits: tuple[float, ...] = (0.0,) * len(PHASES)
+    """What `waited` is, for the gains around each of the `PHASES` alone."""
+
+    def worse(self, other: "Worst") -> "Worst":
+        """Return the worse of the two in each symptom."""
+        return Worst(*map(max, self[:-1], other[:-1]), tuple(map(max, self.waits, other.waits)))
 
 
 def choose_rate(rate: float | None, card: Card | None) -> float:
@@ -49,6 +60,8 @@ def choose_rate(rate: float | None, card: Card | None) -> float:
         rate = (
             (card.calibration if card else {}).get("validation", {}).get("false_alarms_asked", FALSE_ALARMS)
         )
+        if not isinstance(rate, int | float):
+            raise ModelError(f"the judge's {CARD_FILE} is damaged: false_alarms_asked is {rate!r}")
     if not LEAST_RATE <= rate <= MOST_RATE:
         raise EgotsrError(
             f"--false-alarms is a share from {LEAST_RATE} to {MOST_RATE}, such as 0.05 for 5%, not {rate:g}"
@@ -85,7 +98,7 @@ def fit_alarms(config: TrackerConfig, successes: Sequence[Reading], rate: float)
     if not falls:
         return config, 0
     config = replace(config, fall=_fit(config, [Worst(fallen=fall) for fall in falls], rate).fall)
-    runs = [Worst(*map(max, _worst(one, config, 1), _worst(one, config, SLOWEST))) for one in successes]
+    runs = [_worst(one, config, 1).worse(_worst(one, config, SLOWEST)) for one in successes]
     alarms = 0
     for index, one in enumerate(successes):
         blind = _fit(config, [*runs[:index], *runs[index + 1 :]] or runs, rate)
@@ -102,17 +115,20 @@ def _fit(config: TrackerConfig, runs: Sequence[Worst], rate: float) -> TrackerCo
     allowed = rate * (len(runs) + 1)
     usual = len(runs) - int(min(allowed + allowed**0.5, MOST_STRAYS * len(runs)))
 
-    def bound(values: Sequence[float], offset: float) -> float:
+    def bound(values: Sequence[float], offset: float, share: float = rate / SHARES) -> float:
         logs = sorted(math.log(value + offset) for value in values)
-        reach = upper_bound(logs[:usual], rate / SHARES, LOG_SPREAD)
+        reach = upper_bound(logs[:usual], share, LOG_SPREAD)
         logs = [*logs[:usual], *(one for one in logs[usual:] if one <= reach)]
-        return round(math.exp(upper_bound(logs, rate / SHARES, LOG_SPREAD)) - offset, 3)
+        return round(math.exp(upper_bound(logs, share, LOG_SPREAD)) - offset, 3)
 
-    start, waited, fallen, still = zip(*runs, strict=True)
+    start, waited, fallen, still, waits = zip(*runs, strict=True)
+    patience = max(bound(waited, 1.0), LEAST_PATIENCE)
+    phases = [bound(one, 1.0, rate / SHARES / PHASE_SHARES) for one in zip(*waits, strict=True)]
     return replace(
         config,
         start_patience=bound(start, 1.0),
-        patience=max(bound(waited, 1.0), LEAST_PATIENCE),
+        patience=patience,
+        patience_shares=tuple(round(min(max(one, LEAST_PATIENCE) / patience, 1), 3) for one in phases),
         still_patience=max(bound(still, 1.0), LEAST_PATIENCE),
         fall=min(max(bound(fallen, 0.1), LEAST_FALL), MOST_FALL),
     )
@@ -131,6 +147,8 @@ def _worst(reading: Reading, config: TrackerConfig, slowness: int) -> Worst:
         now = Worst(start=symptoms.waited, fallen=symptoms.fallen)
         if symptoms.started:
             still = slowness * reading.still[frame // slowness] if reading.still else 0.0
-            now = Worst(0.0, 0.0 if one.confirming else symptoms.waited, symptoms.fallen, still)
-        worst = Worst(*map(max, worst, now))
+            waited = 0.0 if one.confirming else symptoms.waited
+            waits = tuple(waited * (abs(symptoms.reached - phase) <= PHASE_REACH) for phase in PHASES)
+            now = Worst(0.0, waited, symptoms.fallen, still, waits)
+        worst = worst.worse(now)
     return worst

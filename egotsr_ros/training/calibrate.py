@@ -17,6 +17,7 @@ from egotsr_ros.tracking.familiarity import Familiarity
 from egotsr_ros.tracking.parts import MOST, STAGES
 from egotsr_ros.training.alarms import FALSE_ALARMS, fit_alarms
 from egotsr_ros.training.bounds import upper_bound
+from egotsr_ros.training.confidence import fit_confidence
 from egotsr_ros.training.readings import Reading
 from egotsr_ros.training.takes import FINISHED_FROM, retreat
 
@@ -34,9 +35,6 @@ FIRST_FRAMES = 3
 USUAL_FRAMES, LEAST_LACK = 0.9, 0.015
 """The share of good runs' frames that keep their confidence, and the least lack that costs any."""
 REPLACING_RUNS = 10
-KNOTS = 6
-PRIOR_FRAMES = 5
-"""With few frames near a certainty, confidence stays near that certainty."""
 
 
 def calibrate(
@@ -53,9 +51,7 @@ def calibrate(
         config, set_off = fit_alarms(fit_familiarity(config, successes), successes, false_alarms)
         configs.append(config)
         alarms += set_off
-    if any(not one.take.failed for one in readings):
-        hits = fit_confidence(readings, configs)
-        configs = [replace(config, hits=hits) for config in configs]
+    configs = fit_confidence(readings, configs)
     calibrated = [replace(one, config=config) for one, config in zip(profiles, configs, strict=True)]
     return calibrated, {
         "pairs": summarise([pair for one in readings for pair in one.pairs]),
@@ -120,23 +116,6 @@ def fit_familiarity(config: TrackerConfig, successes: Sequence[Reading]) -> Trac
 def _enough(runs: int, bar: float) -> bool:
     """Return whether so many runs may set a bar on parts. A few must not replace one that was measured."""
     return runs >= (REPLACING_RUNS if bar < MOST else 1)
-
-
-def fit_confidence(readings: Sequence[Reading], configs: Sequence[TrackerConfig]) -> tuple[float, ...]:
-    """Return how often the tracker was right at each certainty, never falling as that rises."""
-    found = []
-    for reading in readings:
-        config = replace(configs[reading.take.task], hits=(0.0, 1.0))
-        estimates = reading.follow(config)
-        errors = reading.errors(estimates)
-        found += [(e.confidence, error <= config.near) for e, error in zip(estimates, errors, strict=False)]
-    if not found:
-        return TrackerConfig.hits
-    certainty, right = np.transpose(found)
-    knots = np.linspace(0, 1, KNOTS)
-    weights = np.clip(1 - np.abs(knots[:, None] - certainty) * (KNOTS - 1), 0, None)
-    shares = (weights @ right + PRIOR_FRAMES * knots) / (weights.sum(1) + PRIOR_FRAMES)
-    return tuple(np.minimum.accumulate(shares[::-1])[::-1].round(3).tolist())
 
 
 def tally(readings: Sequence[Reading], configs: Sequence[TrackerConfig]) -> dict[str, Any]:

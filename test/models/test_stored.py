@@ -76,7 +76,7 @@ def test_an_earlier_version_gives_the_curve_that_it_gave(version, follow, frames
 def test_calibrating_a_version_2_judge_converts_it(tmp_path):
     folder, episode, _ = STORED[2]
     calibrate(episode, folder, tmp_path / "out", selection=Selection(task="put the toys in the bin"))
-    assert json.loads((tmp_path / "out" / "judge.json").read_text())["version"] == 4
+    assert json.loads((tmp_path / "out" / "judge.json").read_text())["version"] == 5
     monitor, before = Monitor.load(tmp_path / "out", "cpu"), json.loads((folder / "curve.json").read_text())
     curve = map(monitor.start(monitor.tasks[0]).update, open_episodes(episode)[0].frames(0.25))
     assert [one.completion for one in curve] == pytest.approx(before["completion"][::4], abs=0.04)

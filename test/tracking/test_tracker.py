@@ -220,6 +220,13 @@ def test_a_robot_that_has_been_slow_gets_more_patience(slowness, state):
     assert follow(truth, config=replace(CONFIG, slowest=2))[-1].state is state
 
 
+@pytest.mark.parametrize(("slowness", "frames"), [(1, 2), (3, 4)])
+def test_a_robot_that_has_been_slow_has_to_show_the_end_for_longer(slowness, frames):
+    truth = np.repeat(RISE[:-1], slowness).tolist() + [1.0] * 6
+    estimates = follow(truth, config=replace(CONFIG, slowest=2, hold=0.6))
+    assert sum(one.confirming for one in estimates) == frames
+
+
 @pytest.mark.parametrize(("frames", "named"), [(2, False), (6, True)])
 def test_a_fall_is_named_only_once_it_has_held(frames, named):
     estimates = follow(RISE[:20] + [0.4] * frames + RISE[20:], config=replace(CONFIG, fall_hold=1))

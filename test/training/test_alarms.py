@@ -6,7 +6,9 @@ from support.readings import CONFIG, STEADY, pausing, reading
 
 from egotsr_ros.core import EgotsrError, Task
 from egotsr_ros.evaluation.curves import alarmed
+from egotsr_ros.models.card import BackboneShape, Card
 from egotsr_ros.models.judge import Profile
+from egotsr_ros.tracking import Overrides
 from egotsr_ros.training import advice
 from egotsr_ros.training.alarms import LEAST_PATIENCE, SLOWEST, choose_rate, fit_alarms, late
 from egotsr_ros.training.bounds import upper_bound
@@ -55,6 +57,13 @@ def test_steady_runs_give_a_short_patience_that_catches_a_long_pause():
     assert config.patience == LEAST_PATIENCE and alarmed(pausing(9).follow(config))
 
 
+def test_a_pause_that_belongs_to_one_phase_is_a_stall_in_another():
+    config = fitted([pausing(8)] * 20)
+    later = reading([*STEADY[:9], *[0.8] * 8, *STEADY[9:]])
+    assert not alarmed(pausing(8).follow(config)) and alarmed(later.follow(config))
+    assert not alarmed(later.follow(Overrides(patience=config.patience * SLOWEST).apply(config)))
+
+
 def test_a_stricter_rate_and_fewer_runs_both_cost_delay():
     runs = [pausing(seconds) for seconds in (3, 4, 5)]
     assert fitted(runs * 4, 0.2).patience < fitted(runs * 4).patience < fitted(runs).patience
@@ -72,7 +81,7 @@ def test_the_summary_gives_the_rate_its_delay_and_what_a_stricter_one_takes(runs
     profiles, validation = calibrate([Profile(Task("push"), PACED, ())], readings, 0.1)
     rate, delay, more = advice.alarms(validation, profiles, readings)
     assert "10% of good runs" in rate and f"0 of {runs} (0%)" in rate
-    assert f"after {profiles[0].config.patience:.1f} s" in delay
+    assert f" {profiles[0].config.patience:.1f} s, and work" in delay
     assert more.endswith(ending) and ("late rather than wrong" in more) == (runs == 4)
 
 
@@ -80,6 +89,12 @@ def test_the_summary_gives_the_rate_its_delay_and_what_a_stricter_one_takes(runs
 def test_a_rate_that_is_no_small_share_is_refused(rate):
     with pytest.raises(EgotsrError, match=r"0\.05 for 5%"):
         choose_rate(rate, None)
+
+
+def test_a_stored_rate_that_is_no_number_is_named():
+    card = Card("head", "base", BackboneShape(), calibration={"validation": {"false_alarms_asked": "5%"}})
+    with pytest.raises(EgotsrError, match="damaged: false_alarms_asked"):
+        choose_rate(None, card)
 
 
 def test_one_stray_run_of_twenty_is_set_aside_unless_the_rate_forbids_it():

@@ -4,7 +4,7 @@ from support.readings import CONFIG, STEADY, reading
 from egotsr_ros.core import Outcome, Task
 from egotsr_ros.evaluation.curves import ended
 from egotsr_ros.training import advice
-from egotsr_ros.training.calibrate import fit_confidence, fit_done, tally
+from egotsr_ros.training.calibrate import fit_done, tally
 
 
 @pytest.mark.parametrize(
@@ -20,12 +20,6 @@ def test_successes_alone_refuse_an_ending_that_is_less_sure_or_lacks_their_parts
     usual = {"yes": 8, "lacks": -0.05}
     config = fit_done(CONFIG, [reading(**usual)] * 20)
     assert ended(reading(**usual | ending).follow(config)) == done
-
-
-def test_confidence_is_no_higher_than_the_share_of_hits():
-    hits = fit_confidence([reading([0.5] * 400, [0.5, 0.55, 0.8, 0.3] * 100, spread=0.01)], [CONFIG])
-    assert hits[-1] == pytest.approx(0.5, abs=0.01) and list(hits) == sorted(hits)
-    assert fit_confidence([], []) == (0, 0.5)
 
 
 def test_the_user_is_told_of_a_failure_that_passed_as_done():

@@ -84,16 +84,22 @@ def heads_graph(members: Sequence[Mapping[str, Any]]) -> bytes:
         found = op("Conv", values, own[f"{name}.weight"], own[f"{name}.bias"], **options)
         return _gelu(op, op("Max", found, float(LOWEST_INPUT)))
 
+    def strongest(own: Mapping[str, Any], name: str, hidden: str) -> str:
+        signs = op("Conv", hidden, own[f"{name}.weight"][..., None, None], own[f"{name}.bias"])
+        signs = op("Reshape", signs, [0, 1, len(own[f"{name}.bias"]), -1])
+        top = op("ReduceMax", signs, axes=[3])
+        total = op("ReduceSum", op("Exp", op("Max", op("Sub", signs, top), -float(FAINTEST_SIGN))), [3])
+        return op("Add", op("Log", total), top)
+
     for own in members:
         hidden = convolve(own, "entry", planes)
         for index, gap in enumerate(DILATIONS):
             context = convolve(own, f"context.{index}", hidden, pads=[gap] * 4, dilations=[gap] * 2)
             hidden = op("Add", hidden, context)
-        signs = op("Conv", hidden, own["signs.weight"][..., None, None], own["signs.bias"])
-        signs = op("Reshape", signs, [0, 1, len(own["signs.bias"]), -1])
-        top = op("ReduceMax", signs, axes=[3])
-        total = op("ReduceSum", op("Exp", op("Max", op("Sub", signs, top), -float(FAINTEST_SIGN))), [3])
-        answers.append(op("Neg", op("Add", op("Log", total), top)))
+        odds = op("Neg", strongest(own, "signs", hidden))
+        if "confirmations.bias" in own:  # From format version 5 on.
+            odds = op("Min", odds, strongest(own, "confirmations", hidden))
+        answers.append(odds)
     return op.serialize({op("Concat", *answers, axis=1): ["frames", len(members), "odds", 1]})
 
 

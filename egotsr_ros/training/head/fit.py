@@ -107,8 +107,10 @@ def fit_head(
         drawn = torch.cat([torch.randint(len(patches), (BATCH,), generator=rng), ends])
         batch = torch.stack([patches[index] for index in drawn.tolist()]).float()
         kept = torch.rand(len(drawn), 1, 1, batch.shape[3], generator=rng) >= DROPOUT
-        odds = head(batch.mul_(kept / (1 - DROPOUT))).cpu()
-        loss = functional.binary_cross_entropy_with_logits(odds, targets[drawn], weights[drawn])
+        odds = head.both(batch.mul_(kept / (1 - DROPOUT))).cpu()
+        loss = functional.binary_cross_entropy_with_logits(
+            odds, targets[drawn].expand_as(odds), weights[drawn]
+        )
         if not loss.isfinite():
             raise ModelError("training diverged: try another --seed")
         optimizer.param_groups[0]["lr"] = RATE * min(step / 100, 1, 1.3 * (1 - share))

@@ -1,14 +1,22 @@
 """A head in torch, to be trained. `models.head.graphs` runs the same network on ONNX Runtime."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from egotsr_ros.models.head.graphs import DILATIONS, FAINTEST_SIGN, LOWEST_INPUT
 from egotsr_ros.tracking.levels import LEVELS
 
+CERTAIN = 100.0
+"""In log-odds."""
+
 
 class Head(nn.Module):
-    """One patch is enough to deny a level: a toy left on the table outweighs all that looks finished."""
+    """A level is passed when no patch denies it, and some patch confirms it.
+
+    So a toy left on the table outweighs all that looks finished, and a scene in which the head recognises
+    nothing does not count as finished.
+    """
 
     def __init__(self, channels: int, tasks: int, width: int) -> None:
         super().__init__()
@@ -17,21 +25,37 @@ class Head(nn.Module):
             nn.Conv2d(width, width, 3, padding=gap, dilation=gap) for gap in DILATIONS
         )
         self.signs = nn.Linear(width, tasks * (len(LEVELS) + 1))
-        nn.init.constant_(self.signs.bias, -5)
+        self.confirmations = nn.Linear(width, tasks * (len(LEVELS) + 1))
+        for layer in (self.signs, self.confirmations):
+            nn.init.constant_(layer.bias, -5)
 
     def forward(self, reduced: Tensor) -> Tensor:
         """Return frames x tasks x the log-odds that each level is passed, and then that the task is over."""
+        return self.both(reduced).amin(0)
+
+    @torch.no_grad()
+    def waive_confirmation(self, task: int) -> None:
+        """Leave this task's levels to the denials alone."""
+        rows = slice(task * (len(LEVELS) + 1), (task + 1) * (len(LEVELS) + 1))
+        self.confirmations.weight[rows], self.confirmations.bias[rows] = 0, CERTAIN
+
+    def both(self, reduced: Tensor) -> Tensor:
+        """Return those log-odds by the denials alone, and by the confirmations. Each learns on its own."""
         hidden = _gelu(self.entry(reduced.to(self.entry.weight).permute(0, 3, 1, 2)))
         for layer in self.context:
             hidden = hidden + _gelu(layer(hidden))
-        signs: Tensor = self.signs(hidden.permute(0, 2, 3, 1).flatten(1, 2))
-        denials: Tensor = signs.clamp(min=signs.detach().amax(1, keepdim=True) - FAINTEST_SIGN).logsumexp(1)
-        return -denials.reshape(len(denials), -1, len(LEVELS) + 1)
+        patches = hidden.permute(0, 2, 3, 1).flatten(1, 2)
+        odds = torch.stack([-_strongest(self.signs(patches)), _strongest(self.confirmations(patches))])
+        return odds.reshape(*odds.shape[:2], -1, len(LEVELS) + 1)
 
 
 def width_for(tasks: int) -> int:
     """Return how many channels a new head of this many tasks has inside."""
     return min(24 + 8 * tasks, 48)
+
+
+def _strongest(signs: Tensor) -> Tensor:
+    return signs.clamp(min=signs.detach().amax(1, keepdim=True) - FAINTEST_SIGN).logsumexp(1)
 
 
 def _gelu(values: Tensor) -> Tensor:

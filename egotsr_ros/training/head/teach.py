@@ -24,6 +24,8 @@ from egotsr_ros.training.readings import Examiner, Reading, read_takes
 from egotsr_ros.training.takes import Take
 
 FOLDS = 3
+CONFIRMING_EPISODES = 2
+"""What confirms a level in a single demonstration is too often absent from the next good run."""
 ENCODING, TRAINING = 0.45, 0.8
 """The share of the time by which each has to be over."""
 MAX_SUCCESSES, MAX_FAILURES = 40, 10
@@ -86,6 +88,10 @@ def teach_head(
         torch.manual_seed(seed)
         networks = [Head(basis.shape[1], len(tasks), width_for(len(tasks))).to(device) for _ in lessons]
     taken = fit_heads(networks, lessons, len(tasks), trained_by, steps, seed)
+    for index in range(len(tasks)):
+        if len({demo.take.name for demo in _successes(demos, index)}) < CONFIRMING_EPISODES:
+            for network in networks:
+                network.waive_confirmation(index)
     members = [to_arrays(network.state_dict()) for network in networks]
     heads, leading = Heads(basis, members), {demo.take.name: demo for demo in kept if not demo.take.camera}
     profiles = [_profile(task, _successes(demos, index)) for index, task in enumerate(tasks)]

@@ -1,5 +1,7 @@
 """Frames of patches in which a toy is one marked patch: on the table, or in the bin."""
 
+from copy import deepcopy
+
 import pytest
 import torch
 from support.takes import take
@@ -23,7 +25,9 @@ def frames(*states):
     return patches
 
 
-def test_a_toy_left_out_holds_completion_back_though_only_successes_were_taught():
+@pytest.fixture(scope="module")
+def taught():
+    """A head that knows only successes, and its basis."""
     torch.manual_seed(0)
     steps = [[toy < done for toy in range(TOYS)] for done in range(TOYS + 1)] * 40
     patches = frames(*steps)
@@ -36,10 +40,22 @@ def test_a_toy_left_out_holds_completion_back_though_only_successes_were_taught(
         iter(torch.linspace(0, 0.995, 200).tolist()),
         torch.default_generator,
     )
-    with torch.no_grad():
-        odds = head(frames([1, 1, 1], [1, 1, 0], [1, 0, 1], [0, 1, 1]) @ basis)[:, 0].numpy()
+    return head.requires_grad_(False), basis
+
+
+def test_a_toy_left_out_holds_completion_back_though_only_successes_were_taught(taught):
+    head, basis = taught
+    odds = head(frames([1, 1, 1], [1, 1, 0], [1, 0, 1], [0, 1, 1]) @ basis)[:, 0].numpy()
     assert completion(odds).tolist() == pytest.approx([1, 2 / 3, 1 / 3, 0], abs=0.1)
     assert (odds[:, -1] > 0).tolist() == [True, False, False, False]
+
+
+def test_an_empty_table_is_not_finished_unless_confirmation_is_waived(taught):
+    head, empty = deepcopy(taught[0]), frames([]) @ taught[1]
+    odds = head(empty)[0, 0].numpy()
+    assert completion(odds) < 0.1 and odds[-1] < 0
+    head.waive_confirmation(0)
+    assert head(empty)[0, 0, -1] > 0
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,51 @@
+"""Fits `confidence` to how often the tracker was right, by its certainty and by the phase of the task."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from egotsr_ros.tracking import TrackerConfig
+from egotsr_ros.training.readings import Reading
+
+CERTAINTIES, COMPLETIONS = np.linspace(0, 1, 6), np.linspace(0, 1, 11)
+PRIOR_FRAMES = 5
+"""With few frames near a certainty, confidence stays near that certainty."""
+MOST_ODDS = 3.0
+"""The most that a phase changes the odds by. Successes alone would make the end look beyond all doubt."""
+
+Floats = NDArray[np.float64]
+
+
+def fit_confidence(readings: Sequence[Reading], configs: Sequence[TrackerConfig]) -> list[TrackerConfig]:
+    """Return each task's config with the `hits` of all tasks' successes, and the `hit_odds` of its own."""
+    found = []
+    for reading in readings:
+        config = replace(configs[reading.take.task], hits=(0.0, 1.0), hit_odds=(1.0, 1.0))
+        estimates = reading.follow(config)
+        for one, error in zip(estimates, reading.errors(estimates), strict=False):
+            found.append((reading.take.task, one.confidence, one.completion, error <= config.near))
+    if not found:
+        return list(configs)
+    tasks, certainty, completion, right = np.transpose(found)
+    weights = _weights(CERTAINTIES, certainty)
+    shares = (weights @ right + PRIOR_FRAMES * CERTAINTIES) / (weights.sum(1) + PRIOR_FRAMES)
+    hits = np.minimum.accumulate(shares[::-1])[::-1]
+    expected, phases = np.interp(certainty, CERTAINTIES, hits), _weights(COMPLETIONS, completion)
+    fitted = []
+    for task, config in enumerate(configs):
+        own = phases * (tasks == task)
+        odds = (_odds(own, right) / _odds(own, expected)).clip(1 / MOST_ODDS, MOST_ODDS)
+        odds_by_phase = tuple(odds.round(2).tolist()) if own.any() else config.hit_odds
+        fitted.append(replace(config, hits=tuple(hits.round(3).tolist()), hit_odds=odds_by_phase))
+    return fitted
+
+
+def _weights(knots: Floats, values: Floats) -> Floats:
+    """Return knots x values: each value is shared between the two knots around it."""
+    return np.clip(1 - np.abs(knots[:, None] - values) * (len(knots) - 1), 0, None)
+
+
+def _odds(weights: Floats, hits: Floats) -> Floats:
+    return np.asarray((weights @ hits + PRIOR_FRAMES / 2) / (weights @ (1 - hits) + PRIOR_FRAMES / 2))
