@@ -16,7 +16,7 @@ from egotsr_ros.data.sources import Selection, open_episodes
 from egotsr_ros.workflows.labelling import describer
 
 EPISODES = {
-    "cr5-banana": ("0-23", "24-29"),
+    "cr5-banana": ("0-23", "24-59"),
     "g1-can": ("10-14,16-18,20-33", "34-39"),  # 15 and 19 run backwards.
     "piper-toys": ("0-3,6-7", "4-5,8-9"),
     "so101-cloth": ("0-7", "8-9"),
