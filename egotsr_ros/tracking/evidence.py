@@ -55,6 +55,10 @@ class Source(Protocol):
         """Return each camera's evidence. `near` is the last completion, unless that is in doubt."""
         ...
 
+    def skim(self, frames: Sequence[Encoded], near: float | None) -> list[Evidence]:
+        """Do what `read` does, so soon after it that what is costly and changes slowly may be reused."""
+        return self.read(frames, near)
+
     def restart(self) -> None:
         """Forget all earlier frames, if it keeps any."""
         return

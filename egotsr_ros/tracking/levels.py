@@ -51,14 +51,20 @@ class HeadEvidence(Source):
 
     def __init__(self, judge: Judge, task: int, scenes: Scenes, parts: Parts | None = None) -> None:
         self._judge, self._task, self._scenes, self._parts = judge, task, scenes, parts
+        self._lacks: dict[int, dict[int, float]] = {}
+        """By camera and stage, since the last `read`."""
 
     def encode(self, images: Sequence[Image]) -> list[Encoded]:
         return self._judge.encode(images)
 
     def read(self, frames: Sequence[Encoded], near: float | None) -> list[Evidence]:
-        return [self._read(frame) for frame in frames]
+        self._lacks = {}
+        return self.skim(frames, near)
 
-    def _read(self, frame: Encoded) -> Evidence:
+    def skim(self, frames: Sequence[Encoded], near: float | None) -> list[Evidence]:
+        return [self._read(frame, self._lacks.setdefault(camera, {})) for camera, frame in enumerate(frames)]
+
+    def _read(self, frame: Encoded, missing: dict[int, float]) -> Evidence:
         if frame.blank or not self._scenes.knows(frame.descriptor):
             return Evidence(problem=STRANGE)
         scores: Scores = frame.values
@@ -71,7 +77,7 @@ class HeadEvidence(Source):
         spread = float(np.mean(passed * (1 - passed)))
         nearby = range(max(stage - 1, 0), min(stage + 1, STAGES) + 1)
         asked = {*nearby, STAGES} if reading > LATE else nearby
-        missing = {one: self._parts.missing(scores.patches, one) for one in asked}
+        missing |= {one: self._parts.missing(scores.patches, one) for one in asked if one not in missing}
         return replace(
             evidence,
             consistency=LEAST_CONSISTENCY + (1 - LEAST_CONSISTENCY) / (1 + (spread / TORN) ** 2),

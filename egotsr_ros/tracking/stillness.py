@@ -7,7 +7,7 @@ from egotsr_ros.core import Image
 from egotsr_ros.data.shards.motion import Thumbnail, has_moved, thumbnail
 
 PERIOD = 0.09
-"""Seconds. A faster camera's frames are not all looked at, since a stall takes seconds."""
+"""Seconds. A faster camera's frames are not all looked at in full, since a stall and `DONE` take longer."""
 
 
 class Stillness:

@@ -13,7 +13,7 @@ from egotsr_ros.tracking.evidence import Evidence, Source
 from egotsr_ros.tracking.familiarity import LEAST, Familiarity
 from egotsr_ros.tracking.pace import Pace
 from egotsr_ros.tracking.states import Hold, States, Subtasks
-from egotsr_ros.tracking.stillness import Stillness
+from egotsr_ros.tracking.stillness import PERIOD, Stillness
 
 LACKING = "the task looks over, but something that the demonstrations' endings show is not in view"
 LACKING_SECONDS = 1.0
@@ -31,6 +31,8 @@ class Tracker:
     _whole: float
     """Completion of the whole task, whatever the goal."""
     _wide: bool
+    _read_at: float
+    """The time of the last frame that was read in full."""
 
     def __init__(
         self,
@@ -84,7 +86,10 @@ class Tracker:
         if time < self._time:
             self._restart()
         elapsed = time - self._time if math.isfinite(self._time) else 0.0
-        views = self._source.read(frames, None if self._wide or elapsed > config.widen_after else self._whole)
+        if time - self._read_at >= PERIOD:
+            self._read_at = time
+        read = self._source.read if self._read_at == time else self._source.skim
+        views = read(frames, None if self._wide or elapsed > config.widen_after else self._whole)
         self._time, lead = time, views[0]
         self.views = usable = [view for view in views if not view.problem]
         if not usable:
@@ -193,6 +198,7 @@ class Tracker:
         self._states.configure(self._config)
         self._subtasks = Subtasks(len(self._names), self._config)
         self._time, self._whole, self._wide = -math.inf, 0.0, True
+        self._read_at = -math.inf
 
     def _unsure(self, confidence: float, status: str, confirming: bool = False) -> Progress:
         self._states.doubt(self._time)

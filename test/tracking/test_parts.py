@@ -1,7 +1,13 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
+from egotsr_ros.core import State
+from egotsr_ros.tracking import Tracker, TrackerConfig
+from egotsr_ros.tracking.levels import LEVELS, HeadEvidence, Scores
 from egotsr_ros.tracking.parts import STAGES, Parts
+from egotsr_ros.tracking.scenes import Scenes
 
 TABLE, ARM, PEG_IN_CUP, PEG_ON_TABLE, MUG = np.eye(5, dtype=np.float32)
 ENDING = Parts(
@@ -29,3 +35,18 @@ def test_one_example_that_does_not_show_the_object_lets_nothing_pass():
     vectors = np.array([[PEG_IN_CUP] * 3] * 7 + [[TABLE] * 3])
     parts = Parts(vectors, np.zeros((8, 3)), np.ones((8, 3)), np.full(8, STAGES))
     assert parts.missing(np.array([TABLE, PEG_ON_TABLE]), STAGES) == 1
+
+
+@pytest.mark.parametrize("hz", [10, 30, 100])
+def test_parts_are_checked_about_ten_times_a_second_however_fast_the_camera(hz):
+    stages = []
+    parts = SimpleNamespace(missing=lambda seen, stage: stages.append(stage) or ENDING.missing(seen, STAGES))
+    source = HeadEvidence(None, 0, Scenes(np.zeros((1, 1)), 1), parts)
+    tracker, states = Tracker(source, TrackerConfig(seconds=10, missing_at_end_above=0.5)), []
+    for index in range(2 * hz):
+        seen = np.array([TABLE, PEG_IN_CUP if index < hz else PEG_ON_TABLE])
+        scores = Scores(np.full((1, 1, len(LEVELS) + 1), 9.0), seen)
+        frame = SimpleNamespace(values=scores, descriptor=np.zeros(1), blank=False)
+        states.append(tracker.follow(index / hz, [frame]).state)
+    assert stages.count(STAGES) == pytest.approx(20, abs=3)
+    assert states[hz - 1] is State.DONE and State.DONE not in states[hz + hz // 10 :]
