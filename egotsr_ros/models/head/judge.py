@@ -1,4 +1,4 @@
-"""Progress head: scores each patch against 20 completion levels. The lowest score decides each level."""
+"""Progress head: scores each patch against 20 completion levels, which it can deny or confirm."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -7,9 +7,6 @@ from torch.nn import functional
 from egotsr_ros.models.head.graphs import DILATIONS, FAINTEST_SIGN, LOWEST_INPUT
 from egotsr_ros.tracking.levels import LEVELS
 
-CERTAIN = 100.0
-"""In log-odds."""
-
 
 class Head(nn.Module):
     """A level is passed when no patch denies it, and some patch confirms it.
@@ -34,10 +31,9 @@ class Head(nn.Module):
         return self.both(reduced).amin(0)
 
     @torch.no_grad()
-    def waive_confirmation(self, task: int) -> None:
-        """Leave this task's levels to the denials alone."""
-        rows = slice(task * (len(LEVELS) + 1), (task + 1) * (len(LEVELS) + 1))
-        self.confirmations.weight[rows], self.confirmations.bias[rows] = 0, CERTAIN
+    def relax_confirmation(self, task: int, log_odds: float) -> None:
+        """Let this task's levels pass on confirmations that are weaker by so much."""
+        self.confirmations.bias.view(-1, len(LEVELS) + 1)[task] += log_odds
 
     def both(self, reduced: Tensor) -> Tensor:
         """Return those log-odds by the denials alone, and by the confirmations. Each learns on its own."""

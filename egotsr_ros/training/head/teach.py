@@ -24,8 +24,11 @@ from egotsr_ros.training.readings import Examiner, Reading, read_takes
 from egotsr_ros.training.takes import Take
 
 FOLDS = 3
-CONFIRMING_EPISODES = 2
-"""What confirms a level in a single demonstration is too often absent from the next good run."""
+RELAXED, WAIVED = 2.0, 100.0
+"""Log-odds added to the confirmations, which are noisier than the denials and should only veto.
+
+They are waived for a single demonstration: what confirms a level there is too often absent from the next run.
+"""
 ENCODING, TRAINING = 0.45, 0.8
 """The share of the time by which each has to be over."""
 MAX_SUCCESSES, MAX_FAILURES = 40, 10
@@ -89,9 +92,9 @@ def teach_head(
         networks = [Head(basis.shape[1], len(tasks), width_for(len(tasks))).to(device) for _ in lessons]
     taken = fit_heads(networks, lessons, len(tasks), trained_by, steps, seed)
     for index in range(len(tasks)):
-        if len({demo.take.name for demo in _successes(demos, index)}) < CONFIRMING_EPISODES:
-            for network in networks:
-                network.waive_confirmation(index)
+        several = len({demo.take.name for demo in _successes(demos, index)}) > 1
+        for network in networks:
+            network.relax_confirmation(index, RELAXED if several else WAIVED)
     members = [to_arrays(network.state_dict()) for network in networks]
     heads, leading = Heads(basis, members), {demo.take.name: demo for demo in kept if not demo.take.camera}
     profiles = [_profile(task, _successes(demos, index)) for index, task in enumerate(tasks)]

@@ -11,6 +11,7 @@ from egotsr_ros.tracking.levels import completion
 from egotsr_ros.training.head.dataset import Demonstration, Views
 from egotsr_ros.training.head.fit import ceilings, fit_head
 from egotsr_ros.training.head.network import Head
+from egotsr_ros.training.head.teach import RELAXED, WAIVED
 
 TOYS = 3
 
@@ -52,9 +53,10 @@ def test_a_toy_left_out_holds_completion_back_though_only_successes_were_taught(
 
 def test_an_empty_table_is_not_finished_unless_confirmation_is_waived(taught):
     head, empty = deepcopy(taught[0]), frames([]) @ taught[1]
+    head.relax_confirmation(0, RELAXED)
     odds = head(empty)[0, 0].numpy()
     assert completion(odds) < 0.1 and odds[-1] < 0
-    head.waive_confirmation(0)
+    head.relax_confirmation(0, WAIVED)
     assert head(empty)[0, 0, -1] > 0
 
 
