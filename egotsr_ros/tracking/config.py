@@ -3,11 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from numbers import Real
 
 import numpy as np
 
 CURVES = ("patience_shares", "usual_missing", "hits", "hit_odds")
+POSITIVE = ("seconds", "patience", "patience_shares", "slowest", "hit_odds", "near", "least_step")
+SHARES = ("patience_shares", "hits")
 
 
 @dataclass(frozen=True)
@@ -90,14 +92,16 @@ class TrackerConfig:
     """How many of a frame's verdicts may contradict the rest, if that frame is to count toward `DONE`."""
 
     def __post_init__(self) -> None:
-        curves = [getattr(self, name) for name in CURVES]
-        numbers = [value for name, value in vars(self).items() if name not in CURVES]
-        if min(map(len, curves)) < 2 or not all(map(math.isfinite, chain(numbers, *curves))):
-            raise ValueError("the tracker's settings must be numbers, with two or more in each list")
-        if min(self.seconds, self.patience, self.slowest, self.near, self.least_step) <= 0:
-            raise ValueError("the tracker's seconds, patience, slowest, near and least_step must be above 0")
-        if min(*self.patience_shares, *self.hit_odds) <= 0:
-            raise ValueError("the tracker's patience_shares and hit_odds must be above 0")
+        for name, value in vars(self).items():
+            if name in CURVES and not (isinstance(value, Sequence) and len(value) >= 2):
+                raise ValueError(f"the tracker's {name} must be a list of two or more numbers")
+            for one in value if name in CURVES else [value]:
+                if not (isinstance(one, Real) and math.isfinite(one)):
+                    raise ValueError(f"the tracker's {name} holds {one!r}, which is no number")
+                if name in POSITIVE and float(one) <= 0:
+                    raise ValueError(f"the tracker's {name} must be above 0")
+                if name in SHARES and not 0 <= float(one) <= 1:
+                    raise ValueError(f"the tracker's {name} are shares, from 0 to 1")
 
     def confidence(self, certainty: float, completion: float) -> float:
         """Return the chance that this completion is right, when the filter is this certain of it."""
@@ -119,7 +123,7 @@ class Overrides:
     """A user's changes to a task's thresholds. 0 leaves one as it was calibrated."""
 
     patience: float = 0.0
-    """Stands for all of the calibrated times, whatever the attempt's pace."""
+    """Stands for all of the calibrated times to a stall, whatever the attempt's pace."""
     fall: float = 0.0
     done_margin: float = 0.0
     """Is added to `finished_above`."""

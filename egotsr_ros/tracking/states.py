@@ -4,7 +4,7 @@ from egotsr_ros.core import State
 from egotsr_ros.tracking.config import TrackerConfig
 from egotsr_ros.tracking.symptoms import Symptoms
 
-LINGER = (0.5, 1.0)
+LINGER = (0.5, 1.0, 1.5, 2.0)
 """An episode stops at the task's end, where a camera would show it for these further seconds."""
 
 

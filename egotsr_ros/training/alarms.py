@@ -51,7 +51,8 @@ class Worst(NamedTuple):
 
     def worse(self, other: "Worst") -> "Worst":
         """Return the worse of the two in each symptom."""
-        return Worst(*map(max, self[:-1], other[:-1]), tuple(map(max, self.waits, other.waits)))
+        start, waited, fallen, still = map(max, self[:-1], other[:-1])
+        return Worst(start, waited, fallen, still, tuple(map(max, self.waits, other.waits)))
 
 
 def choose_rate(rate: float | None, card: Card | None) -> float:

@@ -36,7 +36,7 @@ def fit_confidence(readings: Sequence[Reading], configs: Sequence[TrackerConfig]
     fitted = []
     for task, config in enumerate(configs):
         own = phases * (tasks == task)
-        odds = (_odds(own, right) / _odds(own, expected)).clip(1 / MOST_ODDS, MOST_ODDS)
+        odds = (_odds(own, right) / _odds(own, np.asarray(expected))).clip(1 / MOST_ODDS, MOST_ODDS)
         odds_by_phase = tuple(odds.round(2).tolist()) if own.any() else config.hit_odds
         fitted.append(replace(config, hits=tuple(hits.round(3).tolist()), hit_odds=odds_by_phase))
     return fitted
@@ -44,7 +44,7 @@ def fit_confidence(readings: Sequence[Reading], configs: Sequence[TrackerConfig]
 
 def _weights(knots: Floats, values: Floats) -> Floats:
     """Return knots x values: each value is shared between the two knots around it."""
-    return np.clip(1 - np.abs(knots[:, None] - values) * (len(knots) - 1), 0, None)
+    return np.asarray(np.clip(1 - np.abs(knots[:, None] - values) * (len(knots) - 1), 0, None))
 
 
 def _odds(weights: Floats, hits: Floats) -> Floats:

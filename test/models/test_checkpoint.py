@@ -42,6 +42,24 @@ def test_a_bad_card_is_named(tmp_path, text, message):
         read_card(tmp_path / "judge")
 
 
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *(("patience_shares", one) for one in (1, None, [1], ["0.5", "1"], [50, 100], [0, 1])),
+        *(("patience", one) for one in ("5", None, [1, 2], 0, float("nan"))),
+        ("hits", [0, 2]),
+        ("hit_odds", [-1, 1]),
+    ],
+)
+def test_a_threshold_that_was_edited_wrongly_is_named(tmp_path, name, value):
+    card = json.loads((DEMO_JUDGE / CARD_FILE).read_text())
+    card["entries"][0]["config"][name] = value
+    (tmp_path / CARD_FILE).write_text(json.dumps(card))
+    (tmp_path / WEIGHTS_FILE).touch()
+    with pytest.raises(ModelError, match=f"the tracker's {name} "):
+        read_card(tmp_path)
+
+
 def test_weights_cut_short_are_named(tmp_path):
     folder = shutil.copytree(DEMO_JUDGE, tmp_path / "judge")
     (folder / WEIGHTS_FILE).write_bytes((DEMO_JUDGE / WEIGHTS_FILE).read_bytes()[:100_000])

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from support.readings import CONFIG, STEADY, reading
 
@@ -20,6 +22,12 @@ def test_successes_alone_refuse_an_ending_that_is_less_sure_or_lacks_their_parts
     usual = {"yes": 8, "lacks": -0.05}
     config = fit_done(CONFIG, [reading(**usual)] * 20)
     assert ended(reading(**usual | ending).follow(config)) == done
+
+
+def test_a_slow_run_that_stops_right_at_its_outcome_is_held_long_enough_for_done():
+    run = reading([*(step / 100 for step in range(0, 72, 2)), 1.0])
+    estimates = run.follow(replace(CONFIG, slowest=2, pace=0.3))
+    assert estimates[len(run.evidence) - 1].completion < CONFIG.done_from and ended(estimates)
 
 
 def test_the_user_is_told_of_a_failure_that_passed_as_done():

@@ -23,7 +23,6 @@ CONFIG = ShardConfig(workers=1, shard_megabytes=0.15)
 SCRIPT = """
 import sys
 from support.scenes import crossing, scene, scenes
-from egotsr_ros.data.shards.fingerprint import Fingerprinter
 from egotsr_ros.data.shards import ShardConfig, write_shards
 held = [scene(f"held {number}", crossing(moving=8), gate=sys.argv[2]) for number in range(2)]
 write_shards(scenes(4) + held, sys.argv[1], ShardConfig(workers=2))
