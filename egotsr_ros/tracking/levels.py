@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from egotsr_ros.core import Answers, Encoded, Image, Judge
 from egotsr_ros.tracking.evidence import SPREAD, STRANGE, Evidence, Source, around, chance, require_numbers
 from egotsr_ros.tracking.parts import MOST, STAGES, Parts, Vectors
-from egotsr_ros.tracking.scenes import Scenes
+from egotsr_ros.tracking.scenes import Descriptor, Scenes
 
 LEVELS = (np.arange(20) + 0.5) / 20
 LATE = 0.7
@@ -53,6 +53,8 @@ class HeadEvidence(Source):
         self._judge, self._task, self._scenes, self._parts = judge, task, scenes, parts
         self._lacks: dict[int, dict[int, float]] = {}
         """By camera and stage, since the last `read`."""
+        self._known: dict[int, Descriptor] = {}
+        """Each camera's latest frame that was not strange."""
 
     def encode(self, images: Sequence[Image]) -> list[Encoded]:
         return self._judge.encode(images)
@@ -62,11 +64,15 @@ class HeadEvidence(Source):
         return self.skim(frames, near)
 
     def skim(self, frames: Sequence[Encoded], near: float | None) -> list[Evidence]:
-        return [self._read(frame, self._lacks.setdefault(camera, {})) for camera, frame in enumerate(frames)]
+        return [self._read(camera, frame) for camera, frame in enumerate(frames)]
 
-    def _read(self, frame: Encoded, missing: dict[int, float]) -> Evidence:
-        if frame.blank or not self._scenes.knows(frame.descriptor):
+    def restart(self) -> None:
+        self._known = {}
+
+    def _read(self, camera: int, frame: Encoded) -> Evidence:
+        if frame.blank or not self._scenes.knows(frame.descriptor, self._known.get(camera)):
             return Evidence(problem=STRANGE)
+        self._known[camera] = frame.descriptor
         scores: Scores = frame.values
         odds, reading = scores.odds[:, self._task], scores.completion(self._task)
         require_numbers(Answers(finished=tuple(odds.ravel())))
@@ -77,6 +83,7 @@ class HeadEvidence(Source):
         spread = float(np.mean(passed * (1 - passed)))
         nearby = range(max(stage - 1, 0), min(stage + 1, STAGES) + 1)
         asked = {*nearby, STAGES} if reading > LATE else nearby
+        missing = self._lacks.setdefault(camera, {})
         missing |= {one: self._parts.missing(scores.patches, one) for one in asked if one not in missing}
         return replace(
             evidence,

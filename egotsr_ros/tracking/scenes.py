@@ -27,14 +27,17 @@ class Scenes:
 
     descriptors: Descriptor
     reach: float
+    leeway: float = 1.0
+    """How many times that far a view may drift, step by step, as a wrist camera's does toward an object."""
 
     def distance(self, descriptor: Descriptor) -> float:
         """Return the distance to the nearest known descriptor."""
         return float(np.linalg.norm(self.descriptors - descriptor, axis=1).min())
 
-    def knows(self, descriptor: Descriptor) -> bool:
-        """Return whether a frame is like the demonstrations'."""
-        return self.distance(descriptor) <= self.reach
+    def knows(self, descriptor: Descriptor, last: Descriptor | None = None) -> bool:
+        """Return whether a frame is like the demonstrations'. `last` is the latest frame that was."""
+        drifted = last is not None and np.linalg.norm(descriptor - last) <= self.reach
+        return self.distance(descriptor) <= self.reach * (self.leeway if drifted else 1)
 
 
 def fit_scenes(episodes: Sequence[Descriptor]) -> Scenes:

@@ -22,6 +22,8 @@ from egotsr_ros.training.takes import Take
 MAX_MINUTES = 10
 FRAMES, STEPS = 240, 500
 """For a head's training."""
+LEEWAY = 1.35
+"""A reference shows too few of a good run's views for a head to call the next ones strange."""
 CAVEAT = "from a reference recording, and not calibrated"
 
 
@@ -59,7 +61,9 @@ def prepare_reference(loaded: Loaded, instruction: str, episodes: Sequence[Episo
         frames = FRAMES // len({take.camera for take in takes})
         backbone = cast(HeadJudge, loaded.judge).backbone
         taught = teach_head(backbone, [task], takes, frames=frames, steps=STEPS, folds=1)
-        return taught.judge, late(taught.profiles[0])
+        (profile,) = taught.profiles
+        scenes = tuple(replace(one, leeway=LEEWAY) for one in profile.scenes)
+        return taught.judge, late(replace(profile, scenes=scenes))
 
 
 def _takes(episodes: Sequence[Episode], folder: Path, camera: int) -> list[Take]:

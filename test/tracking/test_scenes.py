@@ -1,6 +1,10 @@
-import numpy as np
+from types import SimpleNamespace
 
-from egotsr_ros.tracking.scenes import fit_scenes
+import numpy as np
+import pytest
+
+from egotsr_ros.tracking.levels import LEVELS, HeadEvidence, Scores
+from egotsr_ros.tracking.scenes import Scenes, fit_scenes
 
 
 def test_varied_demonstrations_do_not_make_every_scene_familiar():
@@ -18,3 +22,22 @@ def test_copies_of_one_episode_reach_as_far_as_it_does_alone():
     episode = np.random.default_rng(0).normal(size=(30, 64)).astype(np.float32)
     copies = fit_scenes([episode] * 5)
     assert copies.reach == fit_scenes([episode]).reach and copies.knows(episode[3] + 0.01)
+
+
+@pytest.mark.parametrize(
+    ("leeway", "views", "known"),
+    [
+        (1.35, [0.5, 1.2, 1.3], True),
+        (1.35, [0.5, 1.2, 1.4], False),
+        (1.35, [0.0, 1.2, 1.2], False),  # Another camera, from one frame to the next.
+        (1.35, [1.2, 1.2], False),
+        (1.0, [0.5, 1.2], False),
+    ],
+)
+def test_a_view_gets_leeway_only_if_it_drifted_from_a_known_one(leeway, views, known):
+    source = HeadEvidence(None, 0, Scenes(np.zeros((1, 1)), 1.0, leeway))
+    scores = Scores(np.zeros((1, 1, len(LEVELS) + 1)), None)
+    frames = [SimpleNamespace(values=scores, descriptor=np.array([at]), blank=False) for at in views]
+    assert [not source.read([frame], None)[0].problem for frame in frames][-1] == known
+    source.restart()
+    assert source.read(frames[-1:], None)[0].problem
