@@ -31,6 +31,8 @@ class Tracker:
     _whole: float
     """Completion of the whole task, whatever the goal."""
     _wide: bool
+    _done: bool
+    """Whether the last state was `DONE`. A plain yes keeps it so, or a reading near the bar would flicker."""
     _read_at: float
     """The time of the last frame that was read in full."""
 
@@ -70,7 +72,8 @@ class Tracker:
 
     def override(self, overrides: Overrides) -> None:
         """Use these in place of any earlier ones from the next frame on. The attempt goes on."""
-        self._config = overrides.apply(self._calibrated)
+        self._config, before = overrides.apply(self._calibrated), self._config
+        self._done = self._done and self._config.finished_above <= before.finished_above
         self._states.configure(self._config)
 
     def _take(self, frame: Frame, views: Sequence[Encoded]) -> Progress:
@@ -119,6 +122,7 @@ class Tracker:
                 0.0, "the task may be finished, but only the calibrated camera can confirm it"
             )
         state = self._states.update(time, self._completion, finishing, still * vouched, consistency)
+        self._done = state is State.DONE
         doubtful = max(certainty * familiarity, confidence) < config.unsure_below
         if doubtful and state in (State.STALLED, State.REGRESSING):
             return self._unsure(confidence, TORN)  # It may be the judge that is stuck, and not the robot.
@@ -179,7 +183,8 @@ class Tracker:
         config = self._config
         if self._goal is None:
             finished = min(views[0].finished, fmean(view.finished for view in views))
-            ended = finished > config.finished_above and self._whole >= config.done_from
+            bar = min(config.finished_above, 0) if self._done else config.finished_above
+            ended = finished > bar and self._whole >= config.done_from
             if ended and views[0].missing_at_end > config.missing_at_end_above:
                 return False, LACKING
             return ended, ""
@@ -198,9 +203,10 @@ class Tracker:
         self._states.configure(self._config)
         self._subtasks = Subtasks(len(self._names), self._config)
         self._time, self._whole, self._wide = -math.inf, 0.0, True
-        self._read_at = -math.inf
+        self._read_at, self._done = -math.inf, False
 
     def _unsure(self, confidence: float, status: str, confirming: bool = False) -> Progress:
+        self._done = False
         self._states.doubt(self._time)
         self._subtasks.doubt(self._time)
         return Progress(

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from support.readings import CONFIG, STEADY, reading
 
-from egotsr_ros.core import Outcome, Task
+from egotsr_ros.core import Outcome, State, Task
 from egotsr_ros.evaluation.curves import ended
 from egotsr_ros.training import advice
 from egotsr_ros.training.calibrate import fit_done, tally
@@ -28,6 +28,14 @@ def test_a_slow_run_that_stops_right_at_its_outcome_is_held_long_enough_for_done
     run = reading([*(step / 100 for step in range(0, 72, 2)), 1.0])
     estimates = run.follow(replace(CONFIG, slowest=2, pace=0.3))
     assert estimates[len(run.evidence) - 1].completion < CONFIG.done_from and ended(estimates)
+
+
+def test_done_needs_the_bar_to_begin_and_a_plain_yes_to_last():
+    run = reading([*STEADY, *[1.0] * 7])
+    odds = [1, 5, 5, 1, 1, -1, 1, 1]
+    ending = [replace(one, finished=value) for one, value in zip(run.evidence[10:], odds, strict=True)]
+    estimates = replace(run, evidence=[*run.evidence[:10], *ending]).follow(replace(CONFIG, finished_above=3))
+    assert [index for index, one in enumerate(estimates[10:]) if one.state is State.DONE] == [2, 3, 4]
 
 
 def test_the_user_is_told_of_a_failure_that_passed_as_done():
