@@ -17,12 +17,12 @@ STORED = {
     1: (HERE / "version1", HERE / "version1" / "episode.mp4", (5.56, 10.75, 15.86)),
     2: (HERE / "version2", DEMO_EPISODE, (4.77, 8.72, 12.55)),
     3: (HERE / "version3", DEMO_EPISODE, (4.77, 8.72, 12.55)),
-    4: (HERE / "version4", DEMO_EPISODE, (4.77, 8.72, 12.55)),
-    5: (DEMO_JUDGE, DEMO_EPISODE, (4.77, 8.72, 12.55)),
+    4: (DEMO_JUDGE, DEMO_EPISODE, (4.77, 8.72, 12.55)),
+    5: (HERE / "version5", DEMO_EPISODE, (4.77, 8.72, 12.55)),
 }
 """With the times at which the simulator saw each toy lie in the bin.
 
-When the demo gets a newer format, move its judges to `stored`, with the curve that they gave.
+When the demo gets a newer format, move its head to `stored`, beside the curve that it gave.
 """
 
 
@@ -66,10 +66,9 @@ def test_a_covered_lens_is_unsure_and_the_judge_recovers(follow, frames, grey):
     assert [estimates[1].state, estimates[3].state] == [State.UNSURE, State.DONE]
 
 
-@pytest.mark.parametrize("version", [1, 2, 3, 4], indirect=True)
-def test_an_earlier_version_gives_the_curve_that_it_gave(version, follow, frames):
-    before, estimates = json.loads((STORED[version][0] / "curve.json").read_text()), follow(frames)
-    within = {1: 0.06, 2: 0.04, 3: 0.02, 4: 0.02}[version]
+def test_each_version_gives_the_curve_that_it_gave(version, follow, frames):
+    before, estimates = json.loads((HERE / f"version{version}" / "curve.json").read_text()), follow(frames)
+    within = {1: 0.06, 2: 0.04}.get(version, 0.02)
     assert [one.completion for one in estimates] == pytest.approx(before["completion"], abs=within)
     assert [one.state.name for one in estimates] == before["state"]
 

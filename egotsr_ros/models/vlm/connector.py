@@ -7,8 +7,6 @@ from torch.nn import functional
 WIDTH, NARROWEST = 48, 32
 GRID = (3, 4)
 DROPOUT = 0.1
-PLACELESS = 0.5
-"""The share of frames that train without the grid, so that an object is also known in a new place."""
 
 
 class Connector(nn.Module):
@@ -16,6 +14,8 @@ class Connector(nn.Module):
 
     basis: Tensor
     size: Tensor
+    placeless = 0.0
+    """The share of frames that train without the grid, so that an object is also known in a new place."""
 
     def __init__(self, basis: Tensor, embeddings: Tensor) -> None:
         """`basis` maps the backbone's channels to those read. Tokens get the size of `embeddings`."""
@@ -37,7 +37,7 @@ class Connector(nn.Module):
             functional.layer_norm(one, one.shape[1:])
             for one in (hidden.amax((2, 3)), functional.adaptive_max_pool2d(hidden, GRID).flatten(1))
         )
-        where = where * functional.dropout(torch.ones_like(where[:, :1]), PLACELESS, self.training)
+        where = where * functional.dropout(torch.ones_like(where[:, :1]), self.placeless, self.training)
         summary: Tensor = self.narrow(torch.cat([anywhere, where], dim=1))
         return summary
 

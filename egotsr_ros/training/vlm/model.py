@@ -17,6 +17,7 @@ from egotsr_ros.training.vlm.frames import Frames
 from egotsr_ros.training.vlm.recipe import Recipe
 from egotsr_ros.training.vlm.sampler import FrameId, Sample
 
+PLACELESS = 0.5
 SAMPLED_EPISODES = 12
 
 
@@ -34,7 +35,8 @@ class TrainingModel(nn.Module):
         if self.vlm.backbone:
             records = at_most(frames.shards.episodes("train"), SAMPLED_EPISODES)
             images = [frames.image(FrameId(r.name, at)) for r in records for at in (0, r.last // 2, r.last)]
-            self.vlm.connect(self.vlm.backbone.main_components(images))
+            connector = self.vlm.connect(self.vlm.backbone.main_components(images))
+            connector.placeless = PLACELESS if recipe.augment else 0.0
         self.frames = frames
         if recipe.lora_rank:
             alpha = recipe.design.lora_scale * recipe.lora_rank
