@@ -66,6 +66,7 @@ class MonitorTaskServer:
             return
         reading = self._watchdog.read(self._queue.current)
         self._goal.referee.unsure_timeout = self._watchdog.settings.unsure_timeout
+        self._goal.referee.override(self._watchdog.settings.overrides)
         if self._goal.handle.is_cancel_requested:
             self.end(ErrorCode.NONE, "cancelled", reading)
             self._queue.monitor(Assignment())

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from egotsr_ros.core import EgotsrError, Progress, State
+from egotsr_ros.core.plural import counted
 from egotsr_ros.nodes.codes import ErrorCode
 from egotsr_ros.tracking import TrackerConfig
+from egotsr_ros.tracking.config import Overrides
 from egotsr_ros.tracking.states import Hold
 from egotsr_ros.tracking.symptoms import Mark
 
@@ -33,7 +35,9 @@ class Terms:
     def require_within(self, subtasks: int) -> None:
         """Refuse an `until_subtask` that a task with this many subtasks never reaches."""
         if self.until_subtask > subtasks:
-            raise EgotsrError(f"until_subtask is {self.until_subtask}, and the task has {subtasks} subtasks")
+            raise EgotsrError(
+                f"until_subtask is {self.until_subtask}, and the task has {counted(subtasks, 'subtask')}"
+            )
 
 
 class Referee:
@@ -43,9 +47,13 @@ class Referee:
         self._terms = terms
         self.unsure_timeout = unsure_timeout
         self._now = now
-        self._config = config
+        self._calibrated = self._config = config
         self._elapsed = self._blind = 0.0
         self.forget_curve()
+
+    def override(self, overrides: Overrides) -> None:
+        """Use these from the next estimate on, so that a fall is the same to the goal as to the tracker."""
+        self._config = self._mark.config = overrides.apply(self._calibrated)
 
     def forget_curve(self) -> None:
         """Start on a new tracker's estimates. The time limits run on."""

@@ -6,6 +6,7 @@ from support.judges import CONFIG
 from egotsr_ros.core import EgotsrError, Progress, State
 from egotsr_ros.nodes.codes import ErrorCode
 from egotsr_ros.nodes.judge.goals import Referee, Terms
+from egotsr_ros.tracking.config import Overrides
 
 
 def play(frames, **terms):
@@ -53,6 +54,15 @@ def test_until_subtask_goes_by_the_tracker_s_count_and_never_by_completion(finis
     referee = Referee(Terms(until_subtask=1), CONFIG, 5, now=0)
     estimates = (Progress(now, 0.475, 1, State.ADVANCING, finished_subtasks=finished) for now in range(9))
     assert any(referee.update(one.time, one, ErrorCode.NONE) for one in estimates) == ended
+
+
+@pytest.mark.parametrize(("fall", "stalled"), [(0.1, False), (0.5, True)])
+def test_the_way_back_up_is_progress_after_a_fall_of_the_user_s_size(fall, stalled):
+    referee = Referee(Terms(stall_timeout=4), CONFIG, 5, now=0)
+    referee.override(Overrides(fall=fall))
+    curve = enumerate([0.1, 0.8, 0.5, 0.55, 0.6, 0.65, 0.7, 0.75])
+    estimates = (Progress(now, completion, 1, State.ADVANCING) for now, completion in curve)
+    assert any(referee.update(one.time, one, ErrorCode.NONE) for one in estimates) == stalled
 
 
 def test_one_estimate_repeated_is_no_evidence_of_a_fall():
