@@ -8,6 +8,7 @@ from typing import Any
 
 from egotsr_ros.cli import options
 from egotsr_ros.cli.eval import print_pairs
+from egotsr_ros.core.plural import counted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +44,7 @@ def print_calibration(measured: dict[str, Any], out: Path) -> None:
     for entry in episodes["left_out"]:
         print(f"Left out {entry['name']}: {entry['reason']}")
     if tried := measured["validation"]["successes"]:
-        print(f"On {tried} successes, each read by a model that had not learnt from it:")
+        print(f"On {counted(tried, 'success')}, each read by a model that had not learnt from it:")
         print_pairs(measured["validation"]["pairs"])
     for warning in measured["warnings"]:
         print(f"Warning: {warning}")

@@ -8,6 +8,7 @@ from typing import Any
 
 from egotsr_ros.cli.options import add_source_options, add_sources, selection
 from egotsr_ros.core import Outcome, SourceError
+from egotsr_ros.core.plural import counted
 from egotsr_ros.data.sources.catalog import Listed, list_episodes
 
 
@@ -86,7 +87,7 @@ def _summary(listed: Sequence[Listed]) -> Iterator[str]:
     }
     parts = ", ".join(f"{count} {kind}" for kind, count in counts.items() if count)
     seconds = sum(episode.seconds for episode in episodes)
-    yield f"{len(listed)} episode{'s' * (len(listed) != 1)}, {seconds:.1f} s: {parts}"
+    yield f"{counted(len(listed), 'episode')}, {seconds:.1f} s: {parts}"
     if unknown := sum(not episode.outcome_known for episode in episodes):
         yield f"{unknown} with no outcome given: teach takes them as successes; --annotations marks failures."
     if not all(episode.task for episode in episodes):

@@ -7,6 +7,7 @@ from pathlib import Path
 from egotsr_ros.cli.options import add_runtime, add_source_options, add_sources, runtime, selection
 from egotsr_ros.core import Episode, SourceError
 from egotsr_ros.core.output import require_free, staged
+from egotsr_ros.core.plural import counted
 from egotsr_ros.data.shards import ShardConfig, ShardSet, export_json, write_shards
 from egotsr_ros.data.shards.card import label_lines, split_table
 from egotsr_ros.data.shards.reader import is_shard_folder
@@ -104,4 +105,4 @@ def _summarise(shards: ShardSet, out: Path) -> None:
     for line in label_lines(shards.manifest.get("labels", {})):
         print(line)
     written = sum(len(shard["episodes"]) for shard in shards.manifest["shards"])
-    print(f"{written} episode{'s' * (written != 1)} written to {out}, {len(shards.skipped)} skipped")
+    print(f"{counted(written, 'episode')} written to {out}, {len(shards.skipped)} skipped")

@@ -7,6 +7,7 @@ from typing import Any
 
 from egotsr_ros.cli import options
 from egotsr_ros.cli.calibrate import print_calibration
+from egotsr_ros.core.plural import counted
 from egotsr_ros.models.card import VLM_BASE
 
 
@@ -44,7 +45,8 @@ def run(args: argparse.Namespace) -> None:
         from_judge=args.from_judge,
     )
     taught, held = (len(summary["episodes"][split]) for split in ("train", "validation"))
-    print(f"Taught on {taught} episodes in {summary['minutes']:.1f} minutes, and kept {held} back.")
+    minutes = summary["minutes"]
+    print(f"Taught on {counted(taught, 'episode')} in {minutes:.1f} minutes, and kept {held} back.")
     print(f"{args.out / EPISODES} holds their pictures, for --from. Delete it before you share the judge.")
     if "comparison" in summary:
         _print_comparison(summary["comparison"])

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from egotsr_ros.core import Task
+from egotsr_ros.core.plural import counted
 from egotsr_ros.core.task import list_tasks
 from egotsr_ros.models.judge import Profile
 from egotsr_ros.training.readings import Reading
@@ -68,11 +69,13 @@ def warnings(validation: dict[str, Any], used: Sequence[Take]) -> list[str]:
     elif accuracy < TRUSTED_ACCURACY:
         found.append(f"only {accuracy:.0f}% of long pairs were right: do not rely on this judge")
     if missed:
-        found.append(f"the end of {missed} of {validation['successes']} successes was not recognised")
+        found.append(
+            f"the end of {missed} of {counted(validation['successes'], 'success')} was not recognised"
+        )
     if validation["failures_called_done"]:
         found.append("a failure was called DONE: do not act on DONE alone")
     if fewest < ENOUGH_EPISODES:
-        found.append(f"a task has only {fewest} successes, where {ENOUGH_EPISODES} or more do well")
+        found.append(f"a task has only {counted(fewest, 'success')}, where {ENOUGH_EPISODES} or more do well")
     return found
 
 
@@ -93,14 +96,15 @@ def trust(validation: dict[str, Any], tuned: bool = False) -> list[str]:
     )
     said = [
         f"Completion is {quality}: it was off by {error:.0%} of the task, on average.",
-        f"DONE came in {validation['ends_recognised']} of {good} successes, "
+        f"DONE came in {validation['ends_recognised']} of {counted(good, 'success')}, "
         f"and a needless alarm in {validation['false_alarms']}.",
     ]
     if not bad:
         return [*said, "No failure was tested, so it is not known whether a failed attempt can pass as DONE."]
     wrong = validation["failures_called_done"]
     said.append(
-        f"Of {bad} failures, {validation['failures_noticed']} raised an alarm and {wrong} passed as DONE."
+        f"Of {counted(bad, 'failure')}, {validation['failures_noticed']} raised an alarm "
+        f"and {wrong} passed as DONE."
     )
     if tuned:
         said.append("The bar for DONE was set on these same episodes, so expect more mistakes on new ones.")
@@ -142,11 +146,11 @@ def alarms(validation: dict[str, Any], profiles: Sequence[Profile], readings: Se
         )
         if (more := runs_to_show(rate) - count) > 0:
             said.append(
-                f"Its {count} runs cannot show a rate of {100 * rate:g}%, so its alarms are set to be late "
-                f"rather than wrong. That rate takes {more} more demonstrations."
+                f"Its {counted(count, 'run')} cannot show a rate of {100 * rate:g}%, so its alarms are set "
+                f"to be late rather than wrong. That rate takes {counted(more, 'more demonstration')}."
             )
         elif (more := runs_to_show(rate / 2) - count) > 0:
-            said.append(f"To show a rate of {50 * rate:g}% takes {more} more demonstrations.")
+            said.append(f"To show a rate of {50 * rate:g}% takes {counted(more, 'more demonstration')}.")
     return said
 
 
@@ -163,11 +167,11 @@ def advice(validation: dict[str, Any], tasks: Sequence[Task], used: Sequence[Tak
     wanted = []
     for index, task in enumerate(tasks):
         if (more := ENOUGH_EPISODES - counts[index, False]) > 0:
-            wanted.append(f"{more} more successes of {task.instruction.rstrip('.')!r}.")
+            wanted.append(f"{counted(more, 'more success')} of {task.instruction.rstrip('.')!r}.")
         if (more := ENOUGH_FAILURES - counts[index, True]) > 0:
             wanted.append(
-                f"{more} failed attempts at {task.instruction!r}, such as a missed grasp or a drop, "
-                "marked as failures with --annotations."
+                f"{counted(more, 'failed attempt')} at {task.instruction!r}, "
+                "such as a missed grasp or a drop, marked as failures with --annotations."
             )
     if validation["ends_recognised"] < validation["successes"]:
         wanted.append("Successes that run on for two seconds after the task ends, with the result in view.")

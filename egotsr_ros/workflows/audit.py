@@ -9,6 +9,7 @@ from typing import Any
 
 from egotsr_ros.core import Episode, Frame, Progress, SourceError, State, Task
 from egotsr_ros.core.output import require_free, staged, write_csv, write_json
+from egotsr_ros.core.plural import counted
 from egotsr_ros.core.wording import meaning
 from egotsr_ros.data.duplicates import find_copies
 from egotsr_ros.data.images import encode_jpeg
@@ -182,7 +183,8 @@ def _warnings(tasks: Sequence[Task], takes: Sequence[Take], dropped: set[str]) -
         bad = [take.name in dropped for take in takes if take.task == index and not take.failed]
         if len(bad) < ENOUGH:
             warnings.append(
-                f"{task.instruction!r} has {len(bad)} episodes. Under {ENOUGH}, good ones get flagged."
+                f"{task.instruction!r} has {counted(len(bad), 'episode')}. "
+                f"Under {ENOUGH}, good ones get flagged."
             )
         elif sum(bad) > len(bad) / 3:
             warnings.append(

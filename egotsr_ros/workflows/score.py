@@ -9,6 +9,7 @@ from typing import Any
 
 from egotsr_ros.core import Episode, Outcome, SourceError, Task
 from egotsr_ros.core.output import is_formula, require_free, staged, write_csv, write_json
+from egotsr_ros.core.plural import counted
 from egotsr_ros.core.task import task_key
 from egotsr_ros.data.sources.catalog import Sources, as_paths
 from egotsr_ros.data.sources.discovery import stem
@@ -130,7 +131,7 @@ def _warnings(rollouts: Sequence[Rollout], learnt: int) -> list[str]:
     annotated = [one for one in rollouts if one.decided_by == "annotation"]
     if decided := [one.judged == one.outcome for one in annotated if one.judged != "unsure"]:
         warnings.append(
-            f"Annotations decided {len(annotated)} rollouts. "
+            f"Annotations decided {counted(len(annotated), 'rollout')}. "
             f"The judge agrees on {sum(decided)} of the {len(decided)} that it was sure of."
         )
     if learnt:

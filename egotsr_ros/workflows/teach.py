@@ -9,6 +9,7 @@ from typing import Any
 
 from egotsr_ros.core import EgotsrError
 from egotsr_ros.core.output import require_free, require_outside, staged
+from egotsr_ros.core.plural import counted
 from egotsr_ros.data.shards import ShardConfig
 from egotsr_ros.data.signatures import stack, stored_signature
 from egotsr_ros.data.sources import Selection
@@ -108,7 +109,7 @@ def teach(
         lacking = {
             f"look at {taught.unseen} frames": taught.unseen,
             f"take {taught.untaken} of {taught.steps + taught.untaken} steps": taught.untaken,
-            f"try {taught.untried} episodes": taught.untried,
+            f"try {counted(taught.untried, 'episode')}": taught.untried,
         }
         measured["warnings"] += [
             f"there was no time to {work}: give more --minutes" for work, count in lacking.items() if count

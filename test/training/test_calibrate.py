@@ -43,7 +43,7 @@ def test_the_user_is_told_of_a_failure_that_passed_as_done():
     bad = [reading(curve, outcome=Outcome.FAILURE) for curve in ([0, 0.2, *[0.4] * 9], STEADY)]
     found = {"pairs": {"long": {"accuracy": 99}}, **tally([good, *bad], [CONFIG])}
     assert advice.trust(found)[1:] == [
-        "DONE came in 1 of 1 successes, and a needless alarm in 0.",
+        "DONE came in 1 of 1 success, and a needless alarm in 0.",
         "Of 2 failures, 1 raised an alarm and 1 passed as DONE.",
     ]
     assert any("do not act on DONE" in line for line in advice.warnings(found, [good.take] * 10))

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from egotsr_ros.core.plural import counted
 from egotsr_ros.data.shards.records import MANIFEST, SPLITS
 
 _LISTED = 20
@@ -64,7 +65,8 @@ def label_lines(labels: Mapping[str, Any]) -> list[str]:
     if subtasks := labels.get("subtasks"):
         count, name = len(subtasks["episodes"]), _literal(subtasks["name"])
         lines.append(
-            f"The subtasks of {count} episodes, and their boundaries, are model-labelled, by {name}."
+            f"The subtasks of {counted(count, 'episode')}, and their boundaries, "
+            f"are model-labelled, by {name}."
         )
     return lines
 
