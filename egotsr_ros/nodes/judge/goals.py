@@ -48,12 +48,15 @@ class Referee:
         self.unsure_timeout = unsure_timeout
         self._now = now
         self._calibrated = self._config = config
+        self._overrides = Overrides()
         self._elapsed = self._blind = 0.0
         self.forget_curve()
 
     def override(self, overrides: Overrides) -> None:
         """Use these from the next estimate on, so that a fall is the same to the goal as to the tracker."""
-        self._config = self._mark.config = overrides.apply(self._calibrated)
+        if overrides != self._overrides:
+            self._overrides = overrides
+            self._config = self._mark.config = overrides.apply(self._calibrated)
 
     def forget_curve(self) -> None:
         """Start on a new tracker's estimates. The time limits run on."""
