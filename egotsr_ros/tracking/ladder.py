@@ -9,7 +9,7 @@ from egotsr_ros.core import Encoded, Image, Judge, Task, Verdict
 from egotsr_ros.tracking.evidence import STRANGE, Evidence, Source, chance, likelihood, require_numbers
 from egotsr_ros.tracking.scenes import Scenes
 
-NEAR_RUNGS = 5
+NEAR_RUNGS, SKIMMED_RUNGS = 5, 2
 
 
 @dataclass(frozen=True)
@@ -19,44 +19,55 @@ class Ladder:
     completions: tuple[float, ...]
     frames: tuple[Encoded, ...]
 
-    def nearest(self, completion: float | None) -> list[int]:
-        """Return the indices of the few rungs nearest to `completion`, or of all without one."""
+    def nearest(self, completion: float | None, count: int) -> list[int]:
+        """Return the indices of the rungs nearest to `completion`, or of all without one."""
         if completion is None:
             return list(range(len(self.frames)))
         order = np.argsort(np.abs(np.array(self.completions) - completion), kind="stable")
-        return sorted(order[:NEAR_RUNGS].tolist())
+        return sorted(order[:count].tolist())
 
 
 class LadderEvidence(Source):
     """With `scenes`, one for each ladder, a frame's `descriptor` chooses its camera or makes it strange."""
 
+    period = 0.3
+
     def __init__(
         self, judge: Judge, task: Task, ladders: Sequence[Ladder], scenes: Sequence[Scenes] = ()
     ) -> None:
         self._judge, self._task, self._ladders, self._scenes = judge, task, ladders, scenes
+        self._verdicts: dict[tuple[int, int], dict[int, Verdict]] = {}
+        """By view and ladder, the newest verdict against each rung since the last `read`."""
 
     def encode(self, images: Sequence[Image]) -> list[Encoded]:
         return self._judge.encode(images)
 
     def read(self, frames: Sequence[Encoded], near: float | None) -> list[Evidence]:
-        return [self._read(live, near) for live in frames]
+        self._verdicts = {}
+        return self.skim(frames, near)
 
-    def _read(self, live: Encoded, near: float | None) -> Evidence:
+    def skim(self, frames: Sequence[Encoded], near: float | None) -> list[Evidence]:
+        return [self._read(view, live, near) for view, live in enumerate(frames)]
+
+    def _read(self, view: int, live: Encoded, near: float | None) -> Evidence:
         camera = 0
         if self._scenes:
             camera = int(np.argmin([scenes.distance(live.descriptor) for scenes in self._scenes]))
             if not self._scenes[camera].knows(live.descriptor):
                 return Evidence(problem=STRANGE)
-        ladder = self._ladders[camera]
-        rungs = ladder.nearest(near)
+        ladder, known = self._ladders[camera], self._verdicts.setdefault((view, camera), {})
+        rungs = ladder.nearest(near, SKIMMED_RUNGS if known else NEAR_RUNGS)
         answers = require_numbers(
             self._judge.ask(self._task, [(live, ladder.frames[rung]) for rung in rungs], [live])
         )
         if any(value > 1 for value in answers.strangeness):
             return Evidence(problem=STRANGE)
-        odds = [verdict.log_odds for verdict in answers.verdicts]
-        heights = [ladder.completions[rung] for rung in rungs]
-        return Evidence(likelihood(heights, odds), answers.finished[0], consistency(answers.verdicts))
+        known.update(zip(rungs, answers.verdicts, strict=True))
+        heights, verdicts = zip(
+            *((ladder.completions[one], known[one]) for one in sorted(known)), strict=True
+        )
+        odds = [verdict.log_odds for verdict in verdicts]
+        return Evidence(likelihood(heights, odds), answers.finished[0], consistency(verdicts))
 
 
 def consistency(verdicts: Sequence[Verdict]) -> float:

@@ -13,7 +13,7 @@ from egotsr_ros.tracking.evidence import Evidence, Source
 from egotsr_ros.tracking.familiarity import LEAST, Familiarity
 from egotsr_ros.tracking.pace import Pace
 from egotsr_ros.tracking.states import Hold, States, Subtasks
-from egotsr_ros.tracking.stillness import PERIOD, Stillness
+from egotsr_ros.tracking.stillness import Stillness
 
 LACKING = "the task looks over, but something that the demonstrations' endings show is not in view"
 LACKING_SECONDS = 1.0
@@ -89,7 +89,7 @@ class Tracker:
         if time < self._time:
             self._restart()
         elapsed = time - self._time if math.isfinite(self._time) else 0.0
-        if time - self._read_at >= PERIOD:
+        if time - self._read_at >= self._source.period:
             self._read_at = time
         read = self._source.read if self._read_at == time else self._source.skim
         views = read(frames, None if self._wide or elapsed > config.widen_after else self._whole)

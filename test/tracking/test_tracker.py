@@ -8,7 +8,7 @@ from support.judges import CONFIG, RUNGS, Coin, Oracle, ladder_tracker
 
 from egotsr_ros.core import Frame, ModelError, State, Task
 from egotsr_ros.evaluation.curves import spearman
-from egotsr_ros.tracking import Overrides
+from egotsr_ros.tracking import LadderEvidence, Overrides
 from egotsr_ros.tracking.evidence import GRID, likelihood
 
 TASK = Task("tidy up", ("cube", "ball", "cup"))
@@ -63,6 +63,23 @@ def test_a_jump_widens_the_rungs_and_is_followed():
     assert asked[0] == asked[6] == len(RUNGS) and asked[4] == asked[-1] == 5
     assert len(judge.calls) == len(estimates)
     assert estimates[-2].completion == pytest.approx(0.1, abs=0.03)
+
+
+def test_a_quick_camera_s_frames_meet_fewer_rungs_and_read_the_same(monkeypatch):
+    judge, truth = Oracle(), np.linspace(0, 1, 121)
+    skimmed = follow(truth, judge, rate=12)
+    assert [count for _, count in judge.calls[5:]] == [2, 2, 2, 5] * 29
+    monkeypatch.setattr(LadderEvidence, "period", 0)
+    whole = follow(truth, rate=12)
+    assert curve(skimmed) == pytest.approx(curve(whole), abs=0.01)
+    assert [one.confidence for one in skimmed] == pytest.approx([one.confidence for one in whole], abs=0.02)
+
+
+@pytest.mark.parametrize("before", range(12, 16))
+@pytest.mark.parametrize(("start", "end"), [(0.9, 0.1), (0.1, 0.9), (0.6, 0.3)])
+def test_a_jump_between_full_reads_is_followed_in_half_a_second(before, start, end):
+    estimates = follow([start] * before + [end] * 7, rate=12)
+    assert estimates[-1].completion == pytest.approx(end, abs=0.03)
 
 
 def test_one_wrong_frame_does_not_move_the_estimate():
