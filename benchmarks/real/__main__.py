@@ -14,8 +14,11 @@ from pathlib import Path
 from typing import Any
 
 from egotsr_ros.assets import DEMO_JUDGE
-from egotsr_ros.core import Progress, State
+from egotsr_ros.core import Episode, Progress, State
 from egotsr_ros.core.output import write_json
+from egotsr_ros.data.shards import ShardConfig, ShardSet, write_shards
+from egotsr_ros.training.vlm.recipe import Recipe
+from egotsr_ros.workflows import train
 from egotsr_ros.workflows.monitor import Monitor
 from egotsr_ros.workflows.teach import teach
 
@@ -36,11 +39,21 @@ def follow(monitor: Monitor, trial: Trial, reference: Path | None) -> list[Progr
     return list(monitor.start(trial.task, reference=reference).run(trial.frames))
 
 
+def train_vlm(taught: list[Episode], tokens: int, judge: Path) -> None:
+    folder = judge.with_name("shards")
+    if not folder.exists():
+        write_shards(taught, folder, ShardConfig(validation=0.25, test=0))
+    recipe = Recipe(tokens=tokens, samples=1_000_000, checks=0)
+    train.follow(recipe, ShardSet.open(folder), judge, resume=True, device="cpu")
+
+
 def run_fold(experiment: Experiment, data: Dataset, fold: int, judge: Path) -> list[list[Any]]:
     """Teach the `judge` unless it is there, and return the truth and estimates of each episode's trials."""
     taught, tested = experiment.split(data.episodes, fold)
     reference = data.as_video(taught[0]) if len(taught) == 1 else None
-    if not (reference or judge.exists()):
+    if experiment.tokens and not judge.exists():
+        train_vlm(taught, experiment.tokens, judge)
+    elif not (reference or judge.exists()):
         teach(data.source, judge, selection=data.choosing(taught), minutes=UNHURRIED, device="cpu")
     monitor = Monitor.load(DEMO_JUDGE if reference else judge, "cpu")
     return [

@@ -21,13 +21,15 @@ class Experiment:
     disturbs: int = 0
     """How many of each fold's test successes are also disturbed."""
     first_fold_only: bool = False
+    tokens: int = 0
+    """With these to train on, the judge is a `vlm`, and else a head."""
 
     def split(self, episodes: Sequence[Episode], fold: int) -> tuple[list[Episode], list[Episode]]:
         """Return those to teach on and those to test on."""
         taught, tested = [], []
         for outcome, most in ((Outcome.SUCCESS, self.successes), (Outcome.FAILURE, self.failures)):
             alike = [one for one in episodes if one.outcome is outcome]
-            tested += alike[fold :: self.folds]
+            tested += alike if self.first_fold_only and not most else alike[fold :: self.folds]
             taught += at_most([one for place, one in enumerate(alike) if place % self.folds != fold], most)
         return taught, tested
 
@@ -76,6 +78,7 @@ EXPERIMENTS = {
     "g1-can": Experiment("g1-can", 23, folds=4, disturbs=2),  # Two of its episodes run backwards.
     "allegro-peg": Experiment("allegro-peg", disturbs=3),
     "allegro-peg+5": Experiment("allegro-peg", failures=5),
+    "allegro-peg/vlm": Experiment("allegro-peg", first_fold_only=True, tokens=30_000),
     "piper-toys": Experiment("piper-toys", disturbs=2),
     "so101-cloth": Experiment("so101-cloth"),
     "dp_figure8": Experiment("dp_figure8"),

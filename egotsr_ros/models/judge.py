@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from egotsr_ros.core import Image, Judge, Task
 from egotsr_ros.tracking import Ladder, LadderEvidence, Scenes, Source, TrackerConfig
-from egotsr_ros.tracking.parts import Parts
+from egotsr_ros.tracking.parts import Parts, Vectors
 from egotsr_ros.tracking.scenes import Descriptor
 
 
@@ -21,6 +21,8 @@ class Features:
     descriptor: Descriptor
     """Describes the whole picture, for telling strange scenes."""
     blank: bool = False
+    patches: Vectors | None = None
+    """From a `vlm` judge with `vision: patches`."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Profile:
     scenes: tuple[Scenes, ...]
     ladders: tuple[Ladder, ...] = ()
     parts: Parts | None = None
-    """A head's, from format version 4."""
+    """For a head, and for a judge whose `Features` have patches."""
     aliases: tuple[str, ...] = ()
 
     def knows(self, frame: Features) -> bool:
@@ -54,7 +56,7 @@ class Model(Judge, Protocol):
 
     def evidence(self, task: Task, profile: Profile) -> Source:
         """Return the tracker's source for one attempt. `task` goes into the prompt."""
-        return LadderEvidence(self, task, profile.ladders, profile.scenes)
+        return LadderEvidence(self, task, profile.ladders, profile.scenes, profile.parts)
 
     def store(self, values: Any) -> NDArray[Any]:
         """Return a rung's `values` as a checkpoint holds them."""

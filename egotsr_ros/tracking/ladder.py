@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from egotsr_ros.core import Encoded, Image, Judge, Task, Verdict
-from egotsr_ros.tracking.evidence import STRANGE, Evidence, Source, chance, likelihood, require_numbers
+from egotsr_ros.tracking.evidence import GRID, STRANGE, Evidence, Source, chance, likelihood, require_numbers
+from egotsr_ros.tracking.parts import Lacks, Parts
 from egotsr_ros.tracking.scenes import Scenes
 
 NEAR_RUNGS, SKIMMED_RUNGS = 5, 2
@@ -28,14 +29,23 @@ class Ladder:
 
 
 class LadderEvidence(Source):
-    """With `scenes`, one for each ladder, a frame's `descriptor` chooses its camera or makes it strange."""
+    """With `scenes`, one for each ladder, a frame's `descriptor` chooses its camera or makes it strange.
+
+    With `parts`, its `patches` are checked for them.
+    """
 
     period = 0.3
 
     def __init__(
-        self, judge: Judge, task: Task, ladders: Sequence[Ladder], scenes: Sequence[Scenes] = ()
+        self,
+        judge: Judge,
+        task: Task,
+        ladders: Sequence[Ladder],
+        scenes: Sequence[Scenes] = (),
+        parts: Parts | None = None,
     ) -> None:
         self._judge, self._task, self._ladders, self._scenes = judge, task, ladders, scenes
+        self._lacks = Lacks(parts) if parts else None
         self._verdicts: dict[tuple[int, int], dict[int, Verdict]] = {}
         """By view and ladder, the newest verdict against each rung since the last `read`."""
 
@@ -44,6 +54,8 @@ class LadderEvidence(Source):
 
     def read(self, frames: Sequence[Encoded], near: float | None) -> list[Evidence]:
         self._verdicts = {}
+        if self._lacks:
+            self._lacks.forget()
         return self.skim(frames, near)
 
     def skim(self, frames: Sequence[Encoded], near: float | None) -> list[Evidence]:
@@ -66,8 +78,11 @@ class LadderEvidence(Source):
         heights, verdicts = zip(
             *((ladder.completions[one], known[one]) for one in sorted(known)), strict=True
         )
-        odds = [verdict.log_odds for verdict in verdicts]
-        return Evidence(likelihood(heights, odds), answers.finished[0], consistency(verdicts))
+        shares = likelihood(heights, [verdict.log_odds for verdict in verdicts])
+        evidence = Evidence(shares, answers.finished[0], consistency(verdicts))
+        if not self._lacks:
+            return evidence
+        return self._lacks.added(evidence, view, live.patches, float(np.clip(shares @ GRID, 0, 1)))
 
 
 def consistency(verdicts: Sequence[Verdict]) -> float:

@@ -8,12 +8,10 @@ from numpy.typing import NDArray
 
 from egotsr_ros.core import Answers, Encoded, Image, Judge
 from egotsr_ros.tracking.evidence import SPREAD, STRANGE, Evidence, Source, around, chance, require_numbers
-from egotsr_ros.tracking.parts import MOST, STAGES, Parts, Vectors
+from egotsr_ros.tracking.parts import Lacks, Parts, Vectors
 from egotsr_ros.tracking.scenes import Descriptor, Scenes
 
 LEVELS = (np.arange(20) + 0.5) / 20
-LATE = 0.7
-"""Before this completion, the endings' parts are not looked for."""
 TORN = 0.07
 """The scale, in completion, of a distribution over the levels that costs a frame half of what it can lose."""
 LEAST_CONSISTENCY = 0.4
@@ -50,9 +48,8 @@ class HeadEvidence(Source):
     """Reads one task from encoded frames whose `values` are `Scores`."""
 
     def __init__(self, judge: Judge, task: int, scenes: Scenes, parts: Parts | None = None) -> None:
-        self._judge, self._task, self._scenes, self._parts = judge, task, scenes, parts
-        self._lacks: dict[int, dict[int, float]] = {}
-        """By camera and stage, since the last `read`."""
+        self._judge, self._task, self._scenes = judge, task, scenes
+        self._lacks = Lacks(parts) if parts else None
         self._known: dict[int, Descriptor] = {}
         """Each camera's latest frame that was not strange."""
 
@@ -60,7 +57,8 @@ class HeadEvidence(Source):
         return self._judge.encode(images)
 
     def read(self, frames: Sequence[Encoded], near: float | None) -> list[Evidence]:
-        self._lacks = {}
+        if self._lacks:
+            self._lacks.forget()
         return self.skim(frames, near)
 
     def skim(self, frames: Sequence[Encoded], near: float | None) -> list[Evidence]:
@@ -77,17 +75,9 @@ class HeadEvidence(Source):
         odds, reading = scores.odds[:, self._task], scores.completion(self._task)
         require_numbers(Answers(finished=tuple(odds.ravel())))
         evidence = Evidence(around(reading, SPREAD), scores.finished(self._task))
-        if self._parts is None:  # From before format version 4, whose confidence was fitted without these.
+        if not self._lacks:  # From before format version 4, whose confidence was fitted without these.
             return evidence
-        passed, stage = _passed(odds).mean(0), round(reading * STAGES)
+        passed = _passed(odds).mean(0)
         spread = float(np.mean(passed * (1 - passed)))
-        nearby = range(max(stage - 1, 0), min(stage + 1, STAGES) + 1)
-        asked = {*nearby, STAGES} if reading > LATE else nearby
-        missing = self._lacks.setdefault(camera, {})
-        missing |= {one: self._parts.missing(scores.patches, one) for one in asked if one not in missing}
-        return replace(
-            evidence,
-            consistency=LEAST_CONSISTENCY + (1 - LEAST_CONSISTENCY) / (1 + (spread / TORN) ** 2),
-            missing=min(missing[one] for one in nearby),
-            missing_at_end=missing[STAGES] if reading > LATE else MOST,
-        )
+        consistency = LEAST_CONSISTENCY + (1 - LEAST_CONSISTENCY) / (1 + (spread / TORN) ** 2)
+        return self._lacks.added(replace(evidence, consistency=consistency), camera, scores.patches, reading)

@@ -1,10 +1,12 @@
 """Compares a frame's patches with the parts that the demonstrations show at the same stage of the task."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from egotsr_ros.tracking.evidence import Evidence
 
 Vectors: TypeAlias = NDArray[np.float32]
 """Patches as unit vectors, along the last axis. Two patches' distance is 1 less their product."""
@@ -13,6 +15,8 @@ STAGES = 10
 """Stage 0 is the task's start, and stage `STAGES` the finished scene."""
 MOST = 2.0
 """The greatest distance."""
+LATE = 0.7
+"""Before this completion, the endings' parts are not looked for."""
 WORST = 3
 """A small object covers this many patches."""
 FURTHER = 3
@@ -46,6 +50,32 @@ class Parts:
         lacks = np.minimum(found - usual, FURTHER * (self.absent[chosen] - usual))
         worst = np.sort(np.sort(lacks)[:, -WORST:].mean(1))
         return float(np.interp(ALIKE * (len(worst) - 1), range(len(worst)), worst))  # np.quantile is slower.
+
+
+class Lacks:
+    """Checks one attempt's frames for the parts, and reuses what it found until it is told to `forget`."""
+
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._found: dict[int, dict[int, float]] = {}
+        """By view and stage."""
+
+    def forget(self) -> None:
+        """Have the next frames checked anew."""
+        self._found = {}
+
+    def added(self, evidence: Evidence, view: int, patches: Vectors, completion: float) -> Evidence:
+        """Return a frame's `evidence` with what it lacks at the `completion` that was read."""
+        stage = round(completion * STAGES)
+        nearby = range(max(stage - 1, 0), min(stage + 1, STAGES) + 1)
+        asked = {*nearby, STAGES} if completion > LATE else nearby
+        missing = self._found.setdefault(view, {})
+        missing |= {one: self._parts.missing(patches, one) for one in asked if one not in missing}
+        return replace(
+            evidence,
+            missing=min(missing[one] for one in nearby),
+            missing_at_end=missing[STAGES] if completion > LATE else MOST,
+        )
 
 
 def distances(vectors: Vectors, patches: Vectors) -> NDArray[np.float32]:

@@ -1,6 +1,7 @@
-"""Makes a task's ladders and scenes from demonstrations, for a judge that compares frames."""
+"""Makes a task's ladders, scenes and parts from demonstrations, for a judge that compares frames."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -8,14 +9,17 @@ from egotsr_ros.core import Image, Task
 from egotsr_ros.data.images import decode_image
 from egotsr_ros.models.judge import Features, Model, Profile
 from egotsr_ros.tracking import Ladder, Scenes
+from egotsr_ros.tracking.parts import Parts, Vectors
 from egotsr_ros.tracking.scenes import fit_scenes
 from egotsr_ros.training.alarms import usual_pace
 from egotsr_ros.training.augment import augment
+from egotsr_ros.training.endings import completion_to_last_change
+from egotsr_ros.training.examples import Pictures, Shown, fit_parts
 from egotsr_ros.training.takes import Take, at_most
 
 RUNGS = tuple(tenth / 10 for tenth in range(11))
 LADDER_EPISODES = 5
-SCENE_EPISODES, SCENE_FRAMES = 12, 144
+SCENE_EPISODES, SCENE_FRAMES, PART_EPISODES = 12, 144, 8
 """For each task and camera."""
 
 
@@ -31,6 +35,33 @@ def ladder_profile(
             _scenes(judge, [take for take in scenes if take.camera == camera], frames) for camera in cameras
         ),
         tuple(_ladder(judge, task, [take for take in rungs if take.camera == camera]) for camera in cameras),
+    )
+
+
+def ladder_parts(judge: Model, takes: Sequence[Take]) -> Parts | None:
+    """Return the parts that these successes show, if the judge sees in patches."""
+    if judge.encode(_images(takes[0], [0]))[0].patches is None:
+        return None
+    cameras = ([take for take in takes if take.camera == one] for one in sorted({t.camera for t in takes}))
+    return fit_parts([_shown(judge, take) for own in cameras for take in at_most(own, PART_EPISODES)])
+
+
+def _shown(judge: Model, take: Take) -> Shown:
+    """Only the frames that are asked for are encoded."""
+    jpegs, completion = (
+        list(take.shards.jpegs(take.record)),
+        completion_to_last_change(take.shards, take.record),
+    )
+    rng = np.random.default_rng(list(take.name.encode()))
+
+    @cache
+    def patches(frame: int, varied: bool = False) -> Vectors:
+        image = decode_image(jpegs[frame])
+        found: Vectors = judge.encode([augment(image, rng) if varied else image])[0].patches
+        return found
+
+    return Shown(
+        take.camera, Pictures(completion, patches), Pictures(completion, lambda at: patches(at, True))
     )
 
 

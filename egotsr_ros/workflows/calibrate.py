@@ -27,7 +27,7 @@ from egotsr_ros.training import advice
 from egotsr_ros.training import calibrate as thresholds
 from egotsr_ros.training.alarms import FALSE_ALARMS, choose_rate
 from egotsr_ros.training.archive import copy_archive
-from egotsr_ros.training.ladders import LADDER_EPISODES, ladder_profile
+from egotsr_ros.training.ladders import LADDER_EPISODES, ladder_parts, ladder_profile
 from egotsr_ros.training.readings import as_it_is, read_takes
 from egotsr_ros.training.takes import Take, at_most, camera_name, sharded, takes_of, with_extra_cameras
 from egotsr_ros.training.tasks import check_episodes, plan_tasks
@@ -98,7 +98,7 @@ def save_calibrated(
         for failed in (False, True):
             held += at_most([take for take in fresh if take.failed == failed], MAX_HELD)
         references += rungs or [take for take in own if take.record.name in learnt]
-        profiles.append(_profile(loaded, task, rungs, [take for take in takes if take.task == index]))
+        profiles.append(_profile(loaded, task, rungs, [take for take in takes if take.task == index], held))
     if held:
         frames = sum(len(one.record.times) for one in held)
         log.info("following %d frames of %d episodes, to set the thresholds", frames, len(held))
@@ -163,8 +163,13 @@ def _references(takes: Sequence[Take], learnt: Collection[str]) -> list[Take]:
     return at_most(known or at_most(successes, math.ceil(len(successes) / 3)), LADDER_EPISODES)
 
 
-def _profile(loaded: Loaded, task: Task, rungs: Sequence[Take], takes: Sequence[Take]) -> Profile:
-    """A head keeps what it was taught. Any other judge gets ladders and scenes from the task's `takes`."""
+def _profile(
+    loaded: Loaded, task: Task, rungs: Sequence[Take], takes: Sequence[Take], held: Sequence[Take]
+) -> Profile:
+    """A head keeps what it was taught. Any other judge gets ladders, scenes and parts from the `takes`.
+
+    Those that are `held` to set the thresholds give no parts, since they would never lack their own.
+    """
     taught = loaded.profile(task.instruction)
     if taught and not loaded.card.takes_any_task:
         return taught
@@ -173,4 +178,6 @@ def _profile(loaded: Loaded, task: Task, rungs: Sequence[Take], takes: Sequence[
     made = ladder_profile(
         loaded.judge, task, [one for one in successes if one.record.name in names], successes
     )
-    return replace(made, aliases=taught.aliases) if taught else made
+    tested = {take.name for take in held}
+    parts = ladder_parts(loaded.judge, [one for one in successes if one.name not in tested])
+    return replace(made, parts=parts, aliases=taught.aliases if taught else ())

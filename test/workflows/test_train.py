@@ -110,6 +110,7 @@ def test_training_ends_with_a_judge_that_follows_its_task(trained, block_shards)
         tracker.update(Frame(at / 3, compressed(picture(place)))) for at, place in enumerate(crossing())
     ]
     assert estimates[0].completion < 0.15 and estimates[-1].state is State.DONE
+    assert tracker.views[0].missing_at_end < tracker.config.missing_at_end_above < 1
 
 
 def test_eval_sets_judges_side_by_side_with_generated_skeletons(tmp_path, block_shards, trained, server):

@@ -13,6 +13,7 @@ from egotsr_ros.models.devices import describe_engine, memory_advice, precision_
 from egotsr_ros.models.judge import Features, Model, strangeness
 from egotsr_ros.models.patches import batches
 from egotsr_ros.models.vlm.language import Asked, Language
+from egotsr_ros.tracking.parts import unit
 from egotsr_ros.tracking.scenes import is_blank
 
 
@@ -21,12 +22,12 @@ class VlmJudge(Model):
 
     def __init__(
         self,
-        see: Callable[[Sequence[Image]], tuple[Tensor, Tensor]],
+        see: Callable[[Sequence[Image]], tuple[Tensor, Tensor, Tensor | None]],
         language: Language,
         side: int,
         reasons: bool = False,
     ) -> None:
-        """`see` returns tokens and descriptors. One that `reasons` writes before it names a frame."""
+        """`see` returns tokens, descriptors and any patches. One that `reasons` writes before it answers."""
         self.side = side
         self.language = language
         self._see = see
@@ -48,8 +49,9 @@ class VlmJudge(Model):
         """Pass each image through the vision encoder."""
         found: list[Features] = []
         for batch in batches(images):
-            tokens, descriptors = self._see(batch)
-            found += map(Features, tokens, descriptors.float().cpu().numpy(), map(is_blank, batch))
+            tokens, descriptors, grids = self._see(batch)
+            patches = [None] * len(batch) if grids is None else list(map(unit, grids.cpu().numpy()))
+            found += map(Features, tokens, descriptors.float().cpu().numpy(), map(is_blank, batch), patches)
         return found
 
     @memory_advice()

@@ -61,9 +61,9 @@ class Vlm(nn.Module):
     def judge(self, reasons: bool) -> VlmJudge:
         """Return the model as a `Judge`. One that `reasons` writes before it names a frame."""
 
-        def see(images: Sequence[Image]) -> tuple[Tensor, Tensor]:
+        def see(images: Sequence[Image]) -> tuple[Tensor, Tensor, Tensor | None]:
             prepared, descriptors = self.prepare(images)
-            return self.tokens(prepared), descriptors
+            return self.tokens(prepared), descriptors, prepared if self.connector else None
 
         return VlmJudge(see, self.language, self.design.side, reasons)
 

@@ -21,7 +21,9 @@ from egotsr_ros.models.backbone import whitened_components
 from egotsr_ros.models.head.engines import Engine
 from egotsr_ros.models.head.judge import FRAMES_AT_ONCE, Floats, cells
 from egotsr_ros.models.runtime import count_threads
+from egotsr_ros.tracking.parts import unit
 from egotsr_ros.training.augment import augment, clutter
+from egotsr_ros.training.examples import Pictures, Shown
 from egotsr_ros.training.head.ridge import WHOLE_VIEW
 from egotsr_ros.training.takes import FINISHED_FROM, Take, at_most, spread, unfinished_by
 from egotsr_ros.training.tasks import MIN_EPISODES
@@ -82,6 +84,15 @@ class Demonstration:
     def unfinished(self) -> Tensor:
         """Which surely do not."""
         return self.completion < 1 - unfinished_by(self.take.record)
+
+    @property
+    def shown(self) -> Shown:
+        """What parts are picked from."""
+
+        def pictures(views: Views) -> Pictures:
+            return Pictures(self.completion[views.frames].numpy(), lambda at: unit(views.patches[at].numpy()))
+
+        return Shown(self.take.camera, pictures(self.plain), pictures(self.augmented))
 
 
 def fit_basis(takes: Sequence[Take], backbone: Engine) -> Floats:

@@ -13,11 +13,12 @@ from egotsr_ros.models.devices import to_arrays
 from egotsr_ros.models.head.engines import Engine
 from egotsr_ros.models.head.judge import HeadJudge, Heads, features
 from egotsr_ros.models.judge import Features, Profile
+from egotsr_ros.tracking.parts import Parts
 from egotsr_ros.tracking.scenes import Scenes, fit_scenes
 from egotsr_ros.training.alarms import usual_pace
+from egotsr_ros.training.examples import fit_parts
 from egotsr_ros.training.head.alignment import reconcile
 from egotsr_ros.training.head.dataset import FRAMES_PER_TASK, Demonstration, encode_takes, fit_basis, look
-from egotsr_ros.training.head.examples import fit_parts
 from egotsr_ros.training.head.fit import fit_heads, steps_for
 from egotsr_ros.training.head.network import Head, width_for
 from egotsr_ros.training.readings import Examiner, Reading, read_takes
@@ -100,7 +101,7 @@ def teach_head(
     profiles = [_profile(task, _successes(demos, index)) for index, task in enumerate(tasks)]
     examiners: dict[int | None, tuple[Heads, list[Profile]]] = {None: (heads, profiles)}
     for fold in set(fold_of.values()):
-        blind = [replace(p, parts=fit_parts(_successes(lessons[fold], i))) for i, p in enumerate(profiles)]
+        blind = [replace(p, parts=_parts(_successes(lessons[fold], i))) for i, p in enumerate(profiles)]
         if auditing:
             blind = [replace(p, scenes=(_scenes(_successes(lessons[fold], i)),)) for i, p in enumerate(blind)]
         examiners[fold] = Heads(basis, [members[fold]]), blind
@@ -149,10 +150,14 @@ def _scenes(successes: Sequence[Demonstration]) -> Scenes:
     return fit_scenes([torch.cat([d.plain.descriptors, d.augmented.descriptors]).numpy() for d in successes])
 
 
+def _parts(successes: Sequence[Demonstration]) -> Parts:
+    return fit_parts([demo.shown for demo in successes])
+
+
 def _profile(task: Task, successes: Sequence[Demonstration]) -> Profile:
     scenes = _scenes(successes)
     config = usual_pace([demo.take for demo in successes if not demo.take.camera])
-    return Profile(task, replace(config, finished_above=0.0), (scenes,), parts=fit_parts(successes))
+    return Profile(task, replace(config, finished_above=0.0), (scenes,), parts=_parts(successes))
 
 
 def _to_follow(takes: Sequence[Take]) -> list[Take]:
