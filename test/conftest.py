@@ -20,6 +20,7 @@ SLOW = (
     *ON_DDS,
     "test/workflows/",
     "test/models/test_checkpoint.py",
+    "test/models/test_demo_judge.py",
     "test/models/test_devices.py",
     "test/models/test_stored.py",
     "test/benchmarks/test_sim.py",

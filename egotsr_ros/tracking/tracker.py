@@ -23,6 +23,7 @@ BATCH = 8
 """How many of a recording's frames are encoded together."""
 STRAYED = 0.22
 """Under this, certainty times familiarity is `UNSURE`: both have to be low."""
+UNFAMILIAR = 0.5
 
 
 class Tracker:
@@ -124,6 +125,8 @@ class Tracker:
         state = self._states.update(time, self._completion, finishing, still * vouched, consistency)
         self._done = state is State.DONE
         doubtful = max(certainty * familiarity, confidence) < config.unsure_below
+        if familiarity < UNFAMILIAR and self._whole >= config.done_from and usable[0].finished > 0:
+            doubtful = True  # Whatever is new in the scene may be what keeps the yes under its bar.
         if doubtful and state in (State.STALLED, State.REGRESSING):
             return self._unsure(confidence, TORN)  # It may be the judge that is stuck, and not the robot.
         if not vouched:

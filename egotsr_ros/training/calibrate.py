@@ -48,7 +48,8 @@ def calibrate(
             profile.config, own, [odds for one in readings for odds in one.as_others.get(index, ())]
         )
         successes = [one for one in own if not one.take.failed]
-        config, set_off = fit_alarms(fit_familiarity(config, successes), successes, false_alarms)
+        config = fit_familiarity(config, successes, leave_out=bool(profile.ladders))
+        config, set_off = fit_alarms(config, successes, false_alarms)
         configs.append(config)
         alarms += set_off
     configs = fit_confidence(readings, configs)
@@ -92,25 +93,37 @@ def fit_done(
     return replace(config, missing_at_end_above=round(bar, 3))
 
 
-def fit_familiarity(config: TrackerConfig, successes: Sequence[Reading]) -> TrackerConfig:
-    """Return one task's `config` with how much good runs lack the demonstrations' parts."""
-    runs = [
-        [(e.time, e.completion, seen.missing) for e, seen in pairs if np.isfinite(seen.missing)]
-        for pairs in (zip(one.follow(config), one.evidence, strict=False) for one in successes)
-    ]
-    if not _enough(sum(map(bool, runs)), config.missing_above):
+def fit_familiarity(
+    config: TrackerConfig, successes: Sequence[Reading], leave_out: bool = False
+) -> TrackerConfig:
+    """Return one task's `config` with how much good runs lack the demonstrations' parts.
+
+    With `leave_out`, each run is held against what is usual in the others, as a new one will be. A head needs
+    none of that: its runs are read with a fold's parts, and so lack more than new ones do.
+    """
+    followed = (zip(one.follow(config), one.evidence, strict=False) for one in successes)
+    found = (
+        [(e.time, e.completion, v.missing) for e, v in run if np.isfinite(v.missing)] for run in followed
+    )
+    runs, lacks = list(filter(None, found)), []
+    if not _enough(len(runs), config.missing_above):
         return config
-    _, completion, missing = np.transpose([frame for run in runs for frame in run])
-    gaps = np.abs(np.linspace(0, 1, STAGES + 1)[:, None] - completion)
-    usual = [np.median(missing[row <= row.min() + 0.75 / STAGES]) for row in gaps]
-    config, lacks = replace(config, usual_missing=tuple(np.round(usual, 3).tolist())), []
+    config = _with_usual(config, runs)
     for run in runs:
-        familiarity, last = Familiarity(config), 0.0
+        others = [one for one in runs if one is not run]
+        familiarity, last = Familiarity(_with_usual(config, others) if leave_out and others else config), 0.0
         for time, *frame in run:
             familiarity.update(time - last, *frame)
             lacks.append(familiarity.lack)
             last = time
     return replace(config, missing_above=round(max(float(np.quantile(lacks, USUAL_FRAMES)), LEAST_LACK), 3))
+
+
+def _with_usual(config: TrackerConfig, runs: Sequence[Sequence[tuple[float, float, float]]]) -> TrackerConfig:
+    _, completion, missing = np.transpose([frame for run in runs for frame in run])
+    gaps = np.abs(np.linspace(0, 1, STAGES + 1)[:, None] - completion)
+    usual = [np.median(missing[row <= row.min() + 0.75 / STAGES]) for row in gaps]
+    return replace(config, usual_missing=tuple(np.round(usual, 3).tolist()))
 
 
 def _enough(runs: int, bar: float) -> bool:

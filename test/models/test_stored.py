@@ -1,14 +1,17 @@
 """A stored checkpoint of each format version, on its real base model, with an episode that it never saw."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
+from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE, DEMO_VLM
 from egotsr_ros.core import Frame, State, Task
 from egotsr_ros.data.sources import Selection, open_episodes
+from egotsr_ros.models.card import CARD_FILE, WEIGHTS_FILE
+from egotsr_ros.models.checkpoint import read_arrays, write_arrays
 from egotsr_ros.workflows.calibrate import calibrate
 from egotsr_ros.workflows.monitor import Monitor
 
@@ -80,6 +83,20 @@ def test_calibrating_a_version_2_judge_converts_it(tmp_path):
     monitor, before = Monitor.load(tmp_path / "out", "cpu"), json.loads((folder / "curve.json").read_text())
     curve = map(monitor.start(monitor.tasks[0]).update, open_episodes(episode)[0].frames(0.25))
     assert [one.completion for one in curve] == pytest.approx(before["completion"][::4], abs=0.04)
+
+
+def test_a_vlm_judge_of_version_3_gives_the_curve_that_it_gave(tmp_path):
+    """It had the demo's weights, and no parts."""
+    shutil.copy(HERE / "version3-vlm" / CARD_FILE, tmp_path)
+    with read_arrays(DEMO_VLM / WEIGHTS_FILE, "") as arrays:
+        write_arrays(tmp_path / WEIGHTS_FILE, {key: one for key, one in arrays.items() if "parts" not in key})
+    monitor, before = (
+        Monitor.load(tmp_path, "cpu"),
+        json.loads((HERE / "version3-vlm/curve.json").read_text()),
+    )
+    estimates = list(monitor.start(monitor.tasks[0]).run(open_episodes(DEMO_EPISODE)[0].frames(0.5)))
+    assert [one.completion for one in estimates] == pytest.approx(before["completion"], abs=0.03)
+    assert [one.state.name for one in estimates] == before["state"]
 
 
 def test_a_trained_json_gives_the_answers_and_the_curve_that_it_gave():

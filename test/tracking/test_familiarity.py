@@ -27,6 +27,13 @@ def test_confidence_falls_while_frames_lack_more_than_good_runs_do_at_that_point
     assert estimates[2].confidence > 0.8 and (estimates[len(STEADY) - 1].confidence > 0.8) == confident
 
 
+def test_a_run_that_is_left_out_cannot_make_its_own_lack_usual():
+    runs = [lacking([0.1] * 11), lacking([0.2] * 11)]
+    assert fit_familiarity(TRUSTING, runs).missing_above == 0.05
+    assert fit_familiarity(TRUSTING, runs, leave_out=True).missing_above == 0.1
+    assert fit_familiarity(TRUSTING, runs[:1], leave_out=True) == fit_familiarity(TRUSTING, runs[:1])
+
+
 def test_a_judge_without_parts_keeps_its_confidence():
     assert fit_familiarity(TRUSTING, [reading()]) == TRUSTING
     assert {one.confidence for one in reading().follow(TRUSTING)} == {1}
@@ -62,3 +69,11 @@ def test_a_judge_that_is_torn_over_an_unfamiliar_scene_does_not_blame_the_robot(
     run = replace(run, evidence=[replace(one, consistency=consistency) for one in run.evidence])
     estimates = run.follow(replace(CONFIG, hits=(0.0, 1.0), missing_above=0.1))
     assert (estimates[4].state, estimates[-1].state) == states
+
+
+@pytest.mark.parametrize(
+    ("yes", "lacks", "state"), [(1, 0.2, State.UNSURE), (1, 0.0, State.STALLED), (-1, 0.2, State.STALLED)]
+)
+def test_a_yes_under_the_bar_in_an_unfamiliar_scene_is_no_stall(yes, lacks, state):
+    run = reading([*STEADY, *[1] * 9], yes=yes, lacks=lacks)
+    assert run.follow(replace(TRUSTING, finished_above=3, missing_above=0.1))[-1].state is state
