@@ -11,6 +11,8 @@ from egotsr_ros.tracking.parts import Lacks, Parts
 from egotsr_ros.tracking.scenes import Scenes
 
 NEAR_RUNGS, SKIMMED_RUNGS = 5, 2
+CHANGED = 3.0
+"""When a verdict's log-odds move by this much, the other verdicts are too old to reuse."""
 
 
 @dataclass(frozen=True)
@@ -74,10 +76,13 @@ class LadderEvidence(Source):
         )
         if any(value > 1 for value in answers.strangeness):
             return Evidence(problem=STRANGE)
-        known.update(zip(rungs, answers.verdicts, strict=True))
-        heights, verdicts = zip(
-            *((ladder.completions[one], known[one]) for one in sorted(known)), strict=True
-        )
+        fresh = dict(zip(rungs, answers.verdicts, strict=True))
+        moves = (abs(fresh[rung].log_odds - known[rung].log_odds) for rung in rungs if rung in known)
+        if near is not None and max(moves, default=0) > CHANGED:
+            known.clear()
+            return self._read(view, live, near)
+        known |= fresh
+        heights, verdicts = zip(*((ladder.completions[at], known[at]) for at in sorted(known)), strict=True)
         shares = likelihood(heights, [verdict.log_odds for verdict in verdicts])
         evidence = Evidence(shares, answers.finished[0], consistency(verdicts))
         if not self._lacks:

@@ -19,6 +19,7 @@ LACKING = "the task looks over, but something that the demonstrations' endings s
 LACKING_SECONDS = 1.0
 """After this long the state is `UNSURE`. At first the robot may still hide the result."""
 TORN = "the judge is torn, and the scene differs from the demonstrations'"
+LEANING = "the task may be finished, but the scene differs from the demonstrations'"
 BATCH = 8
 """How many of a recording's frames are encoded together."""
 STRAYED = 0.22
@@ -125,10 +126,11 @@ class Tracker:
         state = self._states.update(time, self._completion, finishing, still * vouched, consistency)
         self._done = state is State.DONE
         doubtful = max(certainty * familiarity, confidence) < config.unsure_below
-        if familiarity < UNFAMILIAR and self._whole >= config.done_from and usable[0].finished > 0:
-            doubtful = True  # Whatever is new in the scene may be what keeps the yes under its bar.
         if doubtful and state in (State.STALLED, State.REGRESSING):
             return self._unsure(confidence, TORN)  # It may be the judge that is stuck, and not the robot.
+        leaning = self._goal is None and self._whole >= config.done_from and usable[0].finished > 0
+        if leaning and familiarity < UNFAMILIAR and state is State.STALLED:
+            return self._unsure(confidence, LEANING)  # What is new may be what keeps the yes under its bar.
         if not vouched:
             self._subtasks.doubt(time)
         self._subtasks.update(time, self._whole, lead.finished_subtasks)

@@ -9,6 +9,7 @@ from egotsr_ros.core import Task
 from egotsr_ros.core.plural import counted
 from egotsr_ros.core.task import list_tasks
 from egotsr_ros.models.judge import Profile
+from egotsr_ros.tracking.parts import MOST
 from egotsr_ros.training.readings import Reading
 from egotsr_ros.training.takes import Take
 from egotsr_ros.training.tasks import alike, uneven
@@ -18,7 +19,7 @@ GUESSING_ACCURACY = 60
 TRUSTED_ERROR, USELESS_ERROR = 0.1, 0.25
 TRUSTED_UNSURE = 0.05
 ENOUGH_EPISODES = 10
-ENOUGH_FAILURES = 5
+ENOUGH_FAILURES = ENOUGH_ENDINGS = 5
 
 
 def summary(
@@ -52,7 +53,10 @@ def summary(
             *uneven(tasks, used),
             *alike(tasks),
         ],
-        "trust": trust(validation, any(profile.config.finished_above for profile in profiles)),
+        "trust": [
+            *trust(validation, any(profile.config.finished_above for profile in profiles)),
+            *(_parts(one, _successes(readings, index)) for index, one in enumerate(profiles) if one.ladders),
+        ],
         "alarms": alarms(validation, profiles, readings),
         "advice": advice(validation, tasks, used),
     }
@@ -114,6 +118,22 @@ def trust(validation: dict[str, Any], tuned: bool = False) -> list[str]:
     return said
 
 
+def _parts(profile: Profile, runs: int) -> str:
+    """Say whether parts guard `DONE`, for a judge that compares frames."""
+    task = repr(profile.task.instruction)
+    if profile.parts and profile.config.missing_at_end_above < MOST:
+        few = f" That test rests on {counted(runs, 'run')}, so it can refuse a good ending."
+        return f"{task}: DONE also needs the endings' parts in view.{few if runs < ENOUGH_ENDINGS else ''}"
+    reason = (
+        "no success was tried, so its parts are not checked" if profile.parts else "this judge has no parts"
+    )
+    return f"{task}: {reason}, and a failure that moves like a success can pass as DONE."
+
+
+def _successes(readings: Sequence[Reading], task: int) -> int:
+    return sum(one.take.task == task and not one.take.failed for one in readings)
+
+
 def alarms(validation: dict[str, Any], profiles: Sequence[Profile], readings: Sequence[Reading]) -> list[str]:
     """Return the rate of false alarms reached, the delay that it costs, and what a stricter one takes."""
     rate, good = validation["false_alarms_asked"], validation["successes"]
@@ -132,10 +152,7 @@ def alarms(validation: dict[str, Any], profiles: Sequence[Profile], readings: Se
             "retries, record more like them, or ask for a lower share, which sets fewer aside."
         )
     for index, profile in enumerate(profiles):
-        config, count = (
-            profile.config,
-            sum(one.take.task == index and not one.take.failed for one in readings),
-        )
+        config, count = profile.config, _successes(readings, index)
         least = config.patience * min(config.patience_shares)
         waits = " to ".join(dict.fromkeys(f"{seconds:.1f}" for seconds in (least, config.patience)))
         said.append(

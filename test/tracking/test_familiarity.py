@@ -4,8 +4,10 @@ import pytest
 from support.readings import CONFIG, STEADY, reading
 
 from egotsr_ros.core import State
+from egotsr_ros.tracking import Tracker
 from egotsr_ros.tracking.familiarity import LEAST
 from egotsr_ros.training.calibrate import fit_familiarity
+from egotsr_ros.training.readings import Tape
 
 USUAL = [0.2] * 5 + [0.0] * 6
 """The demonstrations differ early in the task, and are alike late in it."""
@@ -77,3 +79,10 @@ def test_a_judge_that_is_torn_over_an_unfamiliar_scene_does_not_blame_the_robot(
 def test_a_yes_under_the_bar_in_an_unfamiliar_scene_is_no_stall(yes, lacks, state):
     run = reading([*STEADY, *[1] * 9], yes=yes, lacks=lacks)
     assert run.follow(replace(TRUSTING, finished_above=3, missing_above=0.1))[-1].state is state
+
+
+def test_a_robot_that_stops_past_its_goal_is_stalled_in_any_scene():
+    tracker = Tracker(Tape(), replace(TRUSTING, missing_above=0.1), goal=0.5)
+    evidence = reading([1] * 12, yes=1, lacks=0.2).evidence
+    *_, last = (tracker.follow(second, [one]) for second, one in enumerate(evidence))
+    assert last.state is State.STALLED

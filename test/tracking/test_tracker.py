@@ -82,6 +82,12 @@ def test_a_jump_between_full_reads_is_followed_in_half_a_second(before, start, e
     assert estimates[-1].completion == pytest.approx(end, abs=0.03)
 
 
+@pytest.mark.parametrize("before", range(12, 16))
+def test_one_wrong_frame_is_not_reused(before):
+    estimates = follow([0.2] * before + [0.9] + [0.2] * 6, rate=12)
+    assert np.abs(curve(estimates) - 0.2).max() < 0.02
+
+
 def test_one_wrong_frame_does_not_move_the_estimate():
     assert np.abs(curve(follow([0.2] * 6 + [0.9] + [0.2] * 3)) - 0.2).max() < 0.1
 

@@ -66,7 +66,8 @@ def shards(tmp_path_factory):
 @pytest.mark.parametrize("patches", [True, False])
 def test_only_patches_refuse_a_failure_that_moves_as_the_successes_do(tmp_path, shards, patches):
     loaded = Loaded(MotionReader(patches), Card("vlm", "none", Design()))
-    save_calibrated(loaded, [shards], (), tmp_path)
+    said = save_calibrated(loaded, [shards], (), tmp_path)["trust"][-1]
+    assert ("rests on 4 runs" if patches else "has no parts") in said
     card = read_card(tmp_path)
     with read_arrays(tmp_path / WEIGHTS_FILE, "none") as arrays:
         monitor = Monitor("", replace(loaded, card=card, profiles=read_profiles(card, arrays, loaded.judge)))
@@ -79,3 +80,11 @@ def test_only_patches_refuse_a_failure_that_moves_as_the_successes_do(tmp_path, 
     assert success[-1].state is State.DONE and State.UNSURE not in {one.state for one in success}
     assert (State.DONE in {one.state for one in failure}) is not patches
     assert (failure[-1].status == LACKING) is patches
+
+
+def test_the_summary_says_when_no_run_could_set_the_test_on_parts(tmp_path, shards):
+    learnt = [record.name for record in shards.episodes("all")]
+    measured = save_calibrated(
+        Loaded(MotionReader(True), Card("vlm", "none", Design())), [shards], learnt, tmp_path
+    )
+    assert "parts are not checked" in measured["trust"][-1]
