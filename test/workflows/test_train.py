@@ -7,6 +7,8 @@ import socket
 import subprocess
 import sys
 import time
+from itertools import count
+from types import SimpleNamespace
 
 import PIL.Image
 import pytest
@@ -231,6 +233,19 @@ def test_ctrl_c_saves_the_step_and_says_how_to_go_on(tmp_path, block_shards, tin
     config = recipe(tmp_path, tiny_base, **BRIEF)
     assert egotsr("train", block_shards, "--out", tmp_path / "judge", "--config", config) == 130
     assert "--resume" in caplog.text and (tmp_path / "judge.run/state-000000001").is_dir()
+
+
+@pytest.mark.parametrize(("seconds", "checks", "starved"), [(31, 6, False), (2, 3, True)])
+def test_a_time_limit_keeps_the_checks_and_warns_only_of_a_stage_that_it_starves(
+    tmp_path, block_shards, tiny_base, monkeypatch, caplog, seconds, checks, starved
+):
+    monkeypatch.setattr(
+        "egotsr_ros.training.vlm.curriculum.time", SimpleNamespace(monotonic=count().__next__)
+    )
+    monkeypatch.setattr("egotsr_ros.workflows.train._calibrate", lambda *_: "")
+    config = recipe(tmp_path, tiny_base, **BRIEF | {"samples": 10_000, "checks": 2})
+    training = train(block_shards, tmp_path / "out", config=config, minutes=seconds / 60)
+    assert len(training["checks"]) == checks and ("no time for" in caplog.text) is starved
 
 
 def test_a_gpu_that_runs_out_of_memory_names_the_setting(

@@ -77,7 +77,7 @@ class Curriculum:
             log.info(
                 "%s, on %s, with %d process(es)", start, self._processes.device.type, self._processes.size
             )
-        saved = at.seconds
+        saved, before = at.seconds, None
         with (
             _deferred_stop() as stops,
             SummaryWriter(str(self._run / "logs"), purge_step=at.step + 1, write_to_disk=leads) as board,
@@ -86,7 +86,8 @@ class Curriculum:
             ) as bar,
         ):
             while at.stage < len(recipe.stages):
-                name, before, started = recipe.stages[at.stage][0], self._stage_share(), time.monotonic()
+                name, started = recipe.stages[at.stage][0], time.monotonic()
+                before = self._stage_share() if before is None else before
                 kind, loss, rate = self._step(name)
                 board.add_scalar(f"loss/{kind}", loss, at.step)
                 board.add_scalar("rate", rate, at.step)
@@ -97,8 +98,9 @@ class Curriculum:
                 at.seconds += seconds / self._processes.size
                 if before == 1 and leads:
                     log.warning("there was no time for the stage %s: give it more minutes or samples", name)
+                before = after  # The seconds that were just added count toward the next check.
                 if after == 1:
-                    at.stage, at.spent, at.ends = at.stage + 1, {}, [*at.ends, at.step]
+                    at.stage, at.spent, at.ends, before = at.stage + 1, {}, [*at.ends, at.step], None
                 if (
                     stopped
                     or at.stage == len(recipe.stages)
