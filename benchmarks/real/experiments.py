@@ -78,7 +78,7 @@ EXPERIMENTS = {
     "g1-can": Experiment("g1-can", 23, folds=4, disturbs=2),  # Two of its episodes run backwards.
     "allegro-peg": Experiment("allegro-peg", disturbs=3),
     "allegro-peg+5": Experiment("allegro-peg", failures=5),
-    "allegro-peg/vlm": Experiment("allegro-peg", first_fold_only=True, tokens=30_000),
+    "allegro-peg/vlm": Experiment("allegro-peg", disturbs=3, first_fold_only=True, tokens=30_000),
     "piper-toys": Experiment("piper-toys", disturbs=2),
     "so101-cloth": Experiment("so101-cloth"),
     "dp_figure8": Experiment("dp_figure8"),
