@@ -1,4 +1,4 @@
-"""Writes a base model at its real size with random weights, to measure speed and memory with no download.
+"""Writes a base model at its real size with random weights, to time it without fetching the real ones.
 
     python -m benchmarks.random_weights Qwen2.5-VL-7B --out MODEL [--device cuda]
 

@@ -11,6 +11,7 @@ from egotsr_ros.tracking.parts import Lacks, Parts
 from egotsr_ros.tracking.scenes import Scenes
 
 NEAR_RUNGS, SKIMMED_RUNGS = 5, 2
+"""Three rungs alone, with no verdicts from further ones, cost a tenth of the confidence."""
 CHANGED = 3.0
 """When a verdict's log-odds move by this much, the other verdicts are too old to reuse."""
 

@@ -25,6 +25,7 @@ BATCH = 8
 STRAYED = 0.22
 """Under this, certainty times familiarity is `UNSURE`: both have to be low."""
 UNFAMILIAR = 0.5
+"""The familiarity of a scene that is well past `missing_above`."""
 
 
 class Tracker:
