@@ -1,5 +1,6 @@
 """Makes a task's ladders, scenes and parts from demonstrations, for a judge that compares frames."""
 
+import os
 from collections.abc import Sequence
 from functools import cache
 
@@ -48,11 +49,9 @@ def ladder_parts(judge: Model, takes: Sequence[Take]) -> Parts | None:
 
 def _shown(judge: Model, take: Take) -> Shown:
     """Only the frames that are asked for are encoded."""
-    jpegs, completion = (
-        list(take.shards.jpegs(take.record)),
-        completion_to_last_change(take.shards, take.record),
-    )
-    rng = np.random.default_rng(list(take.name.encode()))
+    jpegs = list(take.shards.jpegs(take.record))
+    completion = completion_to_last_change(take.shards, take.record)
+    rng = np.random.default_rng(list(os.fsencode(take.name)))
 
     @cache
     def patches(frame: int, varied: bool = False) -> Vectors:
