@@ -13,8 +13,13 @@ BIN = np.s_[95:215, 180:300]
 
 
 @pytest.fixture(scope="module", params=[DEMO_JUDGE, DEMO_VLM], ids=["head", "vlm"])
-def follow(request):
-    monitor = Monitor.load(request.param, "cpu")
+def judge(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def follow(judge):
+    monitor = Monitor.load(judge, "cpu")
 
     def follow(images):
         tracker = monitor.start(monitor.tasks[0])
@@ -38,9 +43,10 @@ def trusted(estimate):
 
 
 @pytest.mark.parametrize("spot", [(0.15, 0.85), (0.5, 0.87), (0.9, 0.25)])
-def test_a_red_mug_changes_nothing_or_is_doubted(follow, images, plain, spot):
-    cluttered = follow([with_mug(image, spot) for image in images + images[-1:] * 2])
-    for without, beside in zip(plain, cluttered, strict=False):
+def test_a_red_mug_changes_nothing_or_is_doubted(judge, follow, images, plain, spot):
+    held = images[-1:] * 2 if judge == DEMO_VLM else []  # Its UNSURE comes when a stall would.
+    cluttered = follow([with_mug(image, spot) for image in images + held])
+    for without, beside in zip(plain, cluttered[: len(images)], strict=True):
         assert abs(without.completion - beside.completion) < 0.2 or not trusted(beside)
     assert cluttered[-1].state in (State.DONE, State.UNSURE)
 
