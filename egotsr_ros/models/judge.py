@@ -22,7 +22,7 @@ class Features:
     """Describes the whole picture, for telling strange scenes."""
     blank: bool = False
     patches: Vectors | None = None
-    """From a `vlm` judge with `vision: patches`."""
+    """From a head, or a `vlm` judge with `vision: patches`."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Profile:
     scenes: tuple[Scenes, ...]
     ladders: tuple[Ladder, ...] = ()
     parts: Parts | None = None
-    """For a head, and for a judge whose `Features` have patches."""
+    """For a judge whose `Features` have patches."""
     aliases: tuple[str, ...] = ()
 
     def knows(self, frame: Features) -> bool:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from egotsr_ros.core import Answers, Encoded, Image, Judge
 from egotsr_ros.tracking.evidence import SPREAD, STRANGE, Evidence, Source, around, chance, require_numbers
-from egotsr_ros.tracking.parts import Lacks, Parts, Vectors
+from egotsr_ros.tracking.parts import Lacks, Parts
 from egotsr_ros.tracking.scenes import Descriptor, Scenes
 
 LEVELS = (np.arange(20) + 0.5) / 20
@@ -24,7 +24,6 @@ class Scores:
 
     odds: NDArray[np.float32]
     """Heads x tasks x the log-odds of each level, and then of the task's end."""
-    patches: Vectors
 
     def completion(self, task: int) -> float:
         """Read the heads' mean log-odds, in which one head's firm denial outweighs another's guess."""
@@ -80,4 +79,4 @@ class HeadEvidence(Source):
         passed = _passed(odds).mean(0)
         spread = float(np.mean(passed * (1 - passed)))
         consistency = LEAST_CONSISTENCY + (1 - LEAST_CONSISTENCY) / (1 + (spread / TORN) ** 2)
-        return self._lacks.added(replace(evidence, consistency=consistency), camera, scores.patches, reading)
+        return self._lacks.added(replace(evidence, consistency=consistency), camera, frame.patches, reading)

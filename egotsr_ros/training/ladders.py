@@ -39,10 +39,8 @@ def ladder_profile(
     )
 
 
-def ladder_parts(judge: Model, takes: Sequence[Take]) -> Parts | None:
-    """Return the parts that these successes show, if the judge sees in patches."""
-    if judge.encode(_images(takes[0], [0]))[0].patches is None:
-        return None
+def ladder_parts(judge: Model, takes: Sequence[Take]) -> Parts:
+    """Return the parts that these successes show, for a judge that sees in patches."""
     cameras = ([take for take in takes if take.camera == one] for one in sorted({t.camera for t in takes}))
     return fit_parts([_shown(judge, take) for own in cameras for take in at_most(own, PART_EPISODES)])
 

@@ -178,6 +178,8 @@ def _profile(
     made = ladder_profile(
         loaded.judge, task, [one for one in successes if one.record.name in names], successes
     )
-    tested = {take.name for take in held}
-    parts = ladder_parts(loaded.judge, [one for one in successes if one.name not in tested])
-    return replace(made, parts=parts, aliases=taught.aliases if taught else ())
+    if made.ladders[0].frames[0].patches is not None:
+        tested = {take.name for take in held}
+        untested = [one for one in successes if one.name not in tested]
+        made = replace(made, parts=ladder_parts(loaded.judge, untested))
+    return replace(made, aliases=taught.aliases) if taught else made

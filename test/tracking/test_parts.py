@@ -45,8 +45,8 @@ def test_parts_are_checked_about_ten_times_a_second_however_fast_the_camera(hz):
     tracker, states = Tracker(source, TrackerConfig(seconds=10, missing_at_end_above=0.5)), []
     for index in range(2 * hz):
         seen = np.array([TABLE, PEG_IN_CUP if index < hz else PEG_ON_TABLE])
-        scores = Scores(np.full((1, 1, len(LEVELS) + 1), 9.0), seen)
-        frame = SimpleNamespace(values=scores, descriptor=np.zeros(1), blank=False)
+        scores = Scores(np.full((1, 1, len(LEVELS) + 1), 9.0))
+        frame = SimpleNamespace(values=scores, descriptor=np.zeros(1), blank=False, patches=seen)
         states.append(tracker.follow(index / hz, [frame]).state)
     assert stages.count(STAGES) == pytest.approx(20, abs=3)
     assert states[hz - 1] is State.DONE and State.DONE not in states[hz + hz // 10 :]

@@ -36,7 +36,7 @@ def test_copies_of_one_episode_reach_as_far_as_it_does_alone():
 )
 def test_a_view_gets_leeway_only_if_it_drifted_from_a_known_one(leeway, views, known):
     source = HeadEvidence(None, 0, Scenes(np.zeros((1, 1)), 1.0, leeway))
-    scores = Scores(np.zeros((1, 1, len(LEVELS) + 1)), None)
+    scores = Scores(np.zeros((1, 1, len(LEVELS) + 1)))
     frames = [SimpleNamespace(values=scores, descriptor=np.array([at]), blank=False) for at in views]
     assert [not source.read([frame], None)[0].problem for frame in frames][-1] == known
     source.restart()

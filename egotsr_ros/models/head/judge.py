@@ -114,7 +114,7 @@ def features(
     odds: Floats, patches: NDArray[np.floating], descriptors: Floats, images: Sequence[Image]
 ) -> list[Features]:
     """Return the encoded frames, from a row of each for each picture."""
-    return list(map(Features, map(Scores, odds, map(unit, patches)), descriptors, map(is_blank, images)))
+    return list(map(Features, map(Scores, odds), descriptors, map(is_blank, images), map(unit, patches)))
 
 
 def cells(seen: Seen) -> Floats:
