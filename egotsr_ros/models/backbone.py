@@ -12,10 +12,7 @@ from torch.nn import functional
 
 from egotsr_ros.core import Image
 from egotsr_ros.models.card import BackboneShape
-from egotsr_ros.models.patches import HALF, Colour, Patches, batches, resized
-
-CHANNELS = 96
-"""How many main components of the patches a head or a connector reads."""
+from egotsr_ros.models.patches import HALF, Colour, Patches, batches, resized, whitened
 
 
 @dataclass(frozen=True)
@@ -58,12 +55,8 @@ class Backbone:
 
 
 def whitened_components(rows: Tensor) -> Tensor:
-    """Return the directions in which the rows vary most, scaled halfway to equal variance."""
-    exact = rows.cpu().double()
-    powers, directions = torch.linalg.eigh(exact.T @ exact / len(exact))
-    spread = powers[-CHANNELS:].clamp(min=1e-6).sqrt()
-    basis: Tensor = directions[:, -CHANNELS:] / (spread * spread.mean()).sqrt()
-    return basis.to(rows)
+    """Return the `whitened` basis, on the rows' device."""
+    return whitened(rows.cpu().double(), torch.linalg.eigh).to(rows)
 
 
 def pixels(

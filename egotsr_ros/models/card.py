@@ -19,7 +19,7 @@ TRAINED_FILE = "trained.json"
 """The card of a `vlm` judge from before format version 3."""
 WHOLE_MODEL = "model"
 """The subfolder for a model that was trained without adapters, as transformers saves it."""
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 VLM_BASE = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 HEAD_BASE, HEAD_REVISION = "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 VISIONS = ("stock", "patches")
@@ -109,6 +109,11 @@ class Card:
     def takes_any_task(self) -> bool:
         """Whether it reads the instruction, and so can follow one that is not among its `tasks`."""
         return self.kind != "head"
+
+    @property
+    def has_patches(self) -> bool:
+        """Whether its own patches show its parts. Any other judge needs a `PatchReader`."""
+        return self.kind == "head" or (self.kind == "vlm" and self.architecture.vision == "patches")
 
     def find(self, instruction: str) -> TaskEntry | None:
         """Return the task with this instruction or alias, or else the only one that surely means the same."""

@@ -1,6 +1,6 @@
 """Writes and reads a checkpoint's arrays. A checkpoint is JSON and safetensors: no pickle, no code."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +14,7 @@ from egotsr_ros.core import ModelError
 from egotsr_ros.core.errors import first_line
 from egotsr_ros.models.card import WEIGHTS_FILE, Card, TaskEntry, write_card
 from egotsr_ros.models.judge import Features, Model, Profile
+from egotsr_ros.models.patch_reader import PatchReader, See
 from egotsr_ros.tracking import Ladder, Scenes
 from egotsr_ros.tracking.parts import Parts
 
@@ -35,6 +36,8 @@ def save_checkpoint(
             arrays[f"tasks.{index}.{camera}.reach"] = np.array([scenes.reach])
         for name, value in vars(profile.parts).items() if profile.parts else ():
             arrays[f"tasks.{index}.parts.{name}"] = value.astype(np.float16)
+        if profile.reader:
+            arrays[f"tasks.{index}.basis"] = profile.reader.basis.astype(np.float16)
         for camera, ladder in enumerate(profile.ladders):
             assert judge
             for rung, frame in enumerate(ladder.frames):
@@ -62,8 +65,10 @@ def read_arrays(path: Path, base: str) -> Iterator[Arrays]:
         raise ModelError(f"{path} is damaged or does not fit {base}: {first_line(error)}") from error
 
 
-def read_profiles(card: Card, arrays: Arrays, judge: Model) -> tuple[Profile, ...]:
-    """Return the profile of each of the card's tasks."""
+def read_profiles(
+    card: Card, arrays: Arrays, judge: Model, backbone: Callable[[], See]
+) -> tuple[Profile, ...]:
+    """Return the profile of each of the card's tasks. `backbone` is called for those with a `PatchReader`."""
     profiles = []
     for index, entry in enumerate(card.entries):
         cameras = [group(arrays, f"tasks.{index}.{camera}.") for camera in range(len(entry.rungs) or 1)]
@@ -74,7 +79,11 @@ def read_profiles(card: Card, arrays: Arrays, judge: Model) -> tuple[Profile, ..
             ladders.append(Ladder(rungs, tuple(Features(one, np.empty(0, np.float32)) for one in values)))
         saved = {name: one.astype(np.float32) for name, one in group(arrays, f"tasks.{index}.parts.").items()}
         parts = Parts(**saved) if saved else None
-        profiles.append(Profile(entry.task, entry.config, scenes, tuple(ladders), parts, entry.aliases))
+        basis = arrays.get(f"tasks.{index}.basis")
+        reader = None if basis is None else PatchReader(backbone(), basis.astype(np.float32))
+        profiles.append(
+            Profile(entry.task, entry.config, scenes, tuple(ladders), parts, entry.aliases, reader)
+        )
     return tuple(profiles)
 
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from egotsr_ros.core import Answers, Image, ModelError, Task, Verdict
 from egotsr_ros.models.endpoint import Endpoint, Reply, picture
 from egotsr_ros.models.judge import Features, Model, strangeness
+from egotsr_ros.models.patch_reader import small
 from egotsr_ros.models.prompt import DETAILS, finished_prompt, paper_prompt, plan_prompt, without_echo
 from egotsr_ros.tracking.scenes import Descriptor, is_blank
 
@@ -43,7 +44,7 @@ class EndpointJudge(Model):
 
     def encode(self, images: Sequence[Image]) -> list[Features]:
         """Compress each image."""
-        return [Features(picture(image), _descriptor(image), is_blank(image)) for image in images]
+        return [Features(picture(one), _descriptor(one), is_blank(one), picture=small(one)) for one in images]
 
     def ask(
         self, task: Task, pairs: Sequence[tuple[Features, Features]] = (), finished: Sequence[Features] = ()

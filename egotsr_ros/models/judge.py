@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from numpy.typing import NDArray
 
 from egotsr_ros.core import Image, Judge, Task
+from egotsr_ros.models.patch_reader import PatchReader
 from egotsr_ros.tracking import Ladder, LadderEvidence, Scenes, Source, TrackerConfig
 from egotsr_ros.tracking.parts import Parts, Vectors
 from egotsr_ros.tracking.scenes import Descriptor
@@ -23,6 +24,8 @@ class Features:
     blank: bool = False
     patches: Vectors | None = None
     """From a head, or a `vlm` judge with `vision: patches`."""
+    picture: Image | None = None
+    """From any other, for a `PatchReader`. Few frames are read, so their patches are found only then."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,15 @@ class Profile:
     scenes: tuple[Scenes, ...]
     ladders: tuple[Ladder, ...] = ()
     parts: Parts | None = None
-    """For a judge whose `Features` have patches."""
     aliases: tuple[str, ...] = ()
+    reader: PatchReader | None = None
+    """Finds the patches that `parts` are looked for in, if the judge has none."""
+
+    def patches(self, frame: Features) -> Vectors:
+        """Return those of a frame's patches that compare with the `parts`."""
+        found = self.reader(frame.picture) if self.reader and frame.picture is not None else frame.patches
+        assert found is not None
+        return found
 
     def knows(self, frame: Features) -> bool:
         """Return whether a frame is like the demonstrations', through any camera."""
@@ -56,7 +66,7 @@ class Model(Judge, Protocol):
 
     def evidence(self, task: Task, profile: Profile) -> Source:
         """Return the tracker's source for one attempt. `task` goes into the prompt."""
-        return LadderEvidence(self, task, profile.ladders, profile.scenes, profile.parts)
+        return LadderEvidence(self, task, profile.ladders, profile.scenes, profile.parts, profile.patches)
 
     def store(self, values: Any) -> NDArray[Any]:
         """Return a rung's `values` as a checkpoint holds them."""

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 
 from egotsr_ros.core import ModelError
@@ -18,6 +19,7 @@ from egotsr_ros.models.card import (
 )
 from egotsr_ros.models.checkpoint import SIGNATURES, Arrays, read_arrays, read_profiles
 from egotsr_ros.models.judge import Model, Profile
+from egotsr_ros.models.patch_reader import See
 from egotsr_ros.models.runtime import Runtime
 
 log = logging.getLogger(__name__)
@@ -72,7 +74,14 @@ def load_judge(name: str | Path, runtime: Runtime) -> Loaded:
         if card.kind == "endpoint":
             log.info("%s sends frames to %s", name, card.base)
         judge, card = _model(card, arrays, folder, runtime)
-        return Loaded(judge, card, read_profiles(card, arrays, judge), arrays, folder)
+        profiles = read_profiles(card, arrays, judge, cache(partial(_backbone, card, arrays, folder)))
+        return Loaded(judge, card, profiles, arrays, folder)
+
+
+def _backbone(card: Card, arrays: Arrays, folder: Path) -> See:
+    from egotsr_ros.models.head.load import backbone_weights, open_for_parts
+
+    return open_for_parts(backbone_weights(card, arrays, folder))
 
 
 def _model(card: Card, arrays: Arrays, folder: Path, runtime: Runtime) -> tuple[Model, Card]:

@@ -1,6 +1,6 @@
 """What goes into a backbone and what comes out, whichever library runs it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -15,6 +15,8 @@ Colour = tuple[float, float, float]
 HALF: Colour = (0.5, 0.5, 0.5)
 IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 FRAMES_PER_PASS = 4
+CHANNELS = 96
+"""How many main components of the patches are read."""
 GAP = 1.4
 """A picture over twice this many times too large is first averaged in blocks, which halves the work."""
 
@@ -37,6 +39,14 @@ class Patches(Generic[Array]):
         """Return the centred patches' main components, as frames x rows x columns x components."""
         found: Array = (self.centred() @ basis).reshape(*self.patches.shape[:-1], -1)
         return found
+
+
+def whitened(rows: Array, eigh: Callable[[Array], Any]) -> Array:
+    """Return the directions in which the rows vary most, scaled halfway to equal variance."""
+    powers, directions = eigh(rows.T @ rows / len(rows))
+    spread = powers[-CHANNELS:].clip(1e-6) ** 0.5
+    basis: Array = directions[:, -CHANNELS:] / (spread * spread.mean()) ** 0.5
+    return basis
 
 
 def resized(image: Image, width: int, height: int) -> Image:

@@ -1,13 +1,13 @@
 """Evidence from a ladder: reference frames of known completion, which a live frame is compared with."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from egotsr_ros.core import Encoded, Image, Judge, Task, Verdict
 from egotsr_ros.tracking.evidence import GRID, STRANGE, Evidence, Source, chance, likelihood, require_numbers
-from egotsr_ros.tracking.parts import Lacks, Parts
+from egotsr_ros.tracking.parts import OWN_PATCHES, Lacks, Parts, Vectors
 from egotsr_ros.tracking.scenes import Scenes
 
 NEAR_RUNGS, SKIMMED_RUNGS = 5, 2
@@ -34,7 +34,7 @@ class Ladder:
 class LadderEvidence(Source):
     """With `scenes`, one for each ladder, a frame's `descriptor` chooses its camera or makes it strange.
 
-    With `parts`, its `patches` are checked for them.
+    With `parts`, what `patches` returns for it is checked for them.
     """
 
     period = 0.3
@@ -46,9 +46,10 @@ class LadderEvidence(Source):
         ladders: Sequence[Ladder],
         scenes: Sequence[Scenes] = (),
         parts: Parts | None = None,
+        patches: Callable[[Encoded], Vectors] = OWN_PATCHES,
     ) -> None:
         self._judge, self._task, self._ladders, self._scenes = judge, task, ladders, scenes
-        self._lacks = Lacks(parts) if parts else None
+        self._lacks = Lacks(parts, patches) if parts else None
         self._verdicts: dict[tuple[int, int], dict[int, Verdict]] = {}
         """By view and ladder, the newest verdict against each rung since the last `read`."""
 
@@ -88,7 +89,7 @@ class LadderEvidence(Source):
         evidence = Evidence(shares, answers.finished[0], consistency(verdicts))
         if not self._lacks:
             return evidence
-        return self._lacks.added(evidence, view, live.patches, float(np.clip(shares @ GRID, 0, 1)))
+        return self._lacks.added(evidence, view, live, float(np.clip(shares @ GRID, 0, 1)))
 
 
 def consistency(verdicts: Sequence[Verdict]) -> float:

@@ -79,4 +79,4 @@ class HeadEvidence(Source):
         passed = _passed(odds).mean(0)
         spread = float(np.mean(passed * (1 - passed)))
         consistency = LEAST_CONSISTENCY + (1 - LEAST_CONSISTENCY) / (1 + (spread / TORN) ** 2)
-        return self._lacks.added(replace(evidence, consistency=consistency), camera, frame.patches, reading)
+        return self._lacks.added(replace(evidence, consistency=consistency), camera, frame, reading)

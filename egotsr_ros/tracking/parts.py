@@ -1,11 +1,14 @@
 """Compares a frame's patches with the parts that the demonstrations show at the same stage of the task."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from egotsr_ros.core import Encoded
 from egotsr_ros.tracking.evidence import Evidence
 
 Vectors: TypeAlias = NDArray[np.float32]
@@ -23,6 +26,7 @@ FURTHER = 3
 """A part can be lacked by this many times what the start lacks it by, where the object is still in view."""
 ALIKE = 0.25
 """The share of examples that a frame has to match. One alone may not show the object at all."""
+OWN_PATCHES = attrgetter("patches")
 
 
 @dataclass(frozen=True)
@@ -55,8 +59,8 @@ class Parts:
 class Lacks:
     """Checks one attempt's frames for the parts, and reuses what it found until it is told to `forget`."""
 
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+    def __init__(self, parts: Parts, patches: Callable[[Encoded], Vectors] = OWN_PATCHES) -> None:
+        self._parts, self._patches = parts, patches
         self._found: dict[int, dict[int, float]] = {}
         """By view and stage."""
 
@@ -64,13 +68,15 @@ class Lacks:
         """Have the next frames checked anew."""
         self._found = {}
 
-    def added(self, evidence: Evidence, view: int, patches: Vectors, completion: float) -> Evidence:
+    def added(self, evidence: Evidence, view: int, frame: Encoded, completion: float) -> Evidence:
         """Return a frame's `evidence` with what it lacks at the `completion` that was read."""
         stage = round(completion * STAGES)
         nearby = range(max(stage - 1, 0), min(stage + 1, STAGES) + 1)
         asked = {*nearby, STAGES} if completion > LATE else nearby
         missing = self._found.setdefault(view, {})
-        missing |= {one: self._parts.missing(patches, one) for one in asked if one not in missing}
+        if new := [one for one in asked if one not in missing]:
+            patches = self._patches(frame)
+            missing |= {one: self._parts.missing(patches, one) for one in new}
         return replace(
             evidence,
             missing=min(missing[one] for one in nearby),

@@ -1,7 +1,8 @@
 """Makes a task's ladders, scenes and parts from demonstrations, for a judge that compares frames."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -9,14 +10,15 @@ import numpy as np
 from egotsr_ros.core import Image, Task
 from egotsr_ros.data.images import decode_image
 from egotsr_ros.models.judge import Features, Model, Profile
+from egotsr_ros.models.patch_reader import PatchReader, See
 from egotsr_ros.tracking import Ladder, Scenes
-from egotsr_ros.tracking.parts import Parts, Vectors
+from egotsr_ros.tracking.parts import Vectors
 from egotsr_ros.tracking.scenes import fit_scenes
 from egotsr_ros.training.alarms import usual_pace
 from egotsr_ros.training.augment import augment
 from egotsr_ros.training.endings import completion_to_last_change
 from egotsr_ros.training.examples import Pictures, Shown, fit_parts
-from egotsr_ros.training.takes import Take, at_most
+from egotsr_ros.training.takes import Take, at_most, sample_pictures
 
 RUNGS = tuple(tenth / 10 for tenth in range(11))
 LADDER_EPISODES = 5
@@ -39,13 +41,16 @@ def ladder_profile(
     )
 
 
-def ladder_parts(judge: Model, takes: Sequence[Take]) -> Parts:
-    """Return the parts that these successes show, for a judge that sees in patches."""
+def with_parts(profile: Profile, judge: Model, takes: Sequence[Take], backbone: See | None) -> Profile:
+    """Add the parts that these successes show: in the judge's own patches, or else in the `backbone`'s."""
+    reader = PatchReader.fit(backbone, sample_pictures(takes)) if backbone else None
+    see = reader or (lambda image: judge.encode([image])[0].patches)
     cameras = ([take for take in takes if take.camera == one] for one in sorted({t.camera for t in takes}))
-    return fit_parts([_shown(judge, take) for own in cameras for take in at_most(own, PART_EPISODES)])
+    parts = fit_parts([_shown(see, take) for own in cameras for take in at_most(own, PART_EPISODES)])
+    return replace(profile, parts=parts, reader=reader)
 
 
-def _shown(judge: Model, take: Take) -> Shown:
+def _shown(see: Callable[[Image], Vectors], take: Take) -> Shown:
     """Only the frames that are asked for are encoded."""
     jpegs = list(take.shards.jpegs(take.record))
     completion = completion_to_last_change(take.shards, take.record)
@@ -54,8 +59,7 @@ def _shown(judge: Model, take: Take) -> Shown:
     @cache
     def patches(frame: int, varied: bool = False) -> Vectors:
         image = decode_image(jpegs[frame])
-        found: Vectors = judge.encode([augment(image, rng) if varied else image])[0].patches
-        return found
+        return see(augment(image, rng) if varied else image)
 
     return Shown(
         take.camera, Pictures(completion, patches), Pictures(completion, lambda at: patches(at, True))

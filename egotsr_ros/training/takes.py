@@ -11,7 +11,8 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from egotsr_ros.core import Episode, Outcome
+from egotsr_ros.core import Episode, Image, Outcome
+from egotsr_ros.data.images import decode_image
 from egotsr_ros.data.shards import EpisodeRecord, ShardConfig, ShardSet, write_shards
 
 FINISHED_FROM = 0.985
@@ -96,6 +97,12 @@ def with_extra_cameras(leading: Sequence[Take], extra: Sequence[ShardSet]) -> li
 def camera_name(shards: ShardSet) -> str:
     """Return the name that most of the episodes give their camera."""
     return Counter(record.camera for record in shards.episodes("all")).most_common(1)[0][0]
+
+
+def sample_pictures(takes: Sequence[Take]) -> list[Image]:
+    """Return a few frames from all over the takes."""
+    jpegs = (list(take.shards.jpegs(take.record)) for take in at_most(takes, 12))
+    return [decode_image(one) for own in jpegs for one in spread(own, 3)]
 
 
 def spread(items: Sequence[Item], count: int) -> list[Item]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from egotsr_ros.core import EgotsrError, Task
+from egotsr_ros.core import EgotsrError, ModelError, Task
 from egotsr_ros.core.output import require_free, staged
 from egotsr_ros.core.task import list_tasks, task_key
 from egotsr_ros.data.shards import ShardConfig, ShardSet
@@ -20,14 +20,17 @@ from egotsr_ros.data.sources.catalog import Sources, open_preferring
 from egotsr_ros.data.sources.extra_cameras import open_extra_cameras
 from egotsr_ros.models.card import WHOLE_MODEL, Card, find_card
 from egotsr_ros.models.checkpoint import SIGNATURES, save_checkpoint
+from egotsr_ros.models.head.load import backbone_weights, open_for_parts
+from egotsr_ros.models.head.weights import write_weights
 from egotsr_ros.models.judge import Profile
 from egotsr_ros.models.load import Loaded, load_judge
+from egotsr_ros.models.patch_reader import See
 from egotsr_ros.models.runtime import Runtime
 from egotsr_ros.training import advice
 from egotsr_ros.training import calibrate as thresholds
 from egotsr_ros.training.alarms import FALSE_ALARMS, choose_rate
 from egotsr_ros.training.archive import copy_archive
-from egotsr_ros.training.ladders import LADDER_EPISODES, ladder_parts, ladder_profile
+from egotsr_ros.training.ladders import LADDER_EPISODES, ladder_profile, with_parts
 from egotsr_ros.training.readings import as_it_is, read_takes
 from egotsr_ros.training.takes import Take, at_most, camera_name, sharded, takes_of, with_extra_cameras
 from egotsr_ros.training.tasks import check_episodes, plan_tasks
@@ -63,7 +66,7 @@ def calibrate(
         _check_head(card, [episode.task for episode in episodes if episode.seconds], extra_cameras)
     cameras = [episodes, *open_extra_cameras(episodes, extra_cameras)]
     with staged(out) as folder:
-        loaded = _with_backbone(load_judge(judge, runtime), folder)
+        loaded = load_judge(judge, runtime)
         with sharded(cameras, ShardConfig(validation=0, test=0), folder) as shards:
             records = shards[0].episodes("all")
             learnt = [
@@ -90,6 +93,7 @@ def save_calibrated(
     """Write the judge into `folder`, with these shards' tasks added. `learnt` names episodes it knows."""
     tasks, leading, left_out = plan_tasks(takes_of(cameras[0]), cameras[0].skipped, least=1)
     takes, card = with_extra_cameras(leading, cameras[1:]), loaded.card
+    loaded, backbone = _with_backbone(loaded, folder)
     profiles, references, held = [], [], []
     for index, task in enumerate(tasks):
         own = [take for take in leading if take.task == index]
@@ -98,7 +102,8 @@ def save_calibrated(
         for failed in (False, True):
             held += at_most([take for take in fresh if take.failed == failed], MAX_HELD)
         references += rungs or [take for take in own if take.record.name in learnt]
-        profiles.append(_profile(loaded, task, rungs, [take for take in takes if take.task == index], held))
+        views = [take for take in takes if take.task == index]
+        profiles.append(_profile(loaded, task, rungs, views, held, backbone))
     if held:
         frames = sum(len(one.record.times) for one in held)
         log.info("following %d frames of %d episodes, to set the thresholds", frames, len(held))
@@ -129,15 +134,18 @@ def save_calibrated(
     return measured
 
 
-def _with_backbone(loaded: Loaded, folder: Path) -> Loaded:
-    """Put a head's backbone into the new checkpoint, even if the old one had to download it."""
-    if loaded.card.kind != "head" or not loaded.folder:
-        return loaded
-    from egotsr_ros.models.head.load import backbone_weights
-    from egotsr_ros.models.head.weights import write_weights
-
-    weights = backbone_weights(loaded.card, loaded.arrays, loaded.folder)
-    return replace(loaded, arrays=loaded.arrays | write_weights(folder, weights)) if weights else loaded
+def _with_backbone(loaded: Loaded, folder: Path) -> tuple[Loaded, See | None]:
+    """Put the backbone that the judge needs into the new checkpoint, and open one that is for parts alone."""
+    card = loaded.card
+    if card.kind == "vlm" and card.has_patches:
+        return loaded, None
+    try:
+        weights = backbone_weights(card, loaded.arrays, loaded.folder)
+    except ModelError as error:  # A server in a lab without internet can be calibrated all the same.
+        log.warning("the judge gets no parts, since they need a download: %s", error)
+        return loaded, None
+    arrays = loaded.arrays | (write_weights(folder, weights) if weights else {})
+    return replace(loaded, arrays=arrays), None if card.has_patches else open_for_parts(weights)
 
 
 def _higher_bar(profile: Profile, other: Profile) -> Profile:
@@ -164,7 +172,12 @@ def _references(takes: Sequence[Take], learnt: Collection[str]) -> list[Take]:
 
 
 def _profile(
-    loaded: Loaded, task: Task, rungs: Sequence[Take], takes: Sequence[Take], held: Sequence[Take]
+    loaded: Loaded,
+    task: Task,
+    rungs: Sequence[Take],
+    takes: Sequence[Take],
+    held: Sequence[Take],
+    backbone: See | None,
 ) -> Profile:
     """A head keeps what it was taught. Any other judge gets ladders, scenes and parts from the `takes`.
 
@@ -178,8 +191,8 @@ def _profile(
     made = ladder_profile(
         loaded.judge, task, [one for one in successes if one.record.name in names], successes
     )
-    if made.ladders[0].frames[0].patches is not None:
+    if backbone or loaded.card.has_patches:
         tested = {take.name for take in held}
         untested = [one for one in successes if one.name not in tested]
-        made = replace(made, parts=ladder_parts(loaded.judge, untested))
+        made = with_parts(made, loaded.judge, untested, backbone)
     return replace(made, aliases=taught.aliases) if taught else made

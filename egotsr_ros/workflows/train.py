@@ -20,7 +20,7 @@ from egotsr_ros.core.output import require_free, staged
 from egotsr_ros.core.task import task_key
 from egotsr_ros.data.shards import ShardSet
 from egotsr_ros.data.signatures import stack, stored_signature
-from egotsr_ros.models.card import CARD_FILE, WEIGHTS_FILE, WHOLE_MODEL, Card, full_name
+from egotsr_ros.models.card import CARD_FILE, WHOLE_MODEL, Card, full_name
 from egotsr_ros.models.checkpoint import SIGNATURES, save_checkpoint
 from egotsr_ros.models.load import load_judge
 from egotsr_ros.models.runtime import Runtime
@@ -129,8 +129,9 @@ def _calibrate(out: Path, shards: ShardSet, device: str) -> str:
     try:
         with TemporaryDirectory(dir=run_folder(out)) as scratch:
             save_calibrated(load_judge(out, Runtime(device)), [shards], learnt, Path(scratch))
-            for name in (WEIGHTS_FILE, CARD_FILE):  # The new weights serve the old card too.
-                Path(scratch, name).replace(out / name)
+            # The card goes last, since the new weights serve the old one too.
+            for path in sorted(Path(scratch).iterdir(), key=lambda path: path.name == CARD_FILE):
+                path.replace(out / path.name)
     except EgotsrError as error:
         return f"{error}. `egotsr calibrate` can try again"
     return ""

@@ -10,7 +10,7 @@ import pytest
 from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE, DEMO_VLM
 from egotsr_ros.core import Frame, State, Task
 from egotsr_ros.data.sources import Selection, open_episodes
-from egotsr_ros.models.card import CARD_FILE, WEIGHTS_FILE
+from egotsr_ros.models.card import CARD_FILE, FORMAT_VERSION, WEIGHTS_FILE
 from egotsr_ros.models.checkpoint import read_arrays, write_arrays
 from egotsr_ros.workflows.calibrate import calibrate
 from egotsr_ros.workflows.monitor import Monitor
@@ -79,7 +79,7 @@ def test_each_version_gives_the_curve_that_it_gave(version, follow, frames):
 def test_calibrating_a_version_2_judge_converts_it(tmp_path):
     folder, episode, _ = STORED[2]
     calibrate(episode, folder, tmp_path / "out", selection=Selection(task="put the toys in the bin"))
-    assert json.loads((tmp_path / "out" / "judge.json").read_text())["version"] == 5
+    assert json.loads((tmp_path / "out" / "judge.json").read_text())["version"] == FORMAT_VERSION
     monitor, before = Monitor.load(tmp_path / "out", "cpu"), json.loads((folder / "curve.json").read_text())
     curve = map(monitor.start(monitor.tasks[0]).update, open_episodes(episode)[0].frames(0.25))
     assert [one.completion for one in curve] == pytest.approx(before["completion"][::4], abs=0.04)

@@ -1,15 +1,16 @@
-"""Opens a head's checkpoint."""
+"""Opens a head's checkpoint, and the backbone that any other judge's may hold."""
 
 from pathlib import Path
 
 import numpy as np
 
 from egotsr_ros.core import ModelError
-from egotsr_ros.models.card import Card
+from egotsr_ros.models.card import HEAD_BASE, HEAD_REVISION, Card
 from egotsr_ros.models.checkpoint import Arrays, group, read_arrays
-from egotsr_ros.models.head.engines import Engine, open_engine
+from egotsr_ros.models.head.engines import Engine, OnnxEngine, open_engine
 from egotsr_ros.models.head.judge import HeadJudge, Heads
 from egotsr_ros.models.head.weights import BACKBONE_FILE, DIGEST, digest, fetch_weights
+from egotsr_ros.models.patch_reader import SHAPE
 from egotsr_ros.models.runtime import Runtime
 
 
@@ -24,15 +25,23 @@ def load_head(card: Card, arrays: Arrays, folder: Path, runtime: Runtime) -> Hea
     return restore_head(backbone, group(arrays, "head."), card)
 
 
-def backbone_weights(card: Card, arrays: Arrays, folder: Path) -> Arrays | None:
-    """Return those that a head's checkpoint holds, or else its base model's, if that is DINOv2."""
-    if not (folder / BACKBONE_FILE).exists():
-        return fetch_weights(card.base, card.revision, card.architecture)
-    with read_arrays(folder / BACKBONE_FILE, card.base) as weights:
+def open_for_parts(weights: Arrays | None) -> Engine:
+    """Return the backbone of a `PatchReader`. It runs seldom, so it leaves all but one core to the judge."""
+    assert weights
+    return OnnxEngine(weights, SHAPE, "int8", 1)
+
+
+def backbone_weights(card: Card, arrays: Arrays, folder: Path | None) -> Arrays | None:
+    """Return those that a checkpoint holds, or else download them. A head on another model has none."""
+    own = card.kind == "head"
+    base, revision = (card.base, card.revision) if own else (HEAD_BASE, HEAD_REVISION)
+    if not (folder and (folder / BACKBONE_FILE).exists()):
+        return fetch_weights(base, revision, card.architecture if own else SHAPE)
+    with read_arrays(folder / BACKBONE_FILE, base) as weights:
         if DIGEST in arrays and arrays[DIGEST].tobytes() != digest(weights).encode():
             raise ModelError(
                 f"{folder / BACKBONE_FILE} is damaged, or is another judge's: copy it again, or delete it to "
-                f"have {card.base} downloaded"
+                f"have {base} downloaded"
             )
         return weights
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor
 from egotsr_ros.core import Answers, Image, Task, Verdict
 from egotsr_ros.models.devices import describe_engine, memory_advice, precision_name, use_threads
 from egotsr_ros.models.judge import Features, Model, strangeness
+from egotsr_ros.models.patch_reader import small
 from egotsr_ros.models.patches import batches
 from egotsr_ros.models.vlm.language import Asked, Language
 from egotsr_ros.tracking.parts import unit
@@ -50,8 +52,11 @@ class VlmJudge(Model):
         found: list[Features] = []
         for batch in batches(images):
             tokens, descriptors, grids = self._see(batch)
-            patches = [None] * len(batch) if grids is None else list(map(unit, grids.cpu().numpy()))
-            found += map(Features, tokens, descriptors.float().cpu().numpy(), map(is_blank, batch), patches)
+            for row, (image, descriptor) in enumerate(zip(batch, descriptors.float().cpu(), strict=True)):
+                frame = partial(Features, tokens[row], descriptor.numpy(), is_blank(image))
+                found.append(
+                    frame(picture=small(image)) if grids is None else frame(unit(grids[row].cpu().numpy()))
+                )
         return found
 
     @memory_advice()

@@ -25,7 +25,7 @@ from egotsr_ros.tracking.parts import unit
 from egotsr_ros.training.augment import augment, clutter
 from egotsr_ros.training.examples import Pictures, Shown
 from egotsr_ros.training.head.ridge import WHOLE_VIEW
-from egotsr_ros.training.takes import FINISHED_FROM, Take, at_most, spread, unfinished_by
+from egotsr_ros.training.takes import FINISHED_FROM, Take, at_most, sample_pictures, spread, unfinished_by
 from egotsr_ros.training.tasks import MIN_EPISODES
 
 MAX_FRAMES = 10000
@@ -97,10 +97,7 @@ class Demonstration:
 
 def fit_basis(takes: Sequence[Take], backbone: Engine) -> Floats:
     """Return the main components of the patches of a few frames from all over the takes."""
-    images: list[Image] = []
-    for take in at_most(takes, 12):
-        images += map(decode_image, spread(list(take.shards.jpegs(take.record)), 3))
-    rows = torch.from_numpy(backbone(images).centred())
+    rows = torch.from_numpy(backbone(sample_pictures(takes)).centred())
     return np.asarray(whitened_components(rows).numpy())
 
 
