@@ -39,11 +39,10 @@ def follow(monitor: Monitor, trial: Trial, reference: Path | None) -> list[Progr
     return list(monitor.start(trial.task, reference=reference).run(trial.frames))
 
 
-def train_vlm(taught: list[Episode], tokens: int, judge: Path) -> None:
+def train_vlm(taught: list[Episode], recipe: Recipe, judge: Path) -> None:
     folder = judge.with_name("shards")
     if not folder.exists():
         write_shards(taught, folder, ShardConfig(validation=0.25, test=0))
-    recipe = Recipe(tokens=tokens, samples=1_000_000, checks=0)
     train.follow(recipe, ShardSet.open(folder), judge, resume=True, device="cpu")
 
 
@@ -51,8 +50,8 @@ def run_fold(experiment: Experiment, data: Dataset, fold: int, judge: Path) -> l
     """Teach the `judge` unless it is there, and return the truth and estimates of each episode's trials."""
     taught, tested = experiment.split(data.episodes, fold)
     reference = data.as_video(taught[0]) if len(taught) == 1 else None
-    if experiment.tokens and not judge.exists():
-        train_vlm(taught, experiment.tokens, judge)
+    if experiment.recipe and not judge.exists():
+        train_vlm(taught, experiment.recipe, judge)
     elif not (reference or judge.exists()):
         teach(data.source, judge, selection=data.choosing(taught), minutes=UNHURRIED, device="cpu")
     monitor = Monitor.load(DEMO_JUDGE if reference else judge, "cpu")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from egotsr_ros.core import Episode, Frame, Outcome, Task
 from egotsr_ros.training.takes import at_most
+from egotsr_ros.training.vlm.recipe import Recipe
 
 from ..failures.trials import RATE, Trial, Truth, derived, lingering, played
 from .datasets import Dataset
@@ -21,8 +22,8 @@ class Experiment:
     disturbs: int = 0
     """How many of each fold's test successes are also disturbed."""
     first_fold_only: bool = False
-    tokens: int = 0
-    """With these to train on, the judge is a `vlm`, and else a head."""
+    recipe: Recipe | None = None
+    """With one, the judge is a `vlm`, and else a head."""
 
     def split(self, episodes: Sequence[Episode], fold: int) -> tuple[list[Episode], list[Episode]]:
         """Return those to teach on and those to test on."""
@@ -73,12 +74,15 @@ def _disturbed(data: Dataset, name: str, good: Trial) -> Iterator[Trial]:
         )
 
 
+PATCHES = Recipe(tokens=30_000, samples=1_000_000, checks=0)
+STOCK = Recipe(vision="stock", side=128, augment=False, rate=1e-3, samples=14_000, checks=0)
 EXPERIMENTS = {
     "cr5-banana": Experiment("cr5-banana", disturbs=3),
     "g1-can": Experiment("g1-can", 23, folds=4, disturbs=2),  # Two of its episodes run backwards.
     "allegro-peg": Experiment("allegro-peg", disturbs=3),
     "allegro-peg+5": Experiment("allegro-peg", failures=5),
-    "allegro-peg/vlm": Experiment("allegro-peg", disturbs=3, first_fold_only=True, tokens=30_000),
+    "allegro-peg/vlm": Experiment("allegro-peg", disturbs=3, first_fold_only=True, recipe=PATCHES),
+    "allegro-peg/stock": Experiment("allegro-peg", disturbs=3, first_fold_only=True, recipe=STOCK),
     "piper-toys": Experiment("piper-toys", disturbs=2),
     "so101-cloth": Experiment("so101-cloth"),
     "dp_figure8": Experiment("dp_figure8"),

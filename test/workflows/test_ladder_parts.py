@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from support.server import Server
 from egotsr_ros.core import Frame, ModelError, State
 from egotsr_ros.data.shards import ShardConfig, write_shards
 from egotsr_ros.data.sources import Selection, open_episodes
-from egotsr_ros.models.card import WEIGHTS_FILE, Card, Design, read_card
+from egotsr_ros.models.card import WEIGHTS_FILE, Card, Design, read_card, write_card
 from egotsr_ros.models.checkpoint import read_arrays, read_profiles
 from egotsr_ros.models.head.weights import BACKBONE_FILE
 from egotsr_ros.models.judge import Features, Model
@@ -127,6 +128,12 @@ def test_another_task_leaves_the_first_one_s_parts_as_they_were(tmp_path, endpoi
     first, second = monitor.loaded.profiles
     assert not np.array_equal(first.reader.basis, second.reader.basis)
     assert_only_the_success_is_done(monitor)
+
+
+def test_a_stored_endpoint_of_version_6_tells_them_apart_with_a_downloaded_backbone(tmp_path, server):
+    copy = shutil.copytree(Path(__file__).parents[1] / "models/stored/version6-endpoint", tmp_path / "copy")
+    write_card(copy, replace(read_card(copy), base=server.url))
+    assert_only_the_success_is_done(Monitor.load(copy))
 
 
 def test_a_damaged_backbone_is_named(tmp_path, endpoint):
