@@ -7,9 +7,9 @@ from numbers import Real
 
 import numpy as np
 
-CURVES = ("patience_shares", "usual_missing", "hits", "hit_odds")
+CURVES = ("scale", "patience_shares", "usual_missing", "hits", "hit_odds")
 POSITIVE = ("seconds", "patience", "patience_shares", "slowest", "hit_odds", "near", "least_step")
-SHARES = ("patience_shares", "hits")
+SHARES = ("scale", "patience_shares", "hits")
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class TrackerConfig:
     # Measured by calibration.
     seconds: float = 30.0
     """A demonstration's usual length. It bounds how fast completion moves, in either direction."""
+    scale: tuple[float, ...] = (0.0, 1.0)
+    """The completion that the judge's reading stands for, at evenly spaced readings from 0 to 1."""
     finished_above: float = 2.0
     """The finished question's log-odds above which its answer is yes."""
     patience: float = 7.5
@@ -102,6 +104,12 @@ class TrackerConfig:
                     raise ValueError(f"the tracker's {name} must be above 0")
                 if name in SHARES and not 0 <= float(one) <= 1:
                     raise ValueError(f"the tracker's {name} are shares, from 0 to 1")
+        if list(self.scale) != sorted(self.scale):
+            raise ValueError("the tracker's scale must never fall")
+
+    def unscaled(self) -> "TrackerConfig":
+        """Return these thresholds for a tracker whose completion is the judge's own reading."""
+        return replace(self, scale=TrackerConfig.scale)
 
     def confidence(self, certainty: float, completion: float) -> float:
         """Return the chance that this completion is right, when the filter is this certain of it."""

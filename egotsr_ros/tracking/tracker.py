@@ -8,7 +8,7 @@ from statistics import fmean
 
 from egotsr_ros.core import Encoded, Frame, Progress, State
 from egotsr_ros.tracking.belief import Belief
-from egotsr_ros.tracking.config import Overrides, TrackerConfig
+from egotsr_ros.tracking.config import Overrides, TrackerConfig, read_curve
 from egotsr_ros.tracking.evidence import Evidence, Source
 from egotsr_ros.tracking.familiarity import LEAST, Familiarity
 from egotsr_ros.tracking.pace import Pace
@@ -31,8 +31,10 @@ UNFAMILIAR = 0.5
 class Tracker:
     """Evidence from a source, then the filter, then the states."""
 
+    _reading: float
+    """Where the filter places the frame, on the judge's own scale. Parts and alarms go by it."""
     _whole: float
-    """Completion of the whole task, whatever the goal."""
+    """The completion that it stands for, in the whole task, whatever the goal."""
     _wide: bool
     _done: bool
     """Whether the last state was `DONE`. A plain yes keeps it so, or a reading near the bar would flicker."""
@@ -95,7 +97,7 @@ class Tracker:
         if time - self._read_at >= self._source.period:
             self._read_at = time
         read = self._source.read if self._read_at == time else self._source.skim
-        views = read(frames, None if self._wide or elapsed > config.widen_after else self._whole)
+        views = read(frames, None if self._wide or elapsed > config.widen_after else self._reading)
         self._time, lead = time, views[0]
         self.views = usable = [view for view in views if not view.problem]
         if not usable:
@@ -103,8 +105,9 @@ class Tracker:
             return self._unsure(0.0, lead.problem, lead.confirming)
 
         surprised = self._belief.update(elapsed, [v.likelihood for v in usable if v.likelihood is not None])
-        self._whole, mass = self._belief.estimate()
-        familiarity = self._familiarity.update(elapsed, self._whole, usable[0].missing)
+        self._reading, mass = self._belief.estimate()
+        self._whole = read_curve(config.scale, self._reading)
+        familiarity = self._familiarity.update(elapsed, self._reading, usable[0].missing)
         consistency = fmean(view.consistency for view in usable)
         certainty = min(1.0, mass * consistency)
         confidence = min(config.confidence(certainty * familiarity, self._whole), familiarity)
@@ -124,12 +127,14 @@ class Tracker:
             return self._unsure(
                 0.0, "the task may be finished, but only the calibrated camera can confirm it"
             )
-        state = self._states.update(time, self._completion, finishing, still * vouched, consistency)
+        state = self._states.update(
+            time, self._of_goal(self._reading), finishing, still * vouched, consistency
+        )
         self._done = state is State.DONE
         doubtful = max(certainty * familiarity, confidence) < config.unsure_below
         if doubtful and state in (State.STALLED, State.REGRESSING):
             return self._unsure(confidence, TORN)  # It may be the judge that is stuck, and not the robot.
-        leaning = self._goal is None and self._whole >= config.done_from and usable[0].finished > 0
+        leaning = self._goal is None and self._near_end and usable[0].finished > 0
         if leaning and familiarity < UNFAMILIAR and state is State.STALLED:
             return self._unsure(confidence, LEANING)  # What is new may be what keeps the yes under its bar.
         if not vouched:
@@ -163,12 +168,13 @@ class Tracker:
         likelihoods = [[v.likelihood for v in views[index] if v.likelihood is not None] for index in seen]
         smoothed = Belief.smooth(self._config, [estimates[index].time for index in seen], likelihoods)
         revised, count = list(estimates), len(self._names)
-        for index, whole in reversed(list(zip(seen, smoothed, strict=True))):
+        for index, reading in reversed(list(zip(seen, smoothed, strict=True))):
+            whole = read_curve(self._config.scale, reading)
             one, step = estimates[index], min(int(whole * count), count - 1)
             confirmed = one.confirming and any(e.state is State.DONE for e in revised[index + 1 : index + 2])
             revised[index] = replace(
                 one,
-                completion=min(whole / (self._goal or 1), 1.0),
+                completion=self._of_goal(whole),
                 state=State.DONE if confirmed else one.state,
                 subtask_index=step,
                 subtask=self._names[step] if count else "",
@@ -182,7 +188,14 @@ class Tracker:
 
     @property
     def _completion(self) -> float:
-        return min(self._whole / (self._goal or 1), 1.0)
+        return self._of_goal(self._whole)
+
+    @property
+    def _near_end(self) -> bool:
+        return min(self._reading, self._whole) >= self._config.done_from
+
+    def _of_goal(self, whole: float) -> float:
+        return min(whole / (self._goal or 1), 1.0)
 
     def _finishing(self, views: Sequence[Evidence]) -> tuple[bool, str]:
         """Return whether this frame shows the end, and what the status should say of that."""
@@ -190,7 +203,7 @@ class Tracker:
         if self._goal is None:
             finished = min(views[0].finished, fmean(view.finished for view in views))
             bar = min(config.finished_above, 0) if self._done else config.finished_above
-            ended = finished > bar and self._whole >= config.done_from
+            ended = finished > bar and self._near_end
             if ended and views[0].missing_at_end > config.missing_at_end_above:
                 return False, LACKING
             return ended, ""
@@ -208,7 +221,7 @@ class Tracker:
         self._states, self._pace = States(self._calibrated), Pace(self._seconds)
         self._states.configure(self._config)
         self._subtasks = Subtasks(len(self._names), self._config)
-        self._time, self._whole, self._wide = -math.inf, 0.0, True
+        self._time, self._reading, self._whole, self._wide = -math.inf, 0.0, 0.0, True
         self._read_at, self._done = -math.inf, False
 
     def _unsure(self, confidence: float, status: str, confirming: bool = False) -> Progress:

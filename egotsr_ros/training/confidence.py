@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 from egotsr_ros.tracking import TrackerConfig
 from egotsr_ros.training.readings import Reading
 
-CERTAINTIES, COMPLETIONS = np.linspace(0, 1, 6), np.linspace(0, 1, 11)
+COMPLETIONS = np.linspace(0, 1, 11)
 PRIOR_FRAMES = 5
-"""With few frames near a certainty, confidence stays near that certainty."""
+"""With few frames, confidence stays near the certainty."""
+MOST_HITS = 0.99
+"""Under 1, or the phase could not lower the confidence of a judge that is always certain."""
 MOST_ODDS = 3.0
 """The most that a phase changes the odds by. Successes alone would make the end look beyond all doubt."""
 
@@ -19,7 +21,11 @@ Floats = NDArray[np.float64]
 
 
 def fit_confidence(readings: Sequence[Reading], configs: Sequence[TrackerConfig]) -> list[TrackerConfig]:
-    """Return each task's config with the `hits` of all tasks' successes, and the `hit_odds` of its own."""
+    """Return each task's config with the `hits` of all tasks' successes, and the `hit_odds` of its own.
+
+    `hits` is a line through 0, and never above the certainty. Successes are mostly read right even where the
+    judge doubts, so a free curve would rise to vouch for the doubtful frames of a disturbed run too.
+    """
     found = []
     for reading in readings:
         config = replace(configs[reading.take.task], hits=(0.0, 1.0), hit_odds=(1.0, 1.0))
@@ -29,16 +35,14 @@ def fit_confidence(readings: Sequence[Reading], configs: Sequence[TrackerConfig]
     if not found:
         return list(configs)
     tasks, certainty, completion, right = np.transpose(found)
-    weights = _weights(CERTAINTIES, certainty)
-    shares = (weights @ right + PRIOR_FRAMES * CERTAINTIES) / (weights.sum(1) + PRIOR_FRAMES)
-    hits = np.minimum.accumulate(shares[::-1])[::-1]
-    expected, phases = np.interp(certainty, CERTAINTIES, hits), _weights(COMPLETIONS, completion)
+    slope = round(min(float((right.sum() + PRIOR_FRAMES) / (certainty.sum() + PRIOR_FRAMES)), MOST_HITS), 3)
+    phases = _weights(COMPLETIONS, completion)
     fitted = []
     for task, config in enumerate(configs):
         own = phases * (tasks == task)
-        odds = (_odds(own, right) / _odds(own, np.asarray(expected))).clip(1 / MOST_ODDS, MOST_ODDS)
+        odds = (_odds(own, right) / _odds(own, slope * certainty)).clip(1 / MOST_ODDS, MOST_ODDS)
         odds_by_phase = tuple(odds.round(2).tolist()) if own.any() else config.hit_odds
-        fitted.append(replace(config, hits=tuple(hits.round(3).tolist()), hit_odds=odds_by_phase))
+        fitted.append(replace(config, hits=(0.0, slope), hit_odds=odds_by_phase))
     return fitted
 
 

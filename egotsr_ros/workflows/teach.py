@@ -22,6 +22,7 @@ from egotsr_ros.training import advice
 from egotsr_ros.training.alarms import choose_rate
 from egotsr_ros.training.archive import add_batch, copy_archive, leading_takes, open_archive
 from egotsr_ros.training.calibrate import calibrate
+from egotsr_ros.training.scale import fit_scales
 from egotsr_ros.training.takes import camera_name, with_extra_cameras
 from egotsr_ros.training.tasks import check_episodes, check_seed, plan_tasks
 from egotsr_ros.workflows.earlier import Earlier
@@ -101,7 +102,7 @@ def teach(
             before = earlier.try_on(added, device, 60 * minutes * TRYING_EARLIER) if earlier else []
             deadline = started + 60 * minutes * FOLLOWED_BY
             taught = teach_head(backbone, tasks, takes, seed, deadline, device=place)
-        profiles, validation = calibrate(taught.profiles, taught.readings, rate)
+        profiles, validation = calibrate(fit_scales(taught.profiles, taught.readings), taught.readings, rate)
         learnt = [take for take in taught.takes if take.record.split == "train"]
         held = [take for take in taught.takes if take.record.split != "train"]
         left_out |= taught.left_out

@@ -48,6 +48,7 @@ def test_a_bad_card_is_named(tmp_path, text, message):
         *(("patience_shares", one) for one in (1, None, [1], ["0.5", "1"], [50, 100], [0, 1])),
         *(("patience", one) for one in ("5", None, [1, 2], 0, float("nan"))),
         ("hits", [0, 2]),
+        ("scale", [0, 0.6, 0.5, 1]),
         ("hit_odds", [-1, 1]),
     ],
 )

@@ -20,3 +20,10 @@ def test_confidence_is_lower_in_the_phase_where_a_task_was_misread():
     assert [estimates[at].confidence for at in (100, 300)] == pytest.approx([0.75, 0.5], abs=0.03)
     assert own.hit_odds[5] == 1 and other.hit_odds == untried.hit_odds
     assert fit_confidence([run], [own]) == [own]
+
+
+def test_a_doubtful_frame_stays_doubtful_though_the_successes_were_read_right():
+    run = reading([0.5] * 400, [0.5] * 400)
+    torn = replace(run, evidence=[replace(one, consistency=0.4) for one in run.evidence])
+    (config,) = fit_confidence([run, torn], [CONFIG])
+    assert config.confidence(0.4, 0.5) < 0.7 and config.confidence(0.95, 0.5) > 0.95

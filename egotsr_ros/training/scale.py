@@ -1,0 +1,34 @@
+"""Fits the curve from what a head reads to completion. One firm denial holds it back, so it reads low."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from egotsr_ros.models.judge import Profile
+from egotsr_ros.tracking import TrackerConfig
+from egotsr_ros.training.readings import Reading
+
+KNOTS = np.linspace(0, 1, 11)
+LEAST_RUNS = 5
+
+
+def fit_scales(profiles: Sequence[Profile], readings: Sequence[Reading]) -> list[Profile]:
+    """Return the profiles with a `scale` for each task that has enough successes among the readings."""
+    fitted = []
+    for index, profile in enumerate(profiles):
+        successes = [one for one in readings if one.take.task == index and not one.take.failed]
+        if len(successes) >= LEAST_RUNS and not profile.task.subtasks:
+            curves = [_curve(one, profile.config) for one in successes]
+            scale = (0.0, *np.median(curves, 0)[1:-1].round(3).tolist(), 1.0)
+            profile = replace(profile, config=replace(profile.config, scale=scale))
+        fitted.append(profile)
+    return fitted
+
+
+def _curve(reading: Reading, config: TrackerConfig) -> list[float]:
+    """Match one run's sorted readings to its sorted labels. Regression would pull both ends to the middle."""
+    labels = np.array(reading.take.record.completion)
+    estimates = reading.follow(config.unscaled())[: len(labels)]
+    read, moving = np.array([one.completion for one in estimates]), (labels > 0) & (labels < 1)
+    return list(np.interp(KNOTS, [0, *np.sort(read[moving]), 1], [0, *np.sort(labels[moving]), 1]))
