@@ -46,4 +46,4 @@ def small(image: Image) -> Image:
 
 
 def _grainy(image: Image) -> Image:
-    return np.clip(small(image) + GRAIN, 0, 255).astype(np.uint8)
+    return np.asarray(np.clip(small(image) + GRAIN, 0, 255), np.uint8)

@@ -107,10 +107,6 @@ class TrackerConfig:
         if list(self.scale) != sorted(self.scale):
             raise ValueError("the tracker's scale must never fall")
 
-    def unscaled(self) -> "TrackerConfig":
-        """Return these thresholds for a tracker whose completion is the judge's own reading."""
-        return replace(self, scale=TrackerConfig.scale)
-
     def confidence(self, certainty: float, completion: float) -> float:
         """Return the chance that this completion is right, when the filter is this certain of it."""
         hit, factor = read_curve(self.hits, certainty), read_curve(self.hit_odds, completion)

@@ -32,9 +32,9 @@ class Tracker:
     """Evidence from a source, then the filter, then the states."""
 
     _reading: float
-    """Where the filter places the frame, on the judge's own scale. Parts and alarms go by it."""
+    """Where the filter places the frame, on the judge's own scale."""
     _whole: float
-    """The completion that it stands for, in the whole task, whatever the goal."""
+    """Completion of the whole task, whatever the goal."""
     _wide: bool
     _done: bool
     """Whether the last state was `DONE`. A plain yes keeps it so, or a reading near the bar would flicker."""
@@ -107,7 +107,7 @@ class Tracker:
         surprised = self._belief.update(elapsed, [v.likelihood for v in usable if v.likelihood is not None])
         self._reading, mass = self._belief.estimate()
         self._whole = read_curve(config.scale, self._reading)
-        familiarity = self._familiarity.update(elapsed, self._reading, usable[0].missing)
+        familiarity = self._familiarity.update(elapsed, self._whole, usable[0].missing)
         consistency = fmean(view.consistency for view in usable)
         certainty = min(1.0, mass * consistency)
         confidence = min(config.confidence(certainty * familiarity, self._whole), familiarity)
@@ -127,14 +127,12 @@ class Tracker:
             return self._unsure(
                 0.0, "the task may be finished, but only the calibrated camera can confirm it"
             )
-        state = self._states.update(
-            time, self._of_goal(self._reading), finishing, still * vouched, consistency
-        )
+        state = self._states.update(time, self._completion, finishing, still * vouched, consistency)
         self._done = state is State.DONE
         doubtful = max(certainty * familiarity, confidence) < config.unsure_below
         if doubtful and state in (State.STALLED, State.REGRESSING):
             return self._unsure(confidence, TORN)  # It may be the judge that is stuck, and not the robot.
-        leaning = self._goal is None and self._near_end and usable[0].finished > 0
+        leaning = self._goal is None and self._whole >= config.done_from and usable[0].finished > 0
         if leaning and familiarity < UNFAMILIAR and state is State.STALLED:
             return self._unsure(confidence, LEANING)  # What is new may be what keeps the yes under its bar.
         if not vouched:
@@ -174,7 +172,7 @@ class Tracker:
             confirmed = one.confirming and any(e.state is State.DONE for e in revised[index + 1 : index + 2])
             revised[index] = replace(
                 one,
-                completion=self._of_goal(whole),
+                completion=min(whole / (self._goal or 1), 1.0),
                 state=State.DONE if confirmed else one.state,
                 subtask_index=step,
                 subtask=self._names[step] if count else "",
@@ -188,14 +186,7 @@ class Tracker:
 
     @property
     def _completion(self) -> float:
-        return self._of_goal(self._whole)
-
-    @property
-    def _near_end(self) -> bool:
-        return min(self._reading, self._whole) >= self._config.done_from
-
-    def _of_goal(self, whole: float) -> float:
-        return min(whole / (self._goal or 1), 1.0)
+        return min(self._whole / (self._goal or 1), 1.0)
 
     def _finishing(self, views: Sequence[Evidence]) -> tuple[bool, str]:
         """Return whether this frame shows the end, and what the status should say of that."""
@@ -203,7 +194,7 @@ class Tracker:
         if self._goal is None:
             finished = min(views[0].finished, fmean(view.finished for view in views))
             bar = min(config.finished_above, 0) if self._done else config.finished_above
-            ended = finished > bar and self._near_end
+            ended = finished > bar and self._whole >= config.done_from
             if ended and views[0].missing_at_end > config.missing_at_end_above:
                 return False, LACKING
             return ended, ""

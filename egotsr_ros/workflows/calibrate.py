@@ -120,6 +120,10 @@ def save_calibrated(
         ),
         *map(_higher_bar, others, fitted[len(tasks) :]),
     ]
+    if bare := [one.task for one in others if one.ladders and not one.parts]:
+        measured["warnings"].append(
+            f"there are no parts for {list_tasks(bare)}: calibrate it again to add them"
+        )
     if others and card.takes_any_task:
         measured["warnings"].append(
             "DONE was not tested on the other tasks' endings: calibrate similar tasks together"
@@ -142,7 +146,7 @@ def _with_backbone(loaded: Loaded, folder: Path) -> tuple[Loaded, See | None]:
     try:
         weights = backbone_weights(card, loaded.arrays, loaded.folder)
     except ModelError as error:  # A server in a lab without internet can be calibrated all the same.
-        log.warning("the judge gets no parts, since they need a download: %s", error)
+        log.warning("Warning: parts are left out, since %s", error)
         return loaded, None
     arrays = loaded.arrays | (write_weights(folder, weights) if weights else {})
     return replace(loaded, arrays=arrays), None if card.has_patches else open_for_parts(weights)

@@ -120,6 +120,8 @@ def test_without_a_network_an_endpoint_is_calibrated_without_parts(tmp_path, vid
     measured = calibrate(videos[:2], server.url, tmp_path / "out", selection=SELECTION)
     assert "has no parts" in measured["trust"][-1] and "facebook/dinov2-small" in caplog.text
     assert follow(Monitor.load(tmp_path / "out"), False)[-1].state is State.DONE
+    added = calibrate(videos[5], tmp_path / "out", tmp_path / "more", selection=Selection(task="park"))
+    assert any(f"no parts for {SELECTION.task!r}" in warning for warning in added["warnings"])
 
 
 def test_another_task_leaves_the_first_one_s_parts_as_they_were(tmp_path, endpoint, videos, offline):
@@ -136,10 +138,13 @@ def test_a_stored_endpoint_of_version_6_tells_them_apart_with_a_downloaded_backb
     assert_only_the_success_is_done(Monitor.load(copy))
 
 
-def test_a_damaged_backbone_is_named(tmp_path, endpoint):
+def test_a_damaged_backbone_is_named_and_so_is_one_that_is_gone(tmp_path, endpoint, offline):
     copy = shutil.copytree(endpoint, tmp_path / "copy")
     (copy / BACKBONE_FILE).write_bytes(b"cut short")
     with pytest.raises(ModelError, match=f"{BACKBONE_FILE} is damaged"):
+        Monitor.load(copy)
+    (copy / BACKBONE_FILE).unlink()
+    with pytest.raises(ModelError, match=f"has no {BACKBONE_FILE}"):
         Monitor.load(copy)
 
 

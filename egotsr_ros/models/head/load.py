@@ -36,7 +36,12 @@ def backbone_weights(card: Card, arrays: Arrays, folder: Path | None) -> Arrays 
     own = card.kind == "head"
     base, revision = (card.base, card.revision) if own else (HEAD_BASE, HEAD_REVISION)
     if not (folder and (folder / BACKBONE_FILE).exists()):
-        return fetch_weights(base, revision, card.architecture if own else SHAPE)
+        try:
+            return fetch_weights(base, revision, card.architecture if own else SHAPE)
+        except ModelError as error:
+            raise ModelError(
+                f"the judge has no {BACKBONE_FILE}, which is cut from {base}: {error}"
+            ) from error
     with read_arrays(folder / BACKBONE_FILE, base) as weights:
         if DIGEST in arrays and arrays[DIGEST].tobytes() != digest(weights).encode():
             raise ModelError(
