@@ -24,6 +24,8 @@ class Experiment:
     first_fold_only: bool = False
     recipe: Recipe | None = None
     """With one, the judge is a `vlm`, and else a head."""
+    recorded_only: bool = False
+    """Whether to leave out the runs that are made from a success, for a slow judge."""
 
     def split(self, episodes: Sequence[Episode], fold: int) -> tuple[list[Episode], list[Episode]]:
         """Return those to teach on and those to test on."""
@@ -57,7 +59,8 @@ class Experiment:
                     )
                 ]
                 continue
-            yield [good, *others, *(_disturbed(data, record.name, good) if left > 0 else ())]
+            others += _disturbed(data, record.name, good) if left > 0 else ()
+            yield [good] if self.recorded_only else [good, *others]
             left -= 1
 
 
@@ -82,7 +85,7 @@ EXPERIMENTS = {
     "allegro-peg": Experiment("allegro-peg", disturbs=3),
     "allegro-peg+5": Experiment("allegro-peg", failures=5),
     "allegro-peg/vlm": Experiment("allegro-peg", disturbs=3, first_fold_only=True, recipe=PATCHES),
-    "allegro-peg/stock": Experiment("allegro-peg", disturbs=3, first_fold_only=True, recipe=STOCK),
+    "allegro-peg/stock": Experiment("allegro-peg", first_fold_only=True, recipe=STOCK, recorded_only=True),
     "piper-toys": Experiment("piper-toys", disturbs=2),
     "so101-cloth": Experiment("so101-cloth"),
     "dp_figure8": Experiment("dp_figure8"),

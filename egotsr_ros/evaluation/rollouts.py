@@ -54,7 +54,7 @@ def _ending(
     furthest: float,
     config: TrackerConfig,
 ) -> tuple[Outcome | None, str]:
-    high = bool(views) and last.completion >= config.done_from
+    high = bool(views) and config.reading(last.completion) >= config.done_from
     lacks = high and config.missing_at_end_above + NARROW_LACK < views[0].missing_at_end < MOST
     if finished and high and not lacks:
         return Outcome.SUCCESS, "it became DONE"
@@ -66,6 +66,6 @@ def _ending(
         return None, "its ending comes close to DONE"
     if last.state is State.UNSURE:
         return None, f"its ending cannot be judged: {last.status}"
-    if furthest - last.completion > config.fall:
+    if config.reading(furthest) - config.reading(last.completion) > config.fall:
         return Outcome.FAILURE, f"it reached {furthest:.0%}, and fell back to {last.completion:.0%}"
     return Outcome.FAILURE, f"it got no further than {furthest:.0%}, and was never DONE"

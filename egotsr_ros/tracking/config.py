@@ -107,6 +107,14 @@ class TrackerConfig:
         if list(self.scale) != sorted(self.scale):
             raise ValueError("the tracker's scale must never fall")
 
+    def unscaled(self) -> "TrackerConfig":
+        """Return these thresholds for a tracker whose completion is the judge's own reading."""
+        return replace(self, scale=TrackerConfig.scale)
+
+    def reading(self, completion: float) -> float:
+        """Return the reading that stands for this completion. The thresholds are in readings."""
+        return float(np.interp(completion, self.scale, np.linspace(0, 1, len(self.scale))))
+
     def confidence(self, certainty: float, completion: float) -> float:
         """Return the chance that this completion is right, when the filter is this certain of it."""
         hit, factor = read_curve(self.hits, certainty), read_curve(self.hit_odds, completion)

@@ -32,9 +32,9 @@ class Tracker:
     """Evidence from a source, then the filter, then the states."""
 
     _reading: float
-    """Where the filter places the frame, on the judge's own scale."""
+    """Where the filter places the frame, on the judge's own scale. States and parts go by it."""
     _whole: float
-    """Completion of the whole task, whatever the goal."""
+    """The completion that it stands for, in the whole task, whatever the goal."""
     _wide: bool
     _done: bool
     """Whether the last state was `DONE`. A plain yes keeps it so, or a reading near the bar would flicker."""
@@ -107,7 +107,7 @@ class Tracker:
         surprised = self._belief.update(elapsed, [v.likelihood for v in usable if v.likelihood is not None])
         self._reading, mass = self._belief.estimate()
         self._whole = read_curve(config.scale, self._reading)
-        familiarity = self._familiarity.update(elapsed, self._whole, usable[0].missing)
+        familiarity = self._familiarity.update(elapsed, self._reading, usable[0].missing)
         consistency = fmean(view.consistency for view in usable)
         certainty = min(1.0, mass * consistency)
         confidence = min(config.confidence(certainty * familiarity, self._whole), familiarity)
@@ -127,12 +127,13 @@ class Tracker:
             return self._unsure(
                 0.0, "the task may be finished, but only the calibrated camera can confirm it"
             )
-        state = self._states.update(time, self._completion, finishing, still * vouched, consistency)
+        reading = min(self._reading / config.reading(self._goal) if self._goal else self._reading, 1.0)
+        state = self._states.update(time, reading, finishing, still * vouched, consistency)
         self._done = state is State.DONE
         doubtful = max(certainty * familiarity, confidence) < config.unsure_below
         if doubtful and state in (State.STALLED, State.REGRESSING):
             return self._unsure(confidence, TORN)  # It may be the judge that is stuck, and not the robot.
-        leaning = self._goal is None and self._whole >= config.done_from and usable[0].finished > 0
+        leaning = self._goal is None and self._reading >= config.done_from and usable[0].finished > 0
         if leaning and familiarity < UNFAMILIAR and state is State.STALLED:
             return self._unsure(confidence, LEANING)  # What is new may be what keeps the yes under its bar.
         if not vouched:
@@ -194,7 +195,7 @@ class Tracker:
         if self._goal is None:
             finished = min(views[0].finished, fmean(view.finished for view in views))
             bar = min(config.finished_above, 0) if self._done else config.finished_above
-            ended = finished > bar and self._whole >= config.done_from
+            ended = finished > bar and self._reading >= config.done_from
             if ended and views[0].missing_at_end > config.missing_at_end_above:
                 return False, LACKING
             return ended, ""

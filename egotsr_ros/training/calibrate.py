@@ -48,9 +48,9 @@ def calibrate(
             profile.config, own, [odds for one in readings for odds in one.as_others.get(index, ())]
         )
         successes = [one for one in own if not one.take.failed]
-        config = fit_familiarity(config, successes, leave_out=bool(profile.ladders))
+        config = fit_familiarity(config.unscaled(), successes, leave_out=bool(profile.ladders))
         config, set_off = fit_alarms(config, successes, false_alarms)
-        configs.append(config)
+        configs.append(replace(config, scale=profile.config.scale))
         alarms += set_off
     configs = fit_confidence(readings, configs)
     calibrated = [replace(one, config=config) for one, config in zip(profiles, configs, strict=True)]

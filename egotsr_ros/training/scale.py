@@ -20,7 +20,7 @@ def fit_scales(profiles: Sequence[Profile], readings: Sequence[Reading]) -> list
         successes = [one for one in readings if one.take.task == index and not one.take.failed]
         if len(successes) >= LEAST_RUNS and not profile.task.subtasks:
             curves = [_curve(one, profile.config) for one in successes]
-            raised = np.maximum(np.median(curves, 0), KNOTS)  # A lower curve could hold DONE back.
+            raised = np.maximum(np.median(curves, 0), KNOTS)  # Else DONE could come at a low completion.
             scale = (0.0, *raised[1:].round(3).tolist())
             profile = replace(profile, config=replace(profile.config, scale=scale))
         fitted.append(profile)
@@ -30,6 +30,6 @@ def fit_scales(profiles: Sequence[Profile], readings: Sequence[Reading]) -> list
 def _curve(reading: Reading, config: TrackerConfig) -> list[float]:
     """Match one run's sorted readings to its sorted labels. Regression would pull both ends to the middle."""
     labels = np.array(reading.take.record.completion)
-    estimates = reading.follow(replace(config, scale=TrackerConfig.scale))[: len(labels)]
+    estimates = reading.follow(config.unscaled())[: len(labels)]
     read, moving = np.array([one.completion for one in estimates]), (labels > 0) & (labels < 1)
     return list(np.interp(KNOTS, [0, *np.sort(read[moving]), 1], [0, *np.sort(labels[moving]), 1]))

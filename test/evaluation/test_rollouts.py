@@ -68,3 +68,11 @@ def test_what_the_frames_do_not_settle_is_unsure(positions, reason):
 
 def test_a_start_that_reads_as_finished_is_no_success():
     assert ruling(END + [0.0] * 5 + RISE[:16] + [0.5] * 9).outcome is Outcome.FAILURE
+
+
+def test_a_scale_does_not_bring_a_rollout_that_stopped_short_close_to_done():
+    config = replace(CONFIG, scale=(0.0, 0.8, 1.0))
+    tracker, views = Tracker(Tape(), config), [[Evidence(around(min(at, 0.78), 0.02), 5.0)] for at in RISE]
+    estimates = [tracker.follow(frame / 3, seen) for frame, seen in enumerate(views)]
+    assert estimates[-1].completion > config.done_from
+    assert rule(estimates, views, config).outcome is Outcome.FAILURE

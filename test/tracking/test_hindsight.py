@@ -72,10 +72,19 @@ def test_a_return_depends_on_the_ends_alone():
     assert earned(start, done, middle) == pytest.approx(0.4)
 
 
-def test_a_scale_changes_completion_live_and_with_hindsight():
+def test_a_scale_changes_completion_live_and_with_hindsight_and_no_state():
     positions = RISE[:25] + RISE[25:10:-1] + RISE[10:] + [1.0] * 3
     scaled = follow(positions, config=replace(CONFIG, scale=(0.0, 0.7, 1.0)))
     for plain, estimates in zip(follow(positions), scaled, strict=True):
         wanted = np.interp([one.completion for one in plain], (0, 0.5, 1), (0, 0.7, 1))
         assert [one.completion for one in estimates] == pytest.approx(wanted)
+        assert [one.state for one in estimates] == [one.state for one in plain]
         assert {State.REGRESSING, State.DONE} < {one.state for one in estimates}
+
+
+def test_with_a_goal_image_a_scale_changes_no_alarm():
+    positions = RISE[:13] + RISE[12:3:-1] + [RISE[4]] * 12
+    plain, _ = follow(positions, goal=0.5)
+    scaled, _ = follow(positions, goal=0.7, config=replace(CONFIG, scale=(0.0, 0.7, 1.0)))
+    assert [one.state for one in scaled] == [one.state for one in plain]
+    assert State.REGRESSING in {one.state for one in plain}

@@ -39,13 +39,14 @@ def test_any_readings_give_a_scale_that_rises_from_0_to_1(curve):
     assert (scale[0], scale[-1]) == (0, 1) and list(scale) == sorted(scale)
 
 
-def test_a_head_that_reads_high_is_left_as_it_is_so_that_its_endings_stay_done():
+def test_a_head_that_reads_high_is_left_as_it_is():
     (fitted,) = fit_scales([PROFILE], [reading(TRUE**0.6)] * LEAST_RUNS)
     assert fitted.config.scale == pytest.approx(np.linspace(0, 1, 11))
 
 
-def test_calibration_keeps_the_scale_and_fits_the_alarms_to_it():
-    runs = [reading([*TRUE[:20], 0.35, 0.35, 0.35, *TRUE[20:]])] * 20
-    steep = replace(PROFILE, config=replace(PROFILE.config, scale=(0.0, 0.9, 1.0)))
-    (plain,), (fitted,) = (calibrate([one], runs)[0] for one in (PROFILE, steep))
-    assert fitted.config.scale == (0.0, 0.9, 1.0) and fitted.config.fall > 1.5 * plain.config.fall
+def test_calibration_keeps_the_scale_and_sets_the_same_alarms_as_without_it():
+    runs = [reading([*TRUE[:20], *[0.3] * pause, *TRUE[20:]], lacks=0.01) for pause in range(3, 9)]
+    scaled = replace(PROFILE, config=replace(PROFILE.config, scale=(0.0, 0.8, 1.0)))
+    (plain,), (fitted,) = (calibrate([one], runs)[0] for one in (PROFILE, scaled))
+    confidence = {"hits": plain.config.hits, "hit_odds": plain.config.hit_odds}
+    assert replace(fitted.config, **confidence) == replace(plain.config, scale=(0.0, 0.8, 1.0))

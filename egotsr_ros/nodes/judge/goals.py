@@ -53,7 +53,7 @@ class Referee:
         self.forget_curve()
 
     def override(self, overrides: Overrides) -> None:
-        """Use these from the next estimate on, so that a fall is the same to the goal as to the tracker."""
+        """Use these from the next estimate on, so that the goal has the same `fall` as the tracker."""
         if overrides != self._overrides:
             self._overrides = overrides
             self._config = self._mark.config = overrides.apply(self._calibrated)
