@@ -42,12 +42,17 @@ def ended(estimates: Sequence[Progress]) -> bool:
 
 def alarmed(estimates: Sequence[Progress]) -> bool:
     """Return whether an executor would have been warned before any `DONE`."""
+    return first_alarm(estimates) is not None
+
+
+def first_alarm(estimates: Sequence[Progress]) -> Progress | None:
+    """Return the estimate that first warns an executor, unless `DONE` comes before it."""
     sure = estimates[0].time
     for one in takewhile(lambda one: one.state is not State.DONE, estimates):
         sure = sure if one.state is State.UNSURE else one.time
         if one.state in (State.STALLED, State.REGRESSING) or one.time - sure >= DOUBT_SECONDS:
-            return True
-    return False
+            return one
+    return None
 
 
 def _centred_ranks(values: ArrayLike) -> NDArray[np.float64]:

@@ -8,6 +8,7 @@ from typing import Any
 from egotsr_ros.core import Task
 from egotsr_ros.core.plural import counted
 from egotsr_ros.core.task import list_tasks
+from egotsr_ros.models.card import CARD_FILE
 from egotsr_ros.models.judge import Profile
 from egotsr_ros.tracking.parts import MOST
 from egotsr_ros.training.readings import Reading
@@ -20,6 +21,7 @@ TRUSTED_ERROR, USELESS_ERROR = 0.1, 0.25
 TRUSTED_UNSURE = 0.05
 ENOUGH_EPISODES = 10
 ENOUGH_FAILURES = ENOUGH_ENDINGS = 5
+NAMED = 8
 
 
 def summary(
@@ -146,6 +148,10 @@ def alarms(validation: dict[str, Any], profiles: Sequence[Profile], readings: Se
         if good > 1
         else f"You asked for {100 * rate:g}% of good runs. One run cannot show the rate reached."
     ]
+    if runs := validation.get("alarmed_when_left_out"):
+        named = [f"{one['name']} ({one['state']} at {one['time']:.0f} s)" for one in runs[:NAMED]]
+        rest = f", and {len(runs) - NAMED} more in {CARD_FILE}" if runs[NAMED:] else ""
+        said.append(f"The alarms came in {', '.join(named)}{rest}.")
     if alarmed > rate * good + 1:
         said.append(
             "That is more than you asked for: some runs differ too much from the rest. Look at them for "

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from egotsr_ros.core import EgotsrError, ModelError, State
-from egotsr_ros.evaluation.curves import alarmed
+from egotsr_ros.evaluation.curves import first_alarm
 from egotsr_ros.models.card import CARD_FILE, Card
 from egotsr_ros.models.judge import Profile
 from egotsr_ros.tracking import TrackerConfig
@@ -93,17 +93,26 @@ def late(profile: Profile) -> Profile:
     return replace(profile, config=replace(profile.config, patience=patience, fall=MOST_FALL))
 
 
-def fit_alarms(config: TrackerConfig, successes: Sequence[Reading], rate: float) -> tuple[TrackerConfig, int]:
-    """Return the thresholds, and how many of the runs set off those that the other runs alone give."""
+def fit_alarms(
+    config: TrackerConfig, successes: Sequence[Reading], rate: float
+) -> tuple[TrackerConfig, list[dict[str, Any]]]:
+    """Return the thresholds, and the runs that set off those that the other runs alone give.
+
+    Each such run has its `name`, and its alarm's `state` and `time`, in seconds of the recording.
+    """
     falls = [max(_worst(one, config, speed).fallen for speed in (1, SLOWEST)) for one in successes]
     if not falls:
-        return config, 0
+        return config, []
     config = replace(config, fall=_fit(config, [Worst(fallen=fall) for fall in falls], rate).fall)
     runs = [_worst(one, config, 1).worse(_worst(one, config, SLOWEST)) for one in successes]
-    alarms = 0
+    alarms = []
     for index, one in enumerate(successes):
         blind = _fit(config, [*runs[:index], *runs[index + 1 :]] or runs, rate)
-        alarms += any(alarmed(one.follow(blind, slowness)) for slowness in (1, SLOWEST))
+        for slowness in (1, SLOWEST):
+            if alarm := first_alarm(one.follow(blind, slowness)):
+                time = round(alarm.time / slowness, 1)
+                alarms.append({"name": one.take.name, "state": alarm.state.name, "time": time})
+                break
     return _fit(config, runs, rate), alarms
 
 

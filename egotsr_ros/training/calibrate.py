@@ -41,7 +41,7 @@ def calibrate(
     profiles: Sequence[Profile], readings: Sequence[Reading], false_alarms: float = FALSE_ALARMS
 ) -> tuple[list[Profile], dict[str, Any]]:
     """Return the profiles with measured thresholds, and how the tracker then did on the readings."""
-    configs, alarms = [], 0
+    configs, alarms = [], []
     for index, profile in enumerate(profiles):
         own = [one for one in readings if one.take.task == index]
         config = fit_done(
@@ -58,7 +58,8 @@ def calibrate(
         "pairs": summarise([pair for one in readings for pair in one.pairs]),
         **tally(readings, configs),
         "false_alarms_asked": false_alarms,
-        "false_alarms_when_left_out": alarms,
+        "false_alarms_when_left_out": len(alarms),
+        "alarmed_when_left_out": alarms,
     }
 
 

@@ -70,7 +70,20 @@ def test_a_stricter_rate_and_fewer_runs_both_cost_delay():
 
 
 def test_the_rate_reached_counts_each_run_against_the_other_runs_thresholds():
-    assert fit_alarms(PACED, [*[reading()] * 9, pausing(20)], 0.05)[1] == 1
+    paused = pausing(20)
+    readings = [*[reading()] * 9, replace(paused, take=replace(paused.take, suffix=" paused"))]
+    profiles, validation = calibrate([Profile(Task("push"), PACED, ())], readings, 0.05)
+    (alarm,) = validation["alarmed_when_left_out"]
+    assert validation["false_alarms_when_left_out"] == 1
+    assert alarm == {"name": readings[-1].take.name, "state": "STALLED", "time": 8.0}
+    assert advice.alarms(validation, profiles, readings)[1].endswith(" paused (STALLED at 8 s).")
+
+
+def test_an_alarm_at_half_speed_is_timed_in_the_recording():
+    late_start = reading([0] * 5 + [*STEADY])
+    assert not alarmed(late_start.follow(fitted([reading()] * 20)))
+    (alarm,) = fit_alarms(PACED, [*[reading()] * 20, late_start], 0.05)[1]
+    assert alarm["time"] == LEAST_PATIENCE
 
 
 @pytest.mark.parametrize(
