@@ -9,6 +9,8 @@ PACE_FROM = 0.15
 """The completion that an attempt must gain before its pace is known."""
 DOUBTED = 0.7
 """Before the first gain, a reading whose consistency is under this is no height to fall from."""
+CLIMBS, CLIMB_SECONDS = 3, 1.0
+"""So many gains, this far apart, end a fall. The rebound from a misreading is over sooner."""
 
 
 class Mark:
@@ -17,17 +19,18 @@ class Mark:
     def __init__(self, config: TrackerConfig) -> None:
         self.config = config
         self._height: float | None = None
-        self._fallen = False
+        self.fallen = False
+        """Whether the mark is a fall's lowest point."""
 
     def passed(self, completion: float) -> bool:
         """Return whether this is a gain. After a fall, the way back up counts from the lowest point."""
         if self._height is None:
             self._height = completion
         elif completion > self._height + self.config.gain:
-            self._height, self._fallen = completion, False
+            self._height, self.fallen = completion, False
             return True
-        elif self._fallen or completion < self._height - self.config.fall:
-            self._height, self._fallen = min(self._height, completion), True
+        elif self.fallen or completion < self._height - self.config.fall:
+            self._height, self.fallen = min(self._height, completion), True
         return False
 
 
@@ -48,6 +51,7 @@ class Symptoms:
         self._config, self._mark = config, Mark(config)
         self._history: deque[tuple[float, float]] = deque(maxlen=HISTORY)
         self._drops: deque[tuple[float, float]] = deque()
+        self._climbs: list[float] = []
         self._last: float | None = None
         self._since: float | None = None
         self._first = (0.0, 0.0)
@@ -68,8 +72,9 @@ class Symptoms:
         self.fallen = min(value for _, value in self._drops)
         if self._since is None:
             self._since = time
-        if self._mark.passed(completion) and completion > config.started:
+        if gained := self._mark.passed(completion) and completion > config.started:
             self._gain(time, completion)
+        self._recover(time, gained)
         self.waited = time - self._since
         if self.started:
             slowness = min(self.slowness or self._slowest, config.slowest)
@@ -84,8 +89,19 @@ class Symptoms:
             self._history.append((time, completion))
         return max(recent) - completion
 
+    def _recover(self, time: float, gained: bool) -> None:
+        """Forget the height before a fall once the robot is at work again, as in a retry or a next cycle."""
+        if self._mark.fallen or self.fallen <= self._config.fall:
+            self._climbs = []
+        elif gained and all(time - then >= CLIMB_SECONDS for then in self._climbs):
+            self._climbs.append(time)
+        if len(self._climbs) == CLIMBS:
+            self._history.clear()
+            self.fallen, self._climbs = 0.0, []
+
     def _gain(self, time: float, completion: float) -> None:
-        if not self.started:
+        starts_over = completion < min(self._first[1] + PACE_FROM, self.reached - self._config.fall)
+        if starts_over or not self.started:
             self._first = time, completion
         self.started, self._since, self.reached = True, time, completion
         if (gained := completion - self._first[1]) >= PACE_FROM:

@@ -56,6 +56,16 @@ def test_the_seconds_left_grow_in_a_stall_and_completion_does_not():
     )
 
 
+@pytest.mark.parametrize(
+    "before",
+    [[0.0] * 90, RISE[:25], RISE + [1.0] * 30, RISE + [1.0] * 3 + [0.0] * 90, RISE + [1.0] * 3 + [9.0] * 90],
+    ids=["a long wait", "a retry", "the next cycle", "a wait between cycles", "a reset out of sight"],
+)
+def test_the_seconds_left_start_anew_with_the_robot(before):
+    live, _ = follow(before * 3 + [0.0] * 3 + RISE[:16], config=replace(CONFIG, fall_hold=0.5))
+    assert live[-1].remaining == pytest.approx(CONFIG.seconds / 2, abs=1)
+
+
 def test_without_demonstrations_the_seconds_left_wait_for_a_gain():
     live, _ = follow(RISE, config=replace(CONFIG, seconds=30), paced=False)
     assert live[3].remaining is None and live[20].remaining == pytest.approx(10 / 3, abs=0.7)

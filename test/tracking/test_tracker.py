@@ -154,6 +154,40 @@ def test_an_arm_that_sways_stalls_and_one_that_starts_over_advances():
     assert State.REGRESSING in states and states[34] is State.STALLED and states[-1] is State.ADVANCING
 
 
+PATIENT = replace(CONFIG, patience=8, slowest=2, fall_hold=0.5)
+
+
+def states_of(truth, rate):
+    tracker = ladder_tracker(Oracle(), TASK, PATIENT)
+    return [tracker.update(Frame(index / rate, value)).state for index, value in enumerate(truth)]
+
+
+@pytest.mark.parametrize("rate", [1, 3, 30])
+@pytest.mark.parametrize("height", [0.8, 1.0], ids=["a retry", "the next cycle"])
+def test_a_fall_ends_once_the_robot_is_at_work_again_and_the_next_one_is_named(rate, height):
+    second = np.linspace(0, 0.6, 6 * rate + 1).tolist()
+    truth = [*[height] * 3 * rate, *[0.0] * 2 * rate, *second, *[0.3] * 3 * rate]
+    states = states_of(truth, rate)[5 * rate :]
+    assert states[0] is State.REGRESSING
+    assert set(states[4 * rate : len(second)]) == {State.ADVANCING}
+    assert states[-1] is State.REGRESSING
+
+
+@pytest.mark.parametrize("reset", [[0.0] * 3, [0.0] * 90, [STRANGE] * 90], ids=["quick", "slow", "hidden"])
+def test_the_next_cycle_is_not_taken_for_a_slow_one(reset):
+    cycle = RISE[:25] + [0.8] * 45
+    first, second = states_of(cycle, 3), states_of([*cycle, *RISE[25:], 1, 1, *reset, *cycle], 3)
+    stalled = [states[-45:].count(State.STALLED) for states in (first, second)]
+    assert stalled[0] > 18 and stalled[1] == pytest.approx(stalled[0], abs=6)  # Twice the patience gives 0.
+
+
+@pytest.mark.parametrize("rate", [1, 3, 30])
+@pytest.mark.parametrize("after", [[0.6] * 6, [0.3, 0.4, 0.1, 0.2, 0.3, 0.1]], ids=["a rebound", "wavering"])
+def test_a_fall_lasts_while_no_work_follows_it(rate, after):
+    truth = np.repeat([0.9] * 3 + [0.1] * 3 + after, rate)
+    assert set(states_of(truth, rate)[5 * rate :]) == {State.REGRESSING}
+
+
 @pytest.mark.parametrize(("patience", "state"), [(4.0, State.STALLED), (9.0, State.ADVANCING)])
 def test_a_pause_stalls_only_after_the_task_s_patience(patience, state):
     tracker = ladder_tracker(Oracle(), TASK, replace(CONFIG, patience=patience))
