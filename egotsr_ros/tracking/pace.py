@@ -6,6 +6,8 @@ PRIOR = 0.35
 """The demonstrations' pace counts as much as the attempt's own does over this much completion."""
 LEAST_GAIN = 0.15
 """Without demonstrations, there is no estimate until the attempt has gained this much."""
+IDLE = 0.04
+"""A stall before this much gain is a wait for the robot to start."""
 RESTARTS = (State.STARTING, State.REGRESSING, State.DONE)
 
 
@@ -23,7 +25,7 @@ class Pace:
         Neither does the time before a fall or an end, after which the robot starts again.
         """
         then, height = self._start or (time, completion)
-        idle = state is State.STALLED and completion < height + LEAST_GAIN
+        idle = state is State.STALLED and completion < height + IDLE
         if idle or state in RESTARTS or completion < height - LEAST_GAIN:
             then, height = time, completion
         self._start = then, height

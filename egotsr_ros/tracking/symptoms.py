@@ -96,7 +96,7 @@ class Symptoms:
         elif gained and all(time - then >= CLIMB_SECONDS for then in self._climbs):
             self._climbs.append(time)
         if len(self._climbs) == CLIMBS:
-            self._history.clear()
+            self._history = deque((one for one in self._history if one[0] >= self._climbs[0]), HISTORY)
             self.fallen, self._climbs = 0.0, []
 
     def _gain(self, time: float, completion: float) -> None:

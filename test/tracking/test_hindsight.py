@@ -49,11 +49,11 @@ def test_the_seconds_left_follow_the_attempts_own_pace(slowness, low, high):
     assert low < live[6 + 21 * slowness].remaining < high and live[-1].remaining == 0
 
 
-def test_the_seconds_left_grow_in_a_stall_and_completion_does_not():
-    live, _ = follow(RISE[:16] + [0.5] * 30)
-    assert live[-1].remaining > 1.5 * live[16].remaining and live[-1].completion == pytest.approx(
-        0.5, abs=0.02
-    )
+@pytest.mark.parametrize("frame", [4, 15])
+def test_the_seconds_left_grow_in_a_stall_and_completion_does_not(frame):
+    live, _ = follow(RISE[: frame + 1] + [RISE[frame]] * 30)
+    assert live[-1].remaining > 1.5 * live[frame + 1].remaining
+    assert live[-1].completion == pytest.approx(RISE[frame], abs=0.02)
 
 
 @pytest.mark.parametrize(

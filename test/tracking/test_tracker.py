@@ -173,6 +173,12 @@ def test_a_fall_ends_once_the_robot_is_at_work_again_and_the_next_one_is_named(r
     assert states[-1] is State.REGRESSING
 
 
+@pytest.mark.parametrize("frames", range(7, 16))
+def test_a_second_fall_is_named_whenever_it_comes(frames):
+    states = states_of([0.9] * 6 + [0.0] * 6 + RISE[:frames] + [0.0] * 12, 3)
+    assert set(states[-8:]) == {State.REGRESSING}
+
+
 @pytest.mark.parametrize("reset", [[0.0] * 3, [0.0] * 90, [STRANGE] * 90], ids=["quick", "slow", "hidden"])
 def test_the_next_cycle_is_not_taken_for_a_slow_one(reset):
     cycle = RISE[:25] + [0.8] * 45
