@@ -78,12 +78,14 @@ def _disturbed(data: Dataset, name: str, good: Trial) -> Iterator[Trial]:
 
 
 PATCHES = Recipe(tokens=30_000, samples=1_000_000, checks=0)
+LONGER = replace(PATCHES, tokens=60_000)
 STOCK = Recipe(vision="stock", side=128, augment=False, rate=1e-3, samples=14_000, checks=0)
 EXPERIMENTS = {
     "cr5-banana": Experiment("cr5-banana", disturbs=3),
     "g1-can": Experiment("g1-can", 23, folds=4, disturbs=2),  # Two of its episodes run backwards.
     "allegro-peg": Experiment("allegro-peg", disturbs=3),
     "allegro-peg+5": Experiment("allegro-peg", failures=5),
+    "cr5-banana/vlm": Experiment("cr5-banana", 40, first_fold_only=True, recipe=LONGER),
     "allegro-peg/vlm": Experiment("allegro-peg", disturbs=3, first_fold_only=True, recipe=PATCHES),
     "allegro-peg/stock": Experiment("allegro-peg", first_fold_only=True, recipe=STOCK, recorded_only=True),
     "piper-toys": Experiment("piper-toys", disturbs=2),
