@@ -148,7 +148,7 @@ def alarms(validation: dict[str, Any], profiles: Sequence[Profile], readings: Se
         if good > 1
         else f"You asked for {100 * rate:g}% of good runs. One run cannot show the rate reached."
     ]
-    if runs := validation.get("alarmed_when_left_out"):
+    if runs := validation["alarmed_when_left_out"]:
         named = [f"{one['name']} ({one['state']} at {one['time']:.0f} s)" for one in runs[:NAMED]]
         rest = f", and {len(runs) - NAMED} more in {CARD_FILE}" if runs[NAMED:] else ""
         said.append(f"The alarms came in {', '.join(named)}{rest}.")

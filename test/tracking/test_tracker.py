@@ -158,8 +158,7 @@ PATIENT = replace(CONFIG, patience=8, slowest=2, fall_hold=0.5)
 
 
 def states_of(truth, rate):
-    tracker = ladder_tracker(Oracle(), TASK, PATIENT)
-    return [tracker.update(Frame(index / rate, value)).state for index, value in enumerate(truth)]
+    return [estimate.state for estimate in follow(truth, rate=rate, config=PATIENT)]
 
 
 @pytest.mark.parametrize("rate", [1, 3, 30])

@@ -118,6 +118,7 @@ def test_one_stray_run_of_twenty_is_set_aside_unless_the_rate_forbids_it():
 @pytest.mark.parametrize("alarms", [2, 3])
 def test_a_rate_that_was_clearly_missed_is_said_to_be(alarms):
     validation = {"false_alarms_asked": 0.05, "successes": 20, "false_alarms_when_left_out": alarms}
+    validation["alarmed_when_left_out"] = [{"name": "one", "state": "STALLED", "time": 8.0}] * alarms
     assert ("more than you asked for" in advice.alarms(validation, [], [])[-1]) == (alarms == 3)
 
 
