@@ -1,6 +1,6 @@
 """The types and protocols that every other layer shares."""
 
-from egotsr_ros.core.episode import Camera, Episode, Frame, Image, Outcome, Segment
+from egotsr_ros.core.episode import Camera, Episode, Frame, Image, Outcome, Segment, Size
 from egotsr_ros.core.errors import EgotsrError, ModelError, OutputError, SourceError
 from egotsr_ros.core.judge import Answers, Embedder, Encoded, Judge, Planner, Verdict
 from egotsr_ros.core.progress import Progress, State
@@ -22,6 +22,7 @@ __all__ = [
     "Planner",
     "Progress",
     "Segment",
+    "Size",
     "SourceError",
     "State",
     "Task",

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 Image: TypeAlias = NDArray[np.uint8]
 """Height x width x 3, RGB."""
+Size: TypeAlias = tuple[int, int]
+"""A picture's width and height, in pixels."""
 
 
 class Outcome(Enum):

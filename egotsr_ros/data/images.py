@@ -9,7 +9,7 @@ import numpy as np
 import PIL.Image
 import PIL.ImageOps
 
-from egotsr_ros.core import Image, SourceError
+from egotsr_ros.core import Image, Size, SourceError
 from egotsr_ros.data.encodings import convert, decode_raw
 from egotsr_ros.data.streams import StreamFrame, codec_of, label_of
 
@@ -26,8 +26,8 @@ def is_depth(message: Any) -> bool:
     return not isinstance(message, StreamFrame) and bool(_DEPTH.search(label_of(message)))
 
 
-def decode_message(message: Any) -> Image:
-    """Decode a `sensor_msgs` `Image` or `CompressedImage`, from rclpy or from a bag."""
+def decode_message(message: Any, enough: Size | None = None) -> Image:
+    """Decode a `sensor_msgs` `Image` or `CompressedImage`, from rclpy or a bag, as `decode_image` does."""
     if isinstance(message, StreamFrame):
         return message.image()
     if is_depth(message):
@@ -37,21 +37,26 @@ def decode_message(message: Any) -> Image:
     if hasattr(message, "encoding"):
         check_size(int(message.width), int(message.height))
         return decode_raw(message)
-    image = decode_image(bytes(message.data))
     original, _, stored = message.format.lower().partition(";")
     if re.fullmatch(r"bayer_(rggb|bggr|gbrg|grbg)(8|16)", original):
-        return convert([image[..., 0]], image.shape[1], original[:10] + "8")
+        mosaic = decode_image(bytes(message.data))  # In full, or its colours would be averaged away.
+        return convert([mosaic[..., 0]], mosaic.shape[1], original[:10] + "8")
+    image = decode_image(bytes(message.data), enough)
     if "compressed rgb" in stored:
         # image_transport's name for RGB pixels that were handed to OpenCV's BGR encoder.
         return np.ascontiguousarray(image[..., ::-1])
     return image
 
 
-def decode_image(data: bytes) -> Image:
-    """Decode a picture file's bytes, turned upright as its EXIF data says."""
+def decode_image(data: bytes, enough: Size | None = None) -> Image:
+    """Decode a picture file's bytes, turned upright as its EXIF data says.
+
+    A JPEG is quicker to decode at a half, a quarter or an eighth of its size, if that is still `enough`.
+    """
     try:
         with PIL.Image.open(io.BytesIO(data), formats=_FILE_FORMATS) as picture:
             check_size(*picture.size)
+            picture.draft(None, enough)
             PIL.ImageOps.exif_transpose(picture, in_place=True)
             if picture.mode.startswith("I"):
                 grey = np.rint(np.asarray(picture) / 257).astype(np.uint8)

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
-from egotsr_ros.core import Image, Judge, Task
+from egotsr_ros.core import Image, Judge, Size, Task
 from egotsr_ros.models.patch_reader import PatchReader
 from egotsr_ros.tracking import Ladder, LadderEvidence, Scenes, Source, TrackerConfig
 from egotsr_ros.tracking.parts import Parts, Vectors
@@ -59,6 +59,11 @@ class Model(Judge, Protocol):
     def engine(self) -> str:
         """What runs it: the library, the device or provider, and the precision."""
         return "the endpoint's server"
+
+    @property
+    def enough(self) -> Size | None:
+        """The size beyond which a picture shows it nothing more, if it has one."""
+        return None
 
     def use_threads(self, threads: int) -> None:
         """Take this many cores for the calling thread's work, as `Runtime.threads` counts them."""

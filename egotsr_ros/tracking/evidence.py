@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from egotsr_ros.core import Answers, Encoded, Image, ModelError
-from egotsr_ros.tracking.stillness import PERIOD
 
 GRID = np.linspace(-0.2, 1.2, 141)
 """Candidate completions. They run past both ends, or estimates near 0 and 1 would lean inward."""
@@ -43,7 +42,7 @@ class Evidence:
 class Source(Protocol):
     """Turns frames into evidence, for one attempt at one task."""
 
-    period: float = PERIOD
+    period: float = 0.0
     """For these seconds after a `read`, the tracker calls `skim`."""
 
     def encode(self, images: Sequence[Image]) -> list[Encoded]:

@@ -46,6 +46,9 @@ def _passed(odds: NDArray[np.float32]) -> NDArray[np.float64]:
 class HeadEvidence(Source):
     """Reads one task from encoded frames whose `values` are `Scores`."""
 
+    period = 0.19
+    """The parts are then checked three times before `DONE`, as they are at calibration's 3 Hz."""
+
     def __init__(self, judge: Judge, task: int, scenes: Scenes, parts: Parts | None = None) -> None:
         self._judge, self._task, self._scenes = judge, task, scenes
         self._lacks = Lacks(parts) if parts else None

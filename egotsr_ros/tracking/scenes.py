@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +33,12 @@ class Scenes:
 
     def distance(self, descriptor: Descriptor) -> float:
         """Return the distance to the nearest known descriptor."""
-        return float(np.linalg.norm(self.descriptors - descriptor, axis=1).min())
+        nearest = np.argmin(self._powers - 2 * (self.descriptors @ descriptor))
+        return float(np.linalg.norm(self.descriptors[nearest] - descriptor))
+
+    @cached_property
+    def _powers(self) -> Descriptor:
+        return np.asarray(np.square(self.descriptors).sum(1))
 
     def knows(self, descriptor: Descriptor, last: Descriptor | None = None) -> bool:
         """Return whether a frame is like the demonstrations'. `last` is the latest frame that was."""

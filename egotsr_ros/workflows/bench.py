@@ -68,7 +68,7 @@ def bench(
     loaded = load_judge(judge, runtime)
     loaded.judge.use_threads(threads)
     seconds = min(seconds, film.times[-1] + 1 / CAMERA_HZ)
-    images = [decode_image(film.at(seconds * share)) for share in (0, 0.5, 1)]
+    images = [decode_image(film.at(seconds * share), loaded.judge.enough) for share in (0, 0.5, 1)]
     tracker = Monitor("", loaded).start(film.task)
     for second, image in enumerate(images):  # Lets the libraries choose their kernels.
         tracker.update(Frame(second, image))
@@ -148,7 +148,7 @@ def _live(watch: Stopwatch, film: Film, seconds: float) -> dict[str, Any]:
         time.sleep(max(0.0, stamp - now))
         with watch.timing("all"):
             with watch.timing("decode"):
-                image = decode_image(film.at(stamp))
+                image = decode_image(film.at(stamp), watch.loaded.judge.enough)
             tracker.update(Frame(stamp, image))
         ages.append(time.perf_counter() - started - stamp)
     spent = {stage: watch.seconds[stage] for stage in STAGES}

@@ -4,7 +4,7 @@ import logging
 from functools import lru_cache
 from pathlib import Path
 
-from egotsr_ros.core import EgotsrError, Frame, Image, SourceError, State, Task
+from egotsr_ros.core import EgotsrError, Frame, Image, Size, SourceError, State, Task
 from egotsr_ros.core.task import task_key
 from egotsr_ros.data.images import read_image
 from egotsr_ros.models.judge import Model, Profile
@@ -50,6 +50,11 @@ class Monitor:
     def engine(self) -> str:
         """What runs the judge: the library, the device or provider, and the precision."""
         return self.loaded.judge.engine
+
+    @property
+    def enough(self) -> Size | None:
+        """The size beyond which a picture shows the judge nothing more, if it has one."""
+        return self.loaded.judge.enough
 
     def use_threads(self, threads: int) -> None:
         """Take at most this many cores from now on. 0 is all."""

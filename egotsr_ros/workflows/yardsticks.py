@@ -64,7 +64,7 @@ def compare_engines(
         tracker = Monitor("", variant).start(task)
         variant.judge.encode([decode_image(shots[0][1])])
         started = time.perf_counter()
-        estimates = [tracker.update(Frame(at, decode_image(jpeg))) for at, jpeg in shots]
+        estimates = [tracker.update(Frame(at, decode_image(jpeg, loaded.judge.enough))) for at, jpeg in shots]
         rate = len(shots) / (time.perf_counter() - started)
         exact = exact or estimates
         pairs = list(zip(estimates, exact, strict=True))

@@ -291,3 +291,19 @@ def test_12_bits_that_are_called_16_draw_a_warning(scene, caplog):
     assert not caplog.text
     decode_message(raw_message(scene.astype(np.uint16) << 4, "rgb16"))
     assert "10 or 12 bits" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("size", "decoded"), [((640, 480), (320, 240)), ((1280, 720), (640, 360)), ((424, 240), (424, 240))]
+)
+def test_a_jpeg_is_decoded_no_larger_than_needed_and_never_too_small(scene, size, decoded):
+    picture = PIL.Image.fromarray(scene).resize(size)
+    image = decode_message(compressed_message(encode_jpeg(np.asarray(picture)), "jpeg"), (314, 235))
+    assert image.shape[1::-1] == decoded
+    assert np.abs(image - np.asarray(picture.resize(decoded), float)).mean() < 2
+
+
+def test_a_compressed_mosaic_keeps_its_colours_however_little_is_enough():
+    cells = mosaic(plain(ORANGE, 64, 64), "rggb")
+    jpeg = encode_jpeg(np.repeat(cells[..., None], 3, axis=2), quality=100)
+    assert error(decode_message(compressed_message(jpeg, "bayer_rggb8; jpeg compressed"), (8, 8)), ORANGE) < 4

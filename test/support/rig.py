@@ -14,6 +14,7 @@ class Reader:
     """A monitor whose completion is the number painted on the frame, in percent."""
 
     engine = "paint"
+    enough = None
 
     def __init__(self):
         self.tasks, self.frames, self.overrides = [], [], []

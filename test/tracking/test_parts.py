@@ -38,7 +38,7 @@ def test_one_example_that_does_not_show_the_object_lets_nothing_pass():
 
 
 @pytest.mark.parametrize("hz", [10, 30, 100])
-def test_parts_are_checked_about_ten_times_a_second_however_fast_the_camera(hz):
+def test_parts_are_checked_about_five_times_a_second_however_fast_the_camera(hz):
     stages = []
     parts = SimpleNamespace(missing=lambda seen, stage: stages.append(stage) or ENDING.missing(seen, STAGES))
     source = HeadEvidence(None, 0, Scenes(np.zeros((1, 1)), 1), parts)
@@ -48,5 +48,5 @@ def test_parts_are_checked_about_ten_times_a_second_however_fast_the_camera(hz):
         scores = Scores(np.full((1, 1, len(LEVELS) + 1), 9.0))
         frame = SimpleNamespace(values=scores, descriptor=np.zeros(1), blank=False, patches=seen)
         states.append(tracker.follow(index / hz, [frame]).state)
-    assert stages.count(STAGES) == pytest.approx(20, abs=3)
-    assert states[hz - 1] is State.DONE and State.DONE not in states[hz + hz // 10 :]
+    assert stages.count(STAGES) == pytest.approx(10, abs=1)
+    assert states[hz - 1] is State.DONE and State.DONE not in states[hz + hz // 5 :]

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from egotsr_ros.core import Answers, Image, Task, Verdict
+from egotsr_ros.core import Answers, Image, Size, Task, Verdict
 from egotsr_ros.core.task import task_key
 from egotsr_ros.models.checkpoint import Arrays, group
 from egotsr_ros.models.head.engines import Engine, Seen
 from egotsr_ros.models.head.graphs import heads_graph
 from egotsr_ros.models.judge import Features, Model, Profile, strangeness
 from egotsr_ros.models.onnx.sessions import Sessions
+from egotsr_ros.models.patches import GAP
 from egotsr_ros.tracking import Source
 from egotsr_ros.tracking.evidence import SPREAD
 from egotsr_ros.tracking.levels import LEVELS, HeadEvidence, Scores
@@ -68,6 +69,10 @@ class HeadJudge(Model):
     @property
     def engine(self) -> str:
         return self.backbone.name
+
+    @property
+    def enough(self) -> Size:
+        return round(GAP * self.backbone.shape.width), round(GAP * self.backbone.shape.height)
 
     def use_threads(self, threads: int) -> None:
         self.backbone.use_threads(threads)

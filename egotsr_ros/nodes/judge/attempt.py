@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from egotsr_ros.core import Frame, Image, Progress, Task
+from egotsr_ros.core import Frame, Progress, Size, Task
 from egotsr_ros.nodes.judge.clocks import TaskClock
 from egotsr_ros.nodes.judge.references import Reference
 from egotsr_ros.nodes.judge.views import Arrival, Moment, decode
@@ -33,6 +33,9 @@ class Monitor(Protocol):
     @property
     def engine(self) -> str: ...
 
+    @property
+    def enough(self) -> Size | None: ...
+
     def use_threads(self, threads: int) -> None: ...
 
     def start(
@@ -48,8 +51,8 @@ class Result:
     """The oldest view that was judged, so that no estimate looks fresher than its evidence."""
     estimate: Progress | None
     problem: str = ""
-    image: Image | None = None
-    """None when no view could be decoded."""
+    lead: Arrival | None = None
+    """The first view that could be decoded."""
     unusable: Mapping[str, str] = field(default_factory=dict)
     """By topic, what is wrong with the views that the estimate had to do without."""
 
@@ -101,11 +104,11 @@ class Attempt:
         return result
 
     def _judge(self, monitor: Monitor, moment: Moment, settings: Settings) -> Result:
-        images, unusable = decode(moment)
+        images, unusable = decode(moment, monitor.enough)
         oldest = min(images or moment, key=lambda view: view.taken)
         if not images:
             return Result(oldest, None, "; ".join(unusable.values()))
-        image, *others = images.values()
+        (lead, *_), (image, *others) = images, images.values()
         try:
             if self._tracker is None:
                 self._tracker = monitor.start(self.task)
@@ -113,13 +116,12 @@ class Attempt:
             if settings.overrides != self._overrides:
                 self._overrides = settings.overrides
                 self._tracker.override(self._overrides)
-            lead = next(iter(images))
             estimate = self._tracker.update(
                 Frame(self._clock.advance(lead), image, tuple(others), lead.camera == 0)
             )
         except Exception as error:  # Out of memory, say: the next frame may well succeed.
-            return Result(oldest, None, describe_failure(error), image)
-        return Result(oldest, estimate, image=image, unusable=unusable)
+            return Result(oldest, None, describe_failure(error), lead)
+        return Result(oldest, estimate, lead=lead, unusable=unusable)
 
 
 def describe_failure(error: Exception) -> str:

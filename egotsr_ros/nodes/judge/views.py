@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from egotsr_ros.core import Image, SourceError
+from egotsr_ros.core import Image, Size, SourceError
 from egotsr_ros.data.images import decode_message, is_depth
 from egotsr_ros.data.sources.extra_cameras import MAX_SKEW
 
@@ -63,14 +63,14 @@ class Moments:
         return tuple(view for view in views if freshest - view.taken <= MAX_SKEW)
 
 
-def decode(moment: Sequence[Arrival]) -> tuple[dict[Arrival, Image], dict[str, str]]:
+def decode(moment: Sequence[Arrival], enough: Size | None) -> tuple[dict[Arrival, Image], dict[str, str]]:
     """Return the pictures in order, and by topic what is wrong with the views that gave none."""
     images, problems = {}, {}
     for view in moment:
         try:
             if is_depth(view.message):
                 raise SourceError("it is a depth image; set image_topic to a colour camera")
-            images[view] = decode_message(view.message)
+            images[view] = decode_message(view.message, enough)
         except Exception as error:
             problems[view.topic] = f"cannot use the frame on {view.topic}: {error}"
     return images, problems

@@ -62,7 +62,7 @@ def test_a_camera_may_come_back_with_another_reliability(graph, watch):
 
 def test_a_busy_judge_skips_to_the_newest_frame_and_decodes_no_other(graph, watch, reader, monkeypatch):
     decoded, decode = [], views.decode_message
-    monkeypatch.setattr(views, "decode_message", lambda message: decoded.append(1) or decode(message))
+    monkeypatch.setattr(views, "decode_message", lambda *given: decoded.append(1) or decode(*given))
     reader.open.clear()
     progress, camera = watch(), Camera(graph)
     graph.until(lambda: reader.held)
