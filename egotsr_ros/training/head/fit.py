@@ -16,7 +16,7 @@ from egotsr_ros.tracking import TrackerConfig, levels
 from egotsr_ros.tracking.levels import completion
 from egotsr_ros.training.head.dataset import Demonstration
 from egotsr_ros.training.head.network import Head
-from egotsr_ros.training.head.splices import find_splices
+from egotsr_ros.training.head.splices import try_splices
 
 LEVELS = torch.from_numpy(levels.LEVELS).float()
 STEPS, STEPS_PER_TASK, STEPS_PER_EPISODE, MAX_STEPS = 300, 400, 30, 3400
@@ -24,8 +24,8 @@ STEPS, STEPS_PER_TASK, STEPS_PER_EPISODE, MAX_STEPS = 300, 400, 30, 3400
 BATCH, ENDINGS = 32, 3
 """Of each batch's frames, this many more are drawn from the finished ones, which recordings hold few of."""
 SPLICES, SPLICE_WEIGHT, SPLICED_UNTIL = 8, 0.15, 0.7
-"""Up to so many of a batch's frames are splices, until this share of training. Each counts little, since
-its piece may show nothing amiss, and the steps without them undo the doubt that they cast on good frames."""
+"""Up to so many of a batch's frames are splices, until this share of training. A denial counts little, since
+a piece may show nothing amiss. The last steps go without them, or good frames would read low."""
 RATE, DECAY, DROPOUT = 0.008, 0.05, 0.1
 SOFTNESS = 0.012
 END_WEIGHT, OTHER_TASKS_WEIGHT = 3.0, 0.1
@@ -98,8 +98,14 @@ def fit_head(
     """Take a step at each share of the training, and return how many there were."""
     patches = [frame for demo in demos for views in (demo.plain, demo.augmented) for frame in views.patches]
     endings = torch.cat([demo.finished[_frames(demo)] for demo in demos]).nonzero()[:, 0]
-    reviews, splices = list(REVIEWS), find_splices(demos, rng)
-    starts = [0, *accumulate(len(_frames(demo)) for demo in demos)]
+    starts = accumulate((len(_frames(demo)) for demo in demos), initial=0)
+    splices = [
+        (start, demo.plain.patches, splice)
+        for start, demo in zip(starts, demos, strict=False)
+        if not demo.take.failed
+        for splice in try_splices(demo.plain.patches, rng)
+    ]
+    reviews = list(REVIEWS)
     targets, weights = labels(demos, tasks, [None] * len(demos))
     optimizer = torch.optim.AdamW(head.parameters(), weight_decay=DECAY)
     step = 0
@@ -112,16 +118,17 @@ def fit_head(
         ends = endings[torch.randint(len(endings), (ENDINGS,), generator=rng)]
         drawn = torch.cat([torch.randint(len(patches), (BATCH,), generator=rng), ends])
         batch = torch.stack([patches[index] for index in drawn.tolist()]).float()
-        target, weight = targets[drawn], weights[drawn].repeat(2, 1, 1, 1)
+        silent = torch.zeros(batch.shape[:-1], dtype=torch.bool)
         tried = torch.randint(len(splices), (SPLICES * (share < SPLICED_UNTIL),), generator=rng)
-        for row, (place, splice) in enumerate(splices[index] for index in tried.tolist()):
-            if splice:
-                earlier, later = starts[place] + splice.earlier, starts[place] + splice.later
-                batch[row], target[row] = splice.made(demos[place].plain.patches), targets[earlier]
-                undone = (targets[later] - targets[earlier]).clamp(min=0)
-                weight[0, row], weight[1, row] = weights[later] * (1 - (1 - SPLICE_WEIGHT) * undone), 0
+        for row, (start, episode, splice) in enumerate(splices[index] for index in tried.tolist()):
+            if splice:  # The piece alone has to deny what the earlier frame had not reached.
+                drawn[row], (batch[row], silent[row]) = start + splice.earlier, splice.made(episode)
+        target, weight = targets[drawn], weights[drawn].repeat(2, 1, 1, 1)
+        spliced = silent.flatten(1).any(1)
+        weight[0, spliced] *= SPLICE_WEIGHT + (1 - SPLICE_WEIGHT) * target[spliced]
+        weight[1, spliced] = 0
         kept = torch.rand(len(drawn), 1, 1, batch.shape[3], generator=rng) >= DROPOUT
-        odds = head.both(batch.mul_(kept / (1 - DROPOUT))).cpu()
+        odds = head.both(batch.mul_(kept / (1 - DROPOUT)), silent).cpu()
         loss = functional.binary_cross_entropy_with_logits(odds, target.expand_as(odds), weight)
         if not loss.isfinite():
             raise ModelError("training diverged: try another --seed")

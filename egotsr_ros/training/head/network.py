@@ -35,13 +35,19 @@ class Head(nn.Module):
         """Let this task's levels pass on confirmations that are weaker by so much."""
         self.confirmations.bias.view(-1, len(LEVELS) + 1)[task] += log_odds
 
-    def both(self, reduced: Tensor) -> Tensor:
-        """Return those log-odds by the denials alone, and by the confirmations. Each learns on its own."""
+    def both(self, reduced: Tensor, silent: Tensor | None = None) -> Tensor:
+        """Return those log-odds by the denials alone, and by the confirmations. Each learns on its own.
+
+        `silent` marks patches that may deny nothing, as frames x rows x columns.
+        """
         hidden = _gelu(self.entry(reduced.to(self.entry.weight).permute(0, 3, 1, 2)))
         for layer in self.context:
             hidden = hidden + _gelu(layer(hidden))
         patches = hidden.permute(0, 2, 3, 1).flatten(1, 2)
-        odds = torch.stack([-_strongest(self.signs(patches)), _strongest(self.confirmations(patches))])
+        signs = self.signs(patches)
+        if silent is not None:
+            signs = signs.masked_fill(silent.to(signs.device).flatten(1)[..., None], -torch.inf)
+        odds = torch.stack([-_strongest(signs), _strongest(self.confirmations(patches))])
         return odds.reshape(*odds.shape[:2], -1, len(LEVELS) + 1)
 
 

@@ -4,14 +4,11 @@ A head learns the easiest sign of each level, such as the empty bin, and no othe
 table while the bin fills is a sign that only a failure, or such a splice, calls for.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 from torch.nn import functional
-
-from egotsr_ros.training.head.dataset import Demonstration
 
 TRIES = 4
 """How many earlier frames are tried for each frame."""
@@ -23,33 +20,24 @@ REACH = 3
 
 @dataclass(frozen=True)
 class Splice:
-    """Two of an episode's plain frames, by their places among those, and the piece to put back."""
+    """Two of an episode's frames, by their places in it, and the rows and columns to put back."""
 
     earlier: int
     later: int
     piece: tuple[slice, slice]
 
-    def made(self, patches: Tensor) -> Tensor:
-        """Return the spliced frame, from all of the episode's plain ones."""
-        frame = patches[self.later].clone()
-        frame[self.piece] = patches[self.earlier][self.piece]
-        return frame
+    def made(self, patches: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the spliced frame, from all of the episode's, and which patches are not of the piece."""
+        rest = torch.ones(patches.shape[1:3], dtype=torch.bool)
+        rest[self.piece] = False
+        return torch.where(rest[..., None], patches[self.later], patches[self.earlier]), rest
 
 
-def find_splices(demos: Sequence[Demonstration], rng: torch.Generator) -> list[tuple[int, Splice | None]]:
-    """Return each try with its episode's place in `demos`. A moving camera's tries nearly all give None."""
-    return [
-        (place, splice)
-        for place, demo in enumerate(demos)
-        if not demo.take.failed
-        for splice in tries(demo.plain.patches, rng)
-    ]
-
-
-def tries(patches: Tensor, rng: torch.Generator) -> list[Splice | None]:
+def try_splices(patches: Tensor, rng: torch.Generator) -> list[Splice | None]:
     """Look for a patch that is still as at the start in one frame, and already as at the end in a later one.
 
-    That is an object's place, before and after it was moved for good. A passing arm is neither.
+    That is an object's place, before and after it was moved for good. A passing arm is neither, and with a
+    moving camera nearly every try gives None.
     """
     units, found = functional.normalize(patches.float(), dim=-1), list[Splice | None]()
     from_start, from_end = (_distance(units, units[end]) for end in (0, -1))

@@ -30,7 +30,7 @@ def frames(*states):
 def taught():
     """A head that knows only successes, and its basis."""
     torch.manual_seed(0)
-    steps = [[toy < done for toy in range(TOYS)] for done in range(TOYS + 1)] * 40
+    steps = [[toy < done for toy in range(TOYS)] for done in range(TOYS + 1) for _ in range(40)]
     patches = frames(*steps)
     basis, labels = whitened_components(patches.flatten(0, 2)), torch.tensor([sum(s) / TOYS for s in steps])
     head, views = Head(basis.shape[1], 1, 32), Views(range(len(steps)), None, patches @ basis)
