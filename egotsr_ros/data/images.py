@@ -18,6 +18,8 @@ __all__ = ["MAX_SIDE", "decode_image", "decode_message", "encode_jpeg", "is_dept
 MAX_SIDE = 8192
 MAX_FILE_BYTES = 100_000_000
 _DEPTH = re.compile(r"16[us]c1|32[fs]c1|64fc1|compresseddepth", re.IGNORECASE)
+_LOSSLESS = b"\xff\xc3"
+"""The marker of a JPEG that libjpeg cannot scale. Asked to, it writes past the end of Pillow's buffer."""
 _FILE_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF")
 
 
@@ -56,7 +58,8 @@ def decode_image(data: bytes, enough: Size | None = None) -> Image:
     try:
         with PIL.Image.open(io.BytesIO(data), formats=_FILE_FORMATS) as picture:
             check_size(*picture.size)
-            picture.draft(None, enough)
+            if enough and _LOSSLESS not in data:
+                picture.draft(None, enough)
             PIL.ImageOps.exif_transpose(picture, in_place=True)
             if picture.mode.startswith("I"):
                 grey = np.rint(np.asarray(picture) / 257).astype(np.uint8)

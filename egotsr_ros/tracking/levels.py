@@ -47,7 +47,7 @@ class HeadEvidence(Source):
     """Reads one task from encoded frames whose `values` are `Scores`."""
 
     period = 0.19
-    """The parts are then checked three times before `DONE`, as they are at calibration's 3 Hz."""
+    """A quick camera's frames are then checked for parts three times before `DONE`, as calibration's are."""
 
     def __init__(self, judge: Judge, task: int, scenes: Scenes, parts: Parts | None = None) -> None:
         self._judge, self._task, self._scenes = judge, task, scenes

@@ -307,3 +307,15 @@ def test_a_compressed_mosaic_keeps_its_colours_however_little_is_enough():
     cells = mosaic(plain(ORANGE, 64, 64), "rggb")
     jpeg = encode_jpeg(np.repeat(cells[..., None], 3, axis=2), quality=100)
     assert error(decode_message(compressed_message(jpeg, "bayer_rggb8; jpeg compressed"), (8, 8)), ORANGE) < 4
+
+
+def test_a_lossless_jpeg_is_decoded_in_full():
+    """Its one Huffman code, a zero bit, says that a pixel equals its neighbour. The first is mid grey."""
+    segments = {
+        0xC3: struct.pack(">BHHB", 8, 64, 64, 1) + b"\x01\x11\x00",
+        0xC4: b"\x00\x01" + bytes(16),
+        0xDA: b"\x01\x01\x00\x01\x00\x00",
+    }
+    header = b"".join(struct.pack(">BBH", 0xFF, kind, len(one) + 2) + one for kind, one in segments.items())
+    image = decode_image(b"\xff\xd8" + header + bytes(64 * 64 // 8) + b"\xff\xd9", (8, 8))
+    assert image.shape == (64, 64, 3) and error(image, 128) == 0

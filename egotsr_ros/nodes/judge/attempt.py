@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from egotsr_ros.core import Frame, Progress, Size, Task
+from egotsr_ros.core import Frame, Image, Progress, Size, Task
 from egotsr_ros.nodes.judge.clocks import TaskClock
 from egotsr_ros.nodes.judge.references import Reference
 from egotsr_ros.nodes.judge.views import Arrival, Moment, decode
@@ -51,8 +51,8 @@ class Result:
     """The oldest view that was judged, so that no estimate looks fresher than its evidence."""
     estimate: Progress | None
     problem: str = ""
-    lead: Arrival | None = None
-    """The first view that could be decoded."""
+    image: Image | None = None
+    """None when no view could be decoded."""
     unusable: Mapping[str, str] = field(default_factory=dict)
     """By topic, what is wrong with the views that the estimate had to do without."""
 
@@ -108,7 +108,7 @@ class Attempt:
         oldest = min(images or moment, key=lambda view: view.taken)
         if not images:
             return Result(oldest, None, "; ".join(unusable.values()))
-        (lead, *_), (image, *others) = images, images.values()
+        image, *others = images.values()
         try:
             if self._tracker is None:
                 self._tracker = monitor.start(self.task)
@@ -116,12 +116,13 @@ class Attempt:
             if settings.overrides != self._overrides:
                 self._overrides = settings.overrides
                 self._tracker.override(self._overrides)
+            lead = next(iter(images))
             estimate = self._tracker.update(
                 Frame(self._clock.advance(lead), image, tuple(others), lead.camera == 0)
             )
         except Exception as error:  # Out of memory, say: the next frame may well succeed.
-            return Result(oldest, None, describe_failure(error), lead)
-        return Result(oldest, estimate, lead=lead, unusable=unusable)
+            return Result(oldest, None, describe_failure(error), image)
+        return Result(oldest, estimate, image=image, unusable=unusable)
 
 
 def describe_failure(error: Exception) -> str:

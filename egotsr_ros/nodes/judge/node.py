@@ -8,8 +8,7 @@ from sensor_msgs.msg import CompressedImage
 from std_msgs.msg import Float32
 
 from egotsr_ros.core import EgotsrError, Task
-from egotsr_ros.data.images import decode_message
-from egotsr_ros.evaluation.overlay import MAX_HEIGHT, WIDTH, Overlay
+from egotsr_ros.evaluation.overlay import Overlay
 from egotsr_ros.models.card import find_card
 from egotsr_ros.msg import Progress, Skeleton
 from egotsr_ros.nodes import qos
@@ -155,8 +154,7 @@ class JudgeNode(BaseNode):
         viewers = self._pictures.get_subscription_count()
         drawn, self._drawn = self._drawn, (viewers, message.task_id, reading.estimate)
         if viewers and drawn != self._drawn:
-            lead = reading.result.lead if reading.result else None
-            image = decode_message(lead.message, (WIDTH, MAX_HEIGHT)) if lead else None
+            image = reading.result.image if reading.result else None
             jpeg = self._overlay.draw(image, message.instruction, reading.estimate, message.valid)
             picture = CompressedImage(header=message.header, format="jpeg", data=array.array("B", jpeg))
             self._pictures.publish(picture)

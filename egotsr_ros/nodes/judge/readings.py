@@ -165,7 +165,7 @@ class Watchdog:
                 return ErrorCode.JUDGE_FAILED, State.UNSURE, f"no answer within max_age ({max_age:g} s)"
             return ErrorCode.NOT_READY, State.STARTING, "judging the first frame"
         if result.problem:
-            fault = ErrorCode.UNSURE if result.lead is None else ErrorCode.JUDGE_FAILED
+            fault = ErrorCode.UNSURE if result.image is None else ErrorCode.JUDGE_FAILED
             return fault, State.UNSURE, result.problem
         if not _is_number(result.estimate):
             return ErrorCode.JUDGE_FAILED, State.UNSURE, "the judge's answer is not a number"

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from egotsr_ros.models.head.judge import FRAMES_AT_ONCE
+
 TRIES = 4
 """How many earlier frames are tried for each frame."""
 LASTING = 0.4
@@ -40,10 +42,10 @@ def try_splices(patches: Tensor, rng: torch.Generator) -> list[Splice | None]:
     moving camera nearly every try gives None.
     """
     units, found = functional.normalize(patches.float(), dim=-1), list[Splice | None]()
-    from_start, from_end = (_distance(units, units[end]) for end in (0, -1))
+    from_start, from_end = (_distance(units, torch.full((len(units),), end)) for end in (0, -1))
     for _ in range(TRIES):
         earlier = (torch.rand(len(units), generator=rng) * torch.arange(len(units))).long()
-        change = _distance(units, units[earlier]) - from_start[earlier] - from_end
+        change = _distance(units, earlier) - from_start[earlier] - from_end
         odds = (change - LASTING).clamp(min=0).flatten(1)
         centres = torch.multinomial(odds + 1e-9, 1, generator=rng)[:, 0].tolist()
         reaches = torch.randint(1, REACH + 1, (len(units), 2), generator=rng).tolist()
@@ -55,7 +57,9 @@ def try_splices(patches: Tensor, rng: torch.Generator) -> list[Splice | None]:
 
 
 def _distance(units: Tensor, others: Tensor) -> Tensor:
-    return 1 - (units * others).sum(-1)
+    """Return how far each frame's patches are from those of the frame that `others` names for it."""
+    chunks = zip(units.split(FRAMES_AT_ONCE), others.split(FRAMES_AT_ONCE), strict=True)
+    return torch.cat([1 - (own * units[places]).sum(-1) for own, places in chunks])
 
 
 def _around(middle: int, reach: int) -> slice:

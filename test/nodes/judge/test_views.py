@@ -23,15 +23,14 @@ def test_the_overlay_is_drawn_only_when_subscribed(graph, watch, monkeypatch):
     assert picture.header.frame_id == "lens"
 
 
-def test_the_judge_gets_a_smaller_jpeg_and_the_overlay_a_sharp_one(graph, watch, reader, monkeypatch):
-    drawn, draw = [], Overlay.draw
-    monkeypatch.setattr(Overlay, "draw", lambda *arguments: drawn.append(arguments[1]) or draw(*arguments))
+def test_a_jpeg_is_decoded_no_larger_than_the_judge_needs_and_still_fills_the_overlay(graph, watch, reader):
     reader.enough = (314, 235)
     progress = watch()
     Camera(graph, kind=CompressedImage, size=(1280, 960))
     graph.next(progress, shows(40))
-    graph.next(graph.collect(CompressedImage, "overlay/compressed"))
-    assert (reader.frames[0].image.shape, drawn[-1].shape) == ((240, 320, 3), (480, 640, 3))
+    assert reader.frames[0].image.shape == (240, 320, 3)
+    picture = graph.next(graph.collect(CompressedImage, "overlay/compressed"))
+    assert number_of(decode_message(picture)[:MAX_HEIGHT]) == 40
 
 
 @pytest.mark.parametrize("shape", [(1, 4000, 3), (4000, 1, 3), (480, 640, 3)])
