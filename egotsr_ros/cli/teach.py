@@ -45,8 +45,8 @@ def run(args: argparse.Namespace) -> None:
         from_judge=args.from_judge,
     )
     taught, held = (len(summary["episodes"][split]) for split in ("train", "validation"))
-    minutes = summary["minutes"]
-    print(f"Taught on {counted(taught, 'episode')} in {minutes:.1f} minutes, and kept {held} back.")
+    kept = f", and kept {held} back" if held else ""
+    print(f"Taught on {counted(taught, 'episode')} in {summary['minutes']:.1f} minutes{kept}.")
     print(f"{args.out / EPISODES} holds their pictures, for --from. Delete it before you share the judge.")
     if "comparison" in summary:
         _print_comparison(summary["comparison"])

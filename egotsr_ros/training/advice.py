@@ -13,13 +13,12 @@ from egotsr_ros.models.judge import Profile
 from egotsr_ros.tracking.parts import MOST
 from egotsr_ros.training.readings import Reading
 from egotsr_ros.training.takes import Take
-from egotsr_ros.training.tasks import alike, uneven
+from egotsr_ros.training.tasks import ENOUGH_EPISODES, alike, uneven
 
 TRUSTED_ACCURACY = 90
 GUESSING_ACCURACY = 60
 TRUSTED_ERROR, USELESS_ERROR = 0.1, 0.25
 TRUSTED_UNSURE = 0.05
-ENOUGH_EPISODES = 10
 ENOUGH_FAILURES = ENOUGH_ENDINGS = 5
 NAMED = 8
 

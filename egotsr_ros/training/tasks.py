@@ -15,6 +15,9 @@ MIN_EPISODES = 2
 MAX_EPISODES = 300
 MAX_HOURS = 3
 MAX_TASKS = 16
+ENOUGH_EPISODES = 10
+"""The successes from which a task does well, and can spare one."""
+VALIDATION = 0.1
 
 
 def check_episodes(
@@ -47,6 +50,15 @@ def check_seed(seed: int) -> None:
     """Refuse a seed that the heads' training cannot take."""
     if not 0 <= seed < 2**32:
         raise EgotsrError(f"--seed must be from 0 to {2**32 - 1}, not {seed}")
+
+
+def share_to_keep_back(episodes: Sequence[Episode]) -> float:
+    """Return the share that no head learns from. It is 0 if a task needs all of its few successes.
+
+    Each episode is still tested then, by the head that leaves it out.
+    """
+    successes = Counter(task_key(one.task) for one in episodes if one.outcome is Outcome.SUCCESS)
+    return 0.0 if any(MIN_EPISODES <= count < ENOUGH_EPISODES for count in successes.values()) else VALIDATION
 
 
 def plan_tasks(

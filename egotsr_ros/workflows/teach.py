@@ -24,12 +24,11 @@ from egotsr_ros.training.archive import add_batch, copy_archive, leading_takes, 
 from egotsr_ros.training.calibrate import calibrate
 from egotsr_ros.training.scale import fit_scales
 from egotsr_ros.training.takes import camera_name, with_extra_cameras
-from egotsr_ros.training.tasks import check_episodes, check_seed, plan_tasks
+from egotsr_ros.training.tasks import check_episodes, check_seed, plan_tasks, share_to_keep_back
 from egotsr_ros.workflows.earlier import Earlier
 
 __all__ = ["teach"]
 
-VALIDATION = 0.1
 LOADING_SECONDS = 30
 """Loading the backbone counts against the limit up to this; more is a first download."""
 FOLLOWED_BY = 0.93
@@ -89,7 +88,8 @@ def teach(
         started += max(0.0, time.monotonic() - loading - LOADING_SECONDS)
         if earlier:
             copy_archive(earlier.folder, folder)
-        add_batch(folder, cameras, ShardConfig(validation=0 if earlier else VALIDATION, test=0, seed=seed))
+        spared = 0 if earlier else share_to_keep_back(episodes)
+        add_batch(folder, cameras, ShardConfig(validation=spared, test=0, seed=seed))
         batches = open_archive(folder)
         tasks, leading, left_out = plan_tasks(leading_takes(batches), batches[-1][0].skipped)
         takes = [

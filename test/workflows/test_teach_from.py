@@ -44,6 +44,12 @@ def follow(judge, instruction, draw=picture):
     return [tracker.update(Frame(at / 3, compressed(draw(place)))) for at, place in enumerate(crossing())]
 
 
+def test_a_judge_learns_from_all_of_a_few_demonstrations_and_still_tests_each(first):
+    measured = read_card(first).calibration
+    assert [len(measured["episodes"][split]) for split in ("train", "validation")] == [5, 0]
+    assert measured["validation"]["successes"] == 5
+
+
 def test_a_new_task_is_added_and_the_first_is_not_forgotten(tmp_path, first, teach, capsys):
     before = contents(first)
     for number in range(4):
