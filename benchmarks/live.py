@@ -38,6 +38,7 @@ from egotsr_ros.nodes.startup.isolation import isolate
 START_NANOSECONDS = 1_700_000_000 * 10**9
 PATIENCE = 900.0
 MONITOR = (sys.executable, "-m", "egotsr_ros", "monitor")
+QUICK_DISCOVERY = Path(__file__).resolve().parents[1] / "config" / "quick_discovery.xml"
 
 
 @dataclass(frozen=True)
@@ -183,6 +184,8 @@ def measure(args: argparse.Namespace) -> dict[str, object]:
     elif len(find_card(args.judge).tasks) != 1:
         raise EgotsrError(f"{args.judge} does not have exactly one task: name one with --task")
     isolate()
+    if args.quick_discovery:
+        os.environ["FASTDDS_DEFAULT_PROFILES_FILE"] = str(QUICK_DISCOVERY)
     with tempfile.TemporaryDirectory() as folder:
         write_bag(Path(folder, "bag"), episode, max(1, round(args.hz / camera_hz(episode))))
         samples, node = watch([*command, f"bag:={Path(folder, 'bag')}"], episode.seconds, args.one_core)
@@ -202,6 +205,7 @@ def main() -> int:
     parser.add_argument("--hz", type=float, default=0, help="repeat frames, to make a camera about this fast")
     parser.add_argument("--one-core", action="store_true", help="keep the whole judge node to one core")
     parser.add_argument("--ros2-launch", action="store_true", help="start the nodes with the launch file")
+    parser.add_argument("--quick-discovery", action="store_true", help=f"use config/{QUICK_DISCOVERY.name}")
     parser.add_argument("--json", action="store_true")
     add_source_options(parser)
     args = parser.parse_args()
