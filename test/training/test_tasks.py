@@ -5,7 +5,7 @@ from support.takes import take
 
 from egotsr_ros.core import Camera, Episode, Outcome, SourceError, Task
 from egotsr_ros.training.takes import Take
-from egotsr_ros.training.tasks import alike, check_episodes, plan_tasks, uneven
+from egotsr_ros.training.tasks import alike, check_episodes, plan_tasks, share_to_keep_back, uneven
 
 
 def record(name, **fields):
@@ -42,6 +42,16 @@ def test_only_a_readable_episode_needs_an_instruction():
     check_episodes([good, good, replace(good, name="corrupt", task="", seconds=0.0)])
     with pytest.raises(SourceError, match="bare names no task"):
         check_episodes([good, good, replace(good, name="bare", task="")])
+
+
+@pytest.mark.parametrize(
+    ("successes", "share"),
+    [({"push": 9}, 0), ({"push": 5, "Push.": 5, "stray": 1}, 0.1), ({"push": 30, "pull": 3}, 0)],
+)
+def test_episodes_are_kept_back_only_if_every_task_can_spare_one(successes, share):
+    good = Episode("good", "push", 5.0, {"top": Camera(15, 8, 8)}, "top", reader=None)
+    episodes = [replace(good, task=task) for task, count in successes.items() for _ in range(count)]
+    assert share_to_keep_back([*episodes, replace(good, outcome=Outcome.FAILURE)]) == share
 
 
 def test_two_wordings_stay_two_tasks_with_a_warning():
