@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from egotsr_ros.core import Camera, Frame, Image, SourceError
+from egotsr_ros.core import Camera, Frame, Image, Size, SourceError
 from egotsr_ros.data.images import check_size
 from egotsr_ros.data.sources.sampling import TOLERANCE, sample
 
@@ -28,7 +28,7 @@ class IndexedTrack:
     places: NDArray[Any]
     readers: Readers
     end: float
-    size: tuple[int, int] = (0, 0)
+    size: Size = (0, 0)
 
     @property
     def camera(self) -> Camera:

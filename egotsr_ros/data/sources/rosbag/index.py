@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from egotsr_ros.core import Segment, SourceError
+from egotsr_ros.core import Segment, Size, SourceError
 from egotsr_ros.data.images import decode_message, is_depth
 from egotsr_ros.data.nal_units import Contents, contents
 from egotsr_ros.data.sources.cameras import names_depth
@@ -37,7 +37,7 @@ class _Topic:
     """The rows are the receive time, the stamp, the file and a `Place`."""
 
     rows: "array[int]" = field(default_factory=lambda: array("q"))
-    size: tuple[int, int] | None = None
+    size: Size | None = None
     depth: bool = False
     tries: int = 0
     problem: str = ""
