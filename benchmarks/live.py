@@ -185,7 +185,8 @@ def measure(args: argparse.Namespace) -> dict[str, object]:
         raise EgotsrError(f"{args.judge} does not have exactly one task: name one with --task")
     isolate()
     if args.quick_discovery:
-        os.environ["FASTDDS_DEFAULT_PROFILES_FILE"] = str(QUICK_DISCOVERY)
+        for name in ("FASTDDS", "FASTRTPS"):  # The second is Humble's and Jazzy's.
+            os.environ[f"{name}_DEFAULT_PROFILES_FILE"] = str(QUICK_DISCOVERY)
     with tempfile.TemporaryDirectory() as folder:
         write_bag(Path(folder, "bag"), episode, max(1, round(args.hz / camera_hz(episode))))
         samples, node = watch([*command, f"bag:={Path(folder, 'bag')}"], episode.seconds, args.one_core)

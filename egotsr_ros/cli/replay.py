@@ -21,7 +21,8 @@ def run(args: argparse.Namespace) -> None:
     own = {"scout": not args.no_scout, "video": args.video, "mcap": args.mcap}
     metrics = replay(args.sources, args.judge, args.out, **options.following(args), **own)
     for score in metrics["episodes"]:
-        done = "never DONE" if score["done_at"] is None else f"DONE at {score['done_at']:.1f} s"
+        never = "stopped before DONE could be confirmed" if score["confirming"] else "never DONE"
+        done = never if score["done_at"] is None else f"DONE at {score['done_at']:.1f} s"
         print(
             f"{score['name']}: {score['first']:.0%} to {score['last']:.0%}, {done}, "
             f"UNSURE on {score['unsure']:.0%} of frames, Spearman {score['spearman']:.2f}"

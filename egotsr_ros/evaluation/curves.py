@@ -32,6 +32,7 @@ def score_curve(estimates: Sequence[Progress]) -> dict[str, float | None]:
         "range": round(max(curve) - min(curve), 4),
         "unsure": round(sum(estimate.state is State.UNSURE for estimate in estimates) / len(curve), 4),
         "done_at": next((round(e.time, 3) for e in estimates if e.state is State.DONE), None),
+        "confirming": estimates[-1].confirming,
     }
 
 

@@ -21,18 +21,19 @@ def worth_adding(
     found = []
     for name, estimates in runs.items():
         doubt = fmean(one.confidence < DOUBTFUL_BELOW or one.state is State.UNSURE for one in estimates)
+        finished = ended(estimates) or estimates[-1].confirming  # A recording may stop at its outcome.
         if name in failures:
             if alarmed(estimates) and not ended(estimates):
                 continue
             rank, reason = (
                 (-1, "it failed and became DONE") if ended(estimates) else (0, "it failed unnoticed")
             )
-        elif ended(estimates) and alarmed(estimates):
+        elif finished and alarmed(estimates):
             rank, reason = 0, "it raised an alarm and then finished"
-        elif not ended(estimates):
+        elif not finished:
             rank, reason = 1, "it never became DONE: add it as it is if it succeeded, and else as a failure"
         elif doubt >= DOUBTFUL_SHARE:
-            rank, reason = 1, f"the judge was in doubt in {doubt:.0%} of its frames"
+            rank, reason = 1, f"{doubt:.0%} of its frames were UNSURE or under {DOUBTFUL_BELOW} in confidence"
         else:
             continue
         found.append((rank, -doubt, name, reason))

@@ -64,7 +64,7 @@ def _page(metrics: dict[str, Any], runs: Sequence[Run]) -> str:
             f"{score['spearman']:.3f}",
             f"{score['clock_spearman']:.3f}",
             *(f"{score[key]:.0%}" for key in ("first", "last", "unsure")),
-            "never" if score["done_at"] is None else f"{score['done_at']:.1f} s",
+            _done_at(score),
         ]
         for score in metrics["episodes"]
     ]
@@ -96,6 +96,11 @@ def _page(metrics: dict[str, Any], runs: Sequence[Run]) -> str:
         ending = run.estimates[-1].state.name
         parts.append(folded(ending, run.episode.name, run.task.instruction, body, place < OPEN))
     return page("Task completion", parts)
+
+
+def _done_at(score: dict[str, Any]) -> str:
+    never = "stopped before it was confirmed" if score["confirming"] else "never"
+    return never if score["done_at"] is None else f"{score['done_at']:.1f} s"
 
 
 def _keyframes(run: Run) -> list[tuple[Progress, bytes]]:

@@ -23,3 +23,7 @@ def test_misjudged_runs_come_first_then_the_least_confident_and_plain_successes_
 def test_a_known_failure_is_worth_adding_only_if_it_was_misjudged():
     runs = {"caught": run(State.STALLED), "unnoticed": run(State.ADVANCING), "passed": run(State.DONE)}
     assert [entry["name"] for entry in worth_adding(runs, failures=runs)] == ["passed", "unnoticed"]
+
+
+def test_a_recording_that_stops_while_done_is_being_confirmed_counts_as_finished():
+    assert worth_adding({"brief": [Progress(0, 1.0, 0.9, State.ADVANCING, confirming=True)]}) == []

@@ -99,6 +99,17 @@ def test_a_new_episode_rises_and_ends_done(tmp_path, judge):
     assert states[-1] == "DONE" and "DONE" not in states[:-10]
 
 
+def test_a_recording_that_stops_at_its_outcome_is_not_called_unfinished(tmp_path, judge, capsys):
+    positions = crossing(moving=25)
+    _, states = replayed(tmp_path, judge, positions)
+    shutil.rmtree(tmp_path / "out")
+    capsys.readouterr()
+    assert "DONE" not in replayed(tmp_path, judge, positions[: states.index("DONE")])[1]
+    said = capsys.readouterr().out
+    assert "stopped before DONE could be confirmed" in said and "never" not in said
+    assert "stopped before it was confirmed" in (tmp_path / "out" / "report.html").read_text()
+
+
 def test_backwards_it_falls(tmp_path, judge):
     curve, states = replayed(tmp_path, judge, crossing()[::-1])
     assert spearman(range(len(curve)), curve) < -0.9 and "REGRESSING" in states
