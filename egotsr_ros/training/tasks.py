@@ -53,12 +53,13 @@ def check_seed(seed: int) -> None:
 
 
 def share_to_keep_back(episodes: Sequence[Episode]) -> float:
-    """Return the share that no head learns from. It is 0 if a task needs all of its few successes.
+    """Return the share that no head learns from. It is 0 for one task that needs all its few successes.
 
-    Each episode is still tested then, by the head that leaves it out.
+    Each episode is still tested then, by the head that leaves it out. Judges of several tasks did worse so.
     """
     successes = Counter(task_key(one.task) for one in episodes if one.outcome is Outcome.SUCCESS)
-    return 0.0 if any(MIN_EPISODES <= count < ENOUGH_EPISODES for count in successes.values()) else VALIDATION
+    taught = [count for count in successes.values() if count >= MIN_EPISODES]
+    return 0.0 if len(taught) == 1 and taught[0] < ENOUGH_EPISODES else VALIDATION
 
 
 def plan_tasks(

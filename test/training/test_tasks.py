@@ -46,9 +46,9 @@ def test_only_a_readable_episode_needs_an_instruction():
 
 @pytest.mark.parametrize(
     ("successes", "share"),
-    [({"push": 9}, 0), ({"push": 5, "Push.": 5, "stray": 1}, 0.1), ({"push": 30, "pull": 3}, 0)],
+    [({"push": 9, "stray": 1}, 0), ({"push": 5, "Push.": 5}, 0.1), ({"push": 3, "pull": 3}, 0.1)],
 )
-def test_episodes_are_kept_back_only_if_every_task_can_spare_one(successes, share):
+def test_episodes_are_kept_back_unless_a_single_task_has_few(successes, share):
     good = Episode("good", "push", 5.0, {"top": Camera(15, 8, 8)}, "top", reader=None)
     episodes = [replace(good, task=task) for task, count in successes.items() for _ in range(count)]
     assert share_to_keep_back([*episodes, replace(good, outcome=Outcome.FAILURE)]) == share
