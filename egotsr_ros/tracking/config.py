@@ -27,6 +27,8 @@ class TrackerConfig:
     """The seconds without a gain that make a stall."""
     patience_shares: tuple[float, ...] = (1.0, 1.0)
     """The share of `patience` that holds at evenly spaced completions from 0 to 1."""
+    least_patience: float = 0.0
+    """No stall comes within these seconds of a gain, whatever the phase, the attempt's pace or a `dip`."""
     start_patience: float = 0.0
     """The seconds that the first gain may take, if that is more than `patience`."""
     still_patience: float = 0.0
@@ -144,6 +146,6 @@ class Overrides:
         """Return `config` with these changes."""
         if self.patience:
             config = replace(config, patience=self.patience, patience_shares=(1.0, 1.0))
-            config = replace(config, start_patience=0, still_patience=0, slowest=1)
+            config = replace(config, least_patience=0, start_patience=0, still_patience=0, slowest=1)
         bar = config.finished_above + self.done_margin
         return replace(config, fall=self.fall or config.fall, finished_above=bar)

@@ -71,8 +71,9 @@ class States:
         self._symptoms.configure(config)
 
     def doubt(self, time: float) -> None:
-        """Note a frame that cannot be trusted. It breaks any run of evidence for `DONE`."""
+        """Note a frame that cannot be trusted. It breaks any run of evidence for `DONE`, or for a fall."""
         self._finished.update(time, False)
+        self._symptoms.doubt(time)
 
     def update(
         self, time: float, completion: float, finishing: bool, still: float = 0.0, consistency: float = 1.0
@@ -86,9 +87,10 @@ class States:
         if symptoms.fallen > config.fall:
             return State.REGRESSING
         if symptoms.started:
+            overdue = symptoms.waited > config.patience_at(symptoms.reached)
             stalled = (
-                symptoms.waited > config.patience_at(symptoms.reached) or 0 < config.still_patience < still
-            )
+                overdue and symptoms.paused > config.least_patience
+            ) or 0 < config.still_patience < still
             return State.STALLED if stalled and not finishing else State.ADVANCING
         starting = symptoms.waited < max(config.patience * config.slowest, config.start_patience)
         return State.STARTING if starting and not self._ended else State.STALLED

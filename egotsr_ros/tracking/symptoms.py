@@ -40,8 +40,10 @@ class Symptoms:
     def __init__(self, config: TrackerConfig) -> None:
         self.started = False
         """Whether there has been a gain."""
+        self.paused = 0.0
+        """Seconds since the last gain. Before any, since the first estimate."""
         self.waited = 0.0
-        """Seconds since the last gain, at the demonstrations' pace. Before any, plain seconds."""
+        """The same at the demonstrations' pace, once there has been a gain."""
         self.reached = 0.0
         """The completion at the last gain."""
         self.slowness: float | None = None
@@ -62,6 +64,11 @@ class Symptoms:
         """Go on with other thresholds. A fall is looked for as far back as before."""
         self._config = self._mark.config = config
 
+    def doubt(self, time: float) -> None:
+        """Note a frame that cannot be trusted. A fall that is not yet named has to hold anew."""
+        if self.fallen <= self._config.fall:
+            self._drops = deque([(time, 0.0)])
+
     def update(self, time: float, completion: float, consistency: float = 1.0) -> None:
         """Take in one estimate."""
         config = self._config
@@ -75,7 +82,7 @@ class Symptoms:
         if gained := self._mark.passed(completion) and completion > config.started:
             self._gain(time, completion)
         self._recover(time, gained)
-        self.waited = time - self._since
+        self.waited = self.paused = time - self._since
         if self.started:
             slowness = min(self.slowness or self._slowest, config.slowest)
             self.waited *= (2 if drop > config.dip else 1) / slowness

@@ -158,7 +158,7 @@ def alarms(validation: dict[str, Any], profiles: Sequence[Profile], readings: Se
         )
     for index, profile in enumerate(profiles):
         config, count = profile.config, _successes(readings, index)
-        least = config.patience * min(config.patience_shares)
+        least = max(config.patience * min(config.patience_shares), config.least_patience)
         waits = " to ".join(dict.fromkeys(f"{seconds:.1f}" for seconds in (least, config.patience)))
         said.append(
             f"{profile.task.instruction!r}: a frozen robot is noticed after "

@@ -132,13 +132,15 @@ def _fit(config: TrackerConfig, runs: Sequence[Worst], rate: float) -> TrackerCo
         return round(math.exp(upper_bound(logs, share, LOG_SPREAD)) - offset, 3)
 
     start, waited, fallen, still, waits = zip(*runs, strict=True)
-    patience = max(bound(waited, 1.0), LEAST_PATIENCE)
+    longest = bound(waited, 1.0)
+    patience = max(longest, LEAST_PATIENCE)
     phases = [bound(one, 1.0, rate / SHARES / PHASE_SHARES) for one in zip(*waits, strict=True)]
     return replace(
         config,
         start_patience=bound(start, 1.0),
         patience=patience,
-        patience_shares=tuple(round(min(max(one, LEAST_PATIENCE) / patience, 1), 3) for one in phases),
+        patience_shares=tuple(round(min(one, longest) / patience, 3) for one in phases),
+        least_patience=LEAST_PATIENCE,
         still_patience=max(bound(still, 1.0), LEAST_PATIENCE),
         fall=min(max(bound(fallen, 0.1), LEAST_FALL), MOST_FALL),
     )

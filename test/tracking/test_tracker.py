@@ -295,6 +295,17 @@ def test_a_fall_is_named_only_once_it_has_held(frames, named):
     assert (State.REGRESSING in {one.state for one in estimates}) == named
 
 
+@pytest.mark.parametrize(("after", "named"), [(2, False), (4, True)])
+def test_frames_that_cannot_be_trusted_do_not_count_toward_a_fall(after, named):
+    truth = RISE[:20] + [0.2, 0.2, STRANGE, STRANGE] + [0.2] * after
+    assert (states_of(truth, 3)[-1] is State.REGRESSING) == named
+
+
+def test_a_fall_that_was_named_outlasts_a_frame_that_cannot_be_trusted():
+    states = states_of(RISE[:20] + [0.2] * 6 + [STRANGE, 0.2], 3)
+    assert states[-3:] == [State.REGRESSING, State.UNSURE, State.REGRESSING]
+
+
 def test_a_recording_in_batches_gives_what_frame_by_frame_does():
     frames = [Frame(index / 3, value, (value,) * (index % 3)) for index, value in enumerate(RISE)]
     assert list(ladder_tracker(Oracle(), TASK).run(frames)) == list(

@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 from support.readings import CONFIG, STEADY, pausing, reading
 
 from egotsr_ros.core import EgotsrError, Task
-from egotsr_ros.evaluation.curves import alarmed
+from egotsr_ros.evaluation.curves import alarmed, first_alarm
 from egotsr_ros.models.card import BackboneShape, Card
 from egotsr_ros.models.judge import Profile
 from egotsr_ros.tracking import Overrides
@@ -55,6 +56,17 @@ def test_what_good_runs_do_raises_no_alarm_even_at_half_speed(run):
 def test_steady_runs_give_a_short_patience_that_catches_a_long_pause():
     config = fitted([reading()] * 20)
     assert config.patience == LEAST_PATIENCE and alarmed(pausing(9).follow(config))
+
+
+@pytest.mark.parametrize(
+    "curve",
+    [[*STEADY[:3], *[0.2] * 9], [*STEADY[:7], *[0.6] * 9], [*STEADY[:7], *[0.52] * 9]],
+    ids=["before the pace is known", "after", "in a dip"],
+)
+def test_after_steady_runs_a_stall_takes_the_least_patience_and_no_less(curve):
+    config, run = fitted([reading()] * 20), reading(curve)
+    assert first_alarm(run.follow(config)).time - np.argmax(curve) == math.ceil(LEAST_PATIENCE)
+    assert first_alarm(run.follow(Overrides(patience=0.5).apply(config))).time - np.argmax(curve) == 1
 
 
 def test_a_pause_that_belongs_to_one_phase_is_a_stall_in_another():
