@@ -28,9 +28,9 @@ class TrackerConfig:
     patience_shares: tuple[float, ...] = (1.0, 1.0)
     """The share of `patience` that holds at evenly spaced completions from 0 to 1."""
     least_patience: float = 0.0
-    """No stall comes within these seconds of a gain, whatever the phase, the attempt's pace or a `dip`."""
+    """`patience` never ends within these seconds of a gain, whatever the phase, the pace or a `dip`."""
     start_patience: float = 0.0
-    """The seconds that the first gain may take, if that is more than `patience`."""
+    """The seconds that the first gain may take, if that is more than `patience` times `slowest`."""
     still_patience: float = 0.0
     """The seconds without a change in the picture that make a stall sooner; 0 leaves that to `patience`."""
     slowest: float = 1.0
@@ -121,6 +121,11 @@ class TrackerConfig:
         """Return the chance that this completion is right, when the filter is this certain of it."""
         hit, factor = read_curve(self.hits, certainty), read_curve(self.hit_odds, completion)
         return hit * factor / (hit * factor + 1 - hit)
+
+    @property
+    def longest_start(self) -> float:
+        """The seconds without a first gain that make a stall. A policy may idle longer than a person did."""
+        return max(self.patience * self.slowest, self.start_patience)
 
     def patience_at(self, completion: float) -> float:
         """Return the seconds without a gain that make a stall, when the last gain came to this completion."""

@@ -64,14 +64,17 @@ class States:
         self._symptoms = Symptoms(config)
         self._finished = Hold(config.hold)
         self._ended = False
+        self._overdue = False
+        """It lasts until the next gain, or an arm that sways in and out of a dip would flicker."""
 
     def configure(self, config: TrackerConfig) -> None:
         """Go on with other thresholds."""
+        self._overdue = self._overdue and config == self._config
         self._config = config
         self._symptoms.configure(config)
 
     def doubt(self, time: float) -> None:
-        """Note a frame that cannot be trusted. It breaks any run of evidence for `DONE`, or for a fall."""
+        """Note a frame that cannot be trusted. It breaks any run of evidence for `DONE`."""
         self._finished.update(time, False)
         self._symptoms.doubt(time)
 
@@ -81,16 +84,16 @@ class States:
         """Return the state after a frame that may show the end, and is `still` for some seconds."""
         config, symptoms = self._config, self._symptoms
         symptoms.update(time, completion, consistency)
+        self._overdue = self._overdue and not symptoms.gained
         if self._finished.update(time, finishing, symptoms.slowness or 1.0):
             self._ended = True
             return State.DONE
         if symptoms.fallen > config.fall:
             return State.REGRESSING
         if symptoms.started:
-            overdue = symptoms.waited > config.patience_at(symptoms.reached)
-            stalled = (
-                overdue and symptoms.paused > config.least_patience
-            ) or 0 < config.still_patience < still
+            if symptoms.paused > config.least_patience and not finishing:
+                self._overdue |= symptoms.waited > config.patience_at(symptoms.reached)
+            stalled = self._overdue or 0 < config.still_patience < still
             return State.STALLED if stalled and not finishing else State.ADVANCING
-        starting = symptoms.waited < max(config.patience * config.slowest, config.start_patience)
+        starting = symptoms.waited < config.longest_start
         return State.STARTING if starting and not self._ended else State.STALLED

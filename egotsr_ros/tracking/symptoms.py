@@ -40,6 +40,8 @@ class Symptoms:
     def __init__(self, config: TrackerConfig) -> None:
         self.started = False
         """Whether there has been a gain."""
+        self.gained = False
+        """Whether the last estimate was one."""
         self.paused = 0.0
         """Seconds since the last gain. Before any, since the first estimate."""
         self.waited = 0.0
@@ -65,8 +67,9 @@ class Symptoms:
         self._config = self._mark.config = config
 
     def doubt(self, time: float) -> None:
-        """Note a frame that cannot be trusted. A fall that is not yet named has to hold anew."""
-        if self.fallen <= self._config.fall:
+        """Note a frame that cannot be trusted. After `fall_hold` of those, an unnamed fall holds anew."""
+        config = self._config
+        if self._drops and time - self._drops[-1][0] >= config.fall_hold and self.fallen <= config.fall:
             self._drops = deque([(time, 0.0)])
 
     def update(self, time: float, completion: float, consistency: float = 1.0) -> None:
@@ -79,9 +82,10 @@ class Symptoms:
         self.fallen = min(value for _, value in self._drops)
         if self._since is None:
             self._since = time
-        if gained := self._mark.passed(completion) and completion > config.started:
+        self.gained = self._mark.passed(completion) and completion > config.started
+        if self.gained:
             self._gain(time, completion)
-        self._recover(time, gained)
+        self._recover(time)
         self.waited = self.paused = time - self._since
         if self.started:
             slowness = min(self.slowness or self._slowest, config.slowest)
@@ -96,11 +100,11 @@ class Symptoms:
             self._history.append((time, completion))
         return max(recent) - completion
 
-    def _recover(self, time: float, gained: bool) -> None:
+    def _recover(self, time: float) -> None:
         """Forget the height before a fall once the robot is at work again, as in a retry or a next cycle."""
         if self._mark.fallen or self.fallen <= self._config.fall:
             self._climbs = []
-        elif gained and all(time - then >= CLIMB_SECONDS for then in self._climbs):
+        elif self.gained and all(time - then >= CLIMB_SECONDS for then in self._climbs):
             self._climbs.append(time)
         if len(self._climbs) == CLIMBS:
             self._history = deque((one for one in self._history if one[0] >= self._climbs[0]), HISTORY)

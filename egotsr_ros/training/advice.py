@@ -164,7 +164,8 @@ def alarms(validation: dict[str, Any], profiles: Sequence[Profile], readings: Se
             f"{profile.task.instruction!r}: a frozen robot is noticed after "
             f"{min(config.still_patience or math.inf, config.patience):.1f} s, one that gets nowhere after "
             f"{waits} s, and work being undone after about "
-            f"{config.fall * config.seconds + config.fall_hold:.1f} s."
+            f"{config.fall * config.seconds + config.fall_hold:.1f} s. Getting nowhere may take twice as "
+            f"long early in a run, or in a slow one. Never starting takes {config.longest_start:.1f} s."
         )
         if (more := runs_to_show(rate) - count) > 0:
             said.append(

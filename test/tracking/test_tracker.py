@@ -1,6 +1,7 @@
 import math
 import pickle
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -301,9 +302,21 @@ def test_frames_that_cannot_be_trusted_do_not_count_toward_a_fall(after, named):
     assert (states_of(truth, 3)[-1] is State.REGRESSING) == named
 
 
-def test_a_fall_that_was_named_outlasts_a_frame_that_cannot_be_trusted():
-    states = states_of(RISE[:20] + [0.2] * 6 + [STRANGE, 0.2], 3)
-    assert states[-3:] == [State.REGRESSING, State.UNSURE, State.REGRESSING]
+def test_a_fall_that_was_named_outlasts_frames_that_cannot_be_trusted():
+    states = states_of(RISE[:20] + [0.2] * 6 + [STRANGE] * 3 + [0.2], 3)
+    assert states[-2:] == [State.UNSURE, State.REGRESSING]
+
+
+@pytest.mark.parametrize("rate", [3, 10, 30])
+def test_scattered_frames_that_cannot_be_trusted_hide_no_fall(rate):
+    truth = np.linspace(0, 0.7, 7 * rate).tolist() + [0.2, 0.2, STRANGE] * rate
+    assert State.REGRESSING in states_of(truth, rate)[: 8 * rate + 1]
+
+
+def test_a_stall_lasts_until_the_next_gain_though_the_arm_sways_in_and_out_of_a_dip():
+    truth = RISE[:15] + ([0.38] * 3 + [0.47] * 3) * 4 + RISE[18:22]
+    states = [state for state, _ in groupby(states_of(truth, 3))]
+    assert states == [State.STARTING, State.ADVANCING, State.STALLED, State.ADVANCING]
 
 
 def test_a_recording_in_batches_gives_what_frame_by_frame_does():

@@ -1,4 +1,5 @@
 import math
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -108,6 +109,13 @@ def test_the_summary_gives_the_rate_its_delay_and_what_a_stricter_one_takes(runs
     assert "10% of good runs" in rate and f"0 of {runs} (0%)" in rate
     assert f" {profiles[0].config.patience:.1f} s, and work" in delay
     assert more.endswith(ending) and ("late rather than wrong" in more) == (runs == 4)
+
+
+def test_the_summary_says_when_a_robot_that_never_starts_is_noticed():
+    readings = [pausing(8)] * 20
+    profiles, validation = calibrate([Profile(Task("push"), PACED, ())], readings, 0.1)
+    said = re.search(r"Never starting takes (\S+) s", advice.alarms(validation, profiles, readings)[1])
+    assert first_alarm(reading([0] * 40).follow(profiles[0].config)).time == math.ceil(float(said[1]))
 
 
 @pytest.mark.parametrize("rate", [0, 5, -0.1, float("nan")])
