@@ -100,11 +100,11 @@ class Dataset:
         return [frame.image for view in through(episode, others[:1]) for frame in view.frames(RATE)]
 
     def as_video(self, episode: Episode) -> Path:
-        """Return a video of one episode, to serve as a reference."""
+        """Return a video of one episode, to serve as a reference. It is lossless, as x264 varies else."""
         path = self._folder / f"{episode.name}.mp4"
         images = self.shards.images(self._record(episode.name))
         with av.open(str(path), "w") as file:
-            stream = file.add_stream("libx264", round(RATE), {"crf": "15"})
+            stream = file.add_stream("libx264", round(RATE), {"qp": "0"})
             stream.height, stream.width = images[0].shape[:2]
             for frame in (*map(av.VideoFrame.from_ndarray, images), None):
                 file.mux(stream.encode(frame))
