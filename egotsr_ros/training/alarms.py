@@ -90,7 +90,8 @@ def usual_pace(successes: Sequence[Take]) -> TrackerConfig:
 def late(profile: Profile) -> Profile:
     """Return the profile with alarms that are late rather than wrong. A frozen robot is still noticed."""
     patience = max(LEAST_PATIENCE, profile.config.seconds)
-    return replace(profile, config=replace(profile.config, patience=patience, fall=MOST_FALL))
+    config = replace(profile.config, patience=patience, least_patience=patience, fall=MOST_FALL)
+    return replace(profile, config=config)
 
 
 def fit_alarms(

@@ -146,3 +146,9 @@ def test_an_untested_judge_bears_a_pause_and_a_dip_but_not_a_task_undone():
     config = late(Profile(Task("push"), CONFIG, ())).config
     runs = [pausing(5), reading([*STEADY[:7], 0.3, *STEADY[5:]]), reading([*STEADY[:9], *STEADY[8::-1]])]
     assert [alarmed(run.follow(config)) for run in runs] == [False, False, True]
+
+
+@pytest.mark.parametrize(("seconds", "stalls"), [(8, False), (12, True)])
+def test_an_untested_judge_waits_the_task_s_whole_length_even_after_reading_too_high(seconds, stalls):
+    config = late(Profile(Task("push"), CONFIG, ())).config
+    assert alarmed(reading([*STEADY[:6], *[0.4] * seconds, *STEADY[6:]]).follow(config)) == stalls
