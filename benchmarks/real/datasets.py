@@ -100,7 +100,7 @@ class Dataset:
         return [frame.image for view in through(episode, others[:1]) for frame in view.frames(RATE)]
 
     def as_video(self, episode: Episode) -> Path:
-        """Return a video of one episode, to serve as a reference. It is lossless, as x264 varies else."""
+        """Return one episode as a reference video. It is lossless: lossy x264 differs between runs."""
         path = self._folder / f"{episode.name}.mp4"
         images = self.shards.images(self._record(episode.name))
         with av.open(str(path), "w") as file:
