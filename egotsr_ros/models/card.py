@@ -19,7 +19,7 @@ TRAINED_FILE = "trained.json"
 """The card of a `vlm` judge from before format version 3."""
 WHOLE_MODEL = "model"
 """The subfolder for a model that was trained without adapters, as transformers saves it."""
-FORMAT_VERSION = 7
+FORMAT_VERSION = 8
 VLM_BASE = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 HEAD_BASE, HEAD_REVISION = "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 VISIONS = ("stock", "patches")

@@ -28,7 +28,7 @@ class TrackerConfig:
     patience_shares: tuple[float, ...] = (1.0, 1.0)
     """The share of `patience` that holds at evenly spaced completions from 0 to 1."""
     least_patience: float = 0.0
-    """`patience` never ends within these seconds of a gain, whatever the phase, the pace or a `dip`."""
+    """A stall takes at least these seconds in which completion rose by no more than a `gain`."""
     start_patience: float = 0.0
     """The seconds that the first gain may take, if that is more than `patience` times `slowest`."""
     still_patience: float = 0.0
@@ -38,6 +38,8 @@ class TrackerConfig:
     fall: float = 0.15
     fall_hold: float = 0.0
     """Completion that stays `fall` below its recent height for these seconds is regressing."""
+    losses: int = 0
+    """So many losses of `gain` in a row, a second apart, are regressing even short of `fall`; 0 never are."""
     usual_missing: tuple[float, ...] = (0.0, 0.0)
     """By how much a good run lacks the demonstrations' parts, at evenly spaced completions from 0 to 1."""
     missing_above: float = 2.0
@@ -152,5 +154,6 @@ class Overrides:
         if self.patience:
             config = replace(config, patience=self.patience, patience_shares=(1.0, 1.0))
             config = replace(config, least_patience=0, start_patience=0, still_patience=0, slowest=1)
-        bar = config.finished_above + self.done_margin
-        return replace(config, fall=self.fall or config.fall, finished_above=bar)
+        if self.fall:
+            config = replace(config, fall=self.fall, losses=0)
+        return replace(config, finished_above=config.finished_above + self.done_margin)

@@ -88,7 +88,7 @@ class States:
         if self._finished.update(time, finishing, symptoms.slowness or 1.0):
             self._ended = True
             return State.DONE
-        if symptoms.fallen > config.fall:
+        if symptoms.regressing:
             return State.REGRESSING
         if symptoms.started:
             if symptoms.paused > config.least_patience and not finishing:

@@ -3,6 +3,7 @@
 from collections import deque
 
 from egotsr_ros.tracking.config import TrackerConfig
+from egotsr_ros.tracking.trends import Mark, Plateau, Slide
 
 HISTORY = 64
 PACE_FROM = 0.15
@@ -11,27 +12,6 @@ DOUBTED = 0.7
 """Before the first gain, a reading whose consistency is under this is no height to fall from."""
 CLIMBS, CLIMB_SECONDS = 3, 1.0
 """So many gains, this far apart, end a fall. The rebound from a misreading is over sooner."""
-
-
-class Mark:
-    """The height that completion has to pass to count as progress. An arm that sways passes it only once."""
-
-    def __init__(self, config: TrackerConfig) -> None:
-        self.config = config
-        self._height: float | None = None
-        self.fallen = False
-        """Whether the mark is a fall's lowest point."""
-
-    def passed(self, completion: float) -> bool:
-        """Return whether this is a gain. After a fall, the way back up counts from the lowest point."""
-        if self._height is None:
-            self._height = completion
-        elif completion > self._height + self.config.gain:
-            self._height, self.fallen = completion, False
-            return True
-        elif self.fallen or completion < self._height - self.config.fall:
-            self._height, self.fallen = min(self._height, completion), True
-        return False
 
 
 class Symptoms:
@@ -43,15 +23,19 @@ class Symptoms:
         self.gained = False
         """Whether the last estimate was one."""
         self.paused = 0.0
-        """Seconds since the last gain. Before any, since the first estimate."""
+        """Seconds on the present `Plateau`."""
         self.waited = 0.0
-        """The same at the demonstrations' pace, once there has been a gain."""
+        """Seconds since the last gain, at the demonstrations' pace. Before any, since the first estimate."""
         self.reached = 0.0
         """The completion at the last gain."""
         self.slowness: float | None = None
         """How many times slower than the demonstrations the attempt runs, once that is known."""
         self.fallen = 0.0
         """How far completion has stayed below its recent height, for the last `fall_hold` seconds."""
+        self.slide = Slide()
+        self._slid = False
+        """Whether the present fall came by a slide."""
+        self._plateau: Plateau | None = None
         self._config, self._mark = config, Mark(config)
         self._history: deque[tuple[float, float]] = deque(maxlen=HISTORY)
         self._drops: deque[tuple[float, float]] = deque()
@@ -62,6 +46,12 @@ class Symptoms:
         self._slowest = config.slowest
         self._window = config.patience * config.slowest
 
+    @property
+    def regressing(self) -> bool:
+        """Whether the fall is deep enough. One that came by a slide lasts while it is over a `gain` deep."""
+        config = self._config
+        return self.fallen > (min(config.fall, config.gain) if self._slid and config.losses else config.fall)
+
     def configure(self, config: TrackerConfig) -> None:
         """Go on with other thresholds. A fall is looked for as far back as before."""
         self._config = self._mark.config = config
@@ -69,7 +59,7 @@ class Symptoms:
     def doubt(self, time: float) -> None:
         """Note a frame that cannot be trusted. After `fall_hold` of those, an unnamed fall holds anew."""
         config = self._config
-        if self._drops and time - self._drops[-1][0] >= config.fall_hold and self.fallen <= config.fall:
+        if self._drops and time - self._drops[-1][0] >= config.fall_hold and not self.regressing:
             self._drops = deque([(time, 0.0)])
 
     def update(self, time: float, completion: float, consistency: float = 1.0) -> None:
@@ -82,12 +72,19 @@ class Symptoms:
         self.fallen = min(value for _, value in self._drops)
         if self._since is None:
             self._since = time
-        self.gained = self._mark.passed(completion) and completion > config.started
+        if self.started:
+            self.slide.update(time, completion, config.gain, self._window)
+        sliding = 0 < config.losses <= self.slide.losses
+        self._slid = sliding or (self._slid and self.regressing)
+        anew = self._mark.fallen or not self.started
+        self.gained = self._mark.passed(completion, sliding) and completion > config.started
         if self.gained:
+            self._plateau = Plateau(time, completion) if anew else self._plateau
             self._gain(time, completion)
         self._recover(time)
-        self.waited = self.paused = time - self._since
-        if self.started:
+        self.waited = time - self._since
+        if self._plateau:
+            self.paused = self._plateau.seconds(time, completion, config.gain)
             slowness = min(self.slowness or self._slowest, config.slowest)
             self.waited *= (2 if drop > config.dip else 1) / slowness
 
@@ -102,7 +99,7 @@ class Symptoms:
 
     def _recover(self, time: float) -> None:
         """Forget the height before a fall once the robot is at work again, as in a retry or a next cycle."""
-        if self._mark.fallen or self.fallen <= self._config.fall:
+        if self._mark.fallen or not self.regressing:
             self._climbs = []
         elif self.gained and all(time - then >= CLIMB_SECONDS for then in self._climbs):
             self._climbs.append(time)

@@ -10,7 +10,9 @@ from egotsr_ros.core.plural import counted
 from egotsr_ros.core.task import list_tasks
 from egotsr_ros.models.card import CARD_FILE
 from egotsr_ros.models.judge import Profile
+from egotsr_ros.tracking import TrackerConfig
 from egotsr_ros.tracking.parts import MOST
+from egotsr_ros.tracking.trends import LOSS_SECONDS
 from egotsr_ros.training.readings import Reading
 from egotsr_ros.training.takes import Take
 from egotsr_ros.training.tasks import ENOUGH_EPISODES, alike, uneven
@@ -164,7 +166,7 @@ def alarms(validation: dict[str, Any], profiles: Sequence[Profile], readings: Se
             f"{profile.task.instruction!r}: a frozen robot is noticed after "
             f"{min(config.still_patience or math.inf, config.patience):.1f} s, one that gets nowhere after "
             f"{waits} s, and work being undone after about "
-            f"{config.fall * config.seconds + config.fall_hold:.1f} s. Getting nowhere may take twice as "
+            f"{_undoing(config):.1f} s. Getting nowhere may take twice as "
             f"long early in a run, or in a slow one. Never starting takes {config.longest_start:.1f} s."
         )
         if (more := runs_to_show(rate) - count) > 0:
@@ -175,6 +177,13 @@ def alarms(validation: dict[str, Any], profiles: Sequence[Profile], readings: Se
         elif (more := runs_to_show(rate / 2) - count) > 0:
             said.append(f"To show a rate of {50 * rate:g}% takes {counted(more, 'more demonstration')}.")
     return said
+
+
+def _undoing(config: TrackerConfig) -> float:
+    """Return the seconds until the alarm, if the task is undone at the demonstrations' pace."""
+    step = config.gain * config.seconds
+    slide = step + (config.losses - 1) * max(step, LOSS_SECONDS) if config.losses else math.inf
+    return min(config.fall * config.seconds + config.fall_hold, slide)
 
 
 def runs_to_show(rate: float) -> int:

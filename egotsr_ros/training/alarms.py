@@ -24,6 +24,8 @@ SLOWEST = 2
 LEAST_PATIENCE = 3.5
 LEAST_FALL, MOST_FALL = 0.12, 0.5
 FALL_HOLD = 0.5
+LEAST_LOSSES, RARER = 3, 3
+"""In good runs, each further loss in a row is about this many times rarer."""
 IDLE_START = 2.0
 """The most seconds before a demonstration's first motion that count as waiting for its first gain."""
 PACE_EPISODES = 10
@@ -40,19 +42,21 @@ LOG_SPREAD = 0.25
 
 
 class Worst(NamedTuple):
-    """A run's worst of each symptom: seconds, but for `fallen`, which is in completion."""
+    """A run's worst of each symptom: seconds, but for `fallen`, in completion, and the count of `losses`."""
 
     start: float = 0.0
     waited: float = 0.0
     fallen: float = 0.0
     still: float = 0.0
+    losses: int = 0
     waits: tuple[float, ...] = (0.0,) * len(PHASES)
     """What `waited` is, for the gains around each of the `PHASES` alone."""
 
     def worse(self, other: "Worst") -> "Worst":
         """Return the worse of the two in each symptom."""
-        start, waited, fallen, still = map(max, self[:-1], other[:-1])
-        return Worst(start, waited, fallen, still, tuple(map(max, self.waits, other.waits)))
+        start, waited, fallen, still = map(max, self[:4], other[:4])
+        losses = max(self.losses, other.losses)
+        return Worst(start, waited, fallen, still, losses, tuple(map(max, self.waits, other.waits)))
 
 
 def choose_rate(rate: float | None, card: Card | None) -> float:
@@ -101,9 +105,10 @@ def fit_alarms(
 
     Each such run has its `name`, and its alarm's `state` and `time`, in seconds of the recording.
     """
-    falls = [max(_worst(one, config, speed).fallen for speed in (1, SLOWEST)) for one in successes]
-    if not falls:
+    if not successes:
         return config, []
+    config = replace(config, losses=0)
+    falls = [max(_worst(one, config, speed).fallen for speed in (1, SLOWEST)) for one in successes]
     config = replace(config, fall=_fit(config, [Worst(fallen=fall) for fall in falls], rate).fall)
     runs = [_worst(one, config, 1).worse(_worst(one, config, SLOWEST)) for one in successes]
     alarms = []
@@ -132,7 +137,7 @@ def _fit(config: TrackerConfig, runs: Sequence[Worst], rate: float) -> TrackerCo
         logs = [*logs[:usual], *(one for one in logs[usual:] if one <= reach)]
         return round(math.exp(upper_bound(logs, share, LOG_SPREAD)) - offset, 3)
 
-    start, waited, fallen, still, waits = zip(*runs, strict=True)
+    start, waited, fallen, still, losses, waits = zip(*runs, strict=True)
     longest = bound(waited, 1.0)
     patience = max(longest, LEAST_PATIENCE)
     phases = [bound(one, 1.0, rate / SHARES / PHASE_SHARES) for one in zip(*waits, strict=True)]
@@ -144,6 +149,7 @@ def _fit(config: TrackerConfig, runs: Sequence[Worst], rate: float) -> TrackerCo
         least_patience=LEAST_PATIENCE,
         still_patience=max(bound(still, 1.0), LEAST_PATIENCE),
         fall=min(max(bound(fallen, 0.1), LEAST_FALL), MOST_FALL),
+        losses=max(max(losses) + 1, math.ceil(-math.log(rate, RARER)), LEAST_LOSSES),
     )
 
 
@@ -162,6 +168,6 @@ def _worst(reading: Reading, config: TrackerConfig, slowness: int) -> Worst:
             still = slowness * reading.still[frame // slowness] if reading.still else 0.0
             waited = 0.0 if one.confirming else symptoms.waited
             waits = tuple(waited * (abs(symptoms.reached - phase) <= PHASE_REACH) for phase in PHASES)
-            now = Worst(0.0, waited, symptoms.fallen, still, waits)
+            now = Worst(0.0, waited, symptoms.fallen, still, symptoms.slide.losses, waits)
         worst = worst.worse(now)
     return worst

@@ -70,6 +70,31 @@ def test_after_steady_runs_a_stall_takes_the_least_patience_and_no_less(curve):
     assert first_alarm(run.follow(Overrides(patience=0.5).apply(config))).time - np.argmax(curve) == 1
 
 
+def undoing(steps):
+    """Lose 0.06 a second from 0.6, and then go on to the end."""
+    return reading([*STEADY[:7], *(0.6 - 0.06 * np.arange(1, steps + 1)), *STEADY[5:]])
+
+
+def test_a_steady_decline_is_named_though_a_misreading_has_made_the_fall_deep():
+    config = fitted([reading([*STEADY[:7], 0.2, 0.2, *STEADY[6:]])] * 3)
+    assert config.fall == 0.5 and not alarmed(undoing(2).follow(config))
+    alarm = first_alarm(undoing(4).follow(config))
+    assert (alarm.state.name, alarm.time) == ("REGRESSING", 9)
+
+
+def test_a_decline_that_a_good_run_showed_or_a_stricter_rate_takes_more_losses():
+    assert not alarmed(undoing(4).follow(fitted([undoing(4)] * 3)))
+    assert [fitted([reading()] * 3, rate).losses for rate in (0.2, 0.05, 0.01, 0.001)] == [3, 3, 5, 7]
+
+
+def test_the_summary_s_time_for_undone_work_is_that_of_the_slide_if_it_comes_first():
+    readings = [reading([*STEADY[:7], 0.2, 0.2, *STEADY[6:]])] * 3
+    profiles, validation = calibrate([Profile(Task("push"), PACED, ())], readings)
+    said = re.search(r"undone after about (\S+) s", advice.alarms(validation, profiles, readings)[1])
+    alarm = first_alarm(reading([*STEADY[:9], *STEADY[7::-1]]).follow(profiles[0].config))
+    assert alarm.time - 8 == math.ceil(float(said[1]))
+
+
 def test_a_pause_that_belongs_to_one_phase_is_a_stall_in_another():
     config = fitted([pausing(8)] * 20)
     later = reading([*STEADY[:9], *[0.8] * 8, *STEADY[9:]])

@@ -8,7 +8,7 @@ from egotsr_ros.nodes.codes import ErrorCode
 from egotsr_ros.tracking import TrackerConfig
 from egotsr_ros.tracking.config import Overrides
 from egotsr_ros.tracking.states import Hold
-from egotsr_ros.tracking.symptoms import Mark
+from egotsr_ros.tracking.trends import Mark
 
 MAX_CLOCK_STEP = 60.0
 """Seconds. A longer step, or one backwards, is a clock being set, not time passing."""
