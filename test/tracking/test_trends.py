@@ -5,7 +5,6 @@ from itertools import groupby
 import numpy as np
 import pytest
 
-from egotsr_ros.core import State
 from egotsr_ros.tracking import Overrides, TrackerConfig
 from egotsr_ros.tracking.states import States
 
