@@ -76,6 +76,20 @@ def test_each_version_gives_the_curve_that_it_gave(version, follow, frames):
     assert [one.state.name for one in estimates] == before["state"]
 
 
+@pytest.mark.parametrize("number", [6, 7, 8])
+def test_a_head_with_a_scale_keeps_its_thresholds_and_its_curve(tmp_path, number):
+    """These versions taught the same weights from ten successes without subtasks, and gave the same curve."""
+    card = json.loads(Path(shutil.copy(HERE / f"version{number}" / CARD_FILE, tmp_path)).read_text())
+    shutil.copy(HERE / "version6" / WEIGHTS_FILE, tmp_path)
+    monitor, before = Monitor.load(tmp_path, "cpu"), json.loads((HERE / "version6/curve.json").read_text())
+    tracker = monitor.start(monitor.tasks[0])
+    loaded, stored = json.loads(json.dumps(vars(tracker.config))), card["entries"][0]["config"]
+    assert card["version"] == number and loaded == {"least_patience": 0, "losses": 0} | stored
+    estimates = list(tracker.run(open_episodes(DEMO_EPISODE)[0].frames(1)))
+    assert [one.completion for one in estimates] == pytest.approx(before["completion"], abs=0.02)
+    assert [one.state.name for one in estimates] == before["state"]
+
+
 def test_calibrating_a_version_2_judge_converts_it(tmp_path):
     folder, episode, _ = STORED[2]
     calibrate(episode, folder, tmp_path / "out", selection=Selection(task="put the toys in the bin"))
