@@ -86,15 +86,19 @@ class LadderEvidence(Source):
         known |= fresh
         heights, verdicts = zip(*((ladder.completions[at], known[at]) for at in sorted(known)), strict=True)
         shares = likelihood(heights, [verdict.log_odds for verdict in verdicts])
-        evidence = Evidence(shares, answers.finished[0], consistency(verdicts))
+        evidence = Evidence(shares, answers.finished[0], consistency(verdicts, len(ladder.frames)))
         if not self._lacks:
             return evidence
         return self._lacks.added(evidence, view, live, float(np.clip(shares @ GRID, 0, 1)))
 
 
-def consistency(verdicts: Sequence[Verdict]) -> float:
-    """Return 1 when both orders agree and no higher rung is easier to beat, and 0 for guesses."""
+def consistency(verdicts: Sequence[Verdict], rungs: int) -> float:
+    """Return 1 when both orders agree and no higher rung is easier to beat, and 0 for guesses on all `rungs`.
+
+    Those that were not asked count as agreeing. Else a tie with one rung would weigh more in a near read than
+    in a wide one, and the two would take turns.
+    """
     forward = chance([verdict.forward for verdict in verdicts])
     inverse = chance([verdict.inverse for verdict in verdicts])
     rises = np.clip(np.diff((forward + inverse) / 2), 0, None).sum()
-    return float(np.clip(1 - 2 * np.abs(forward - inverse).mean() - rises, 0, 1))
+    return float(np.clip(1 - 2 * np.abs(forward - inverse).sum() / rungs - rises, 0, 1))
