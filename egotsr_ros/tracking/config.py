@@ -39,7 +39,7 @@ class TrackerConfig:
     fall_hold: float = 0.0
     """Completion that stays `fall` below its recent height for these seconds is regressing."""
     losses: int = 0
-    """So many losses of `gain` in a row, a second apart, are regressing even short of `fall`; 0 never are."""
+    """A `Slide` of so many losses is regressing even short of `fall`. 0 turns that off."""
     usual_missing: tuple[float, ...] = (0.0, 0.0)
     """By how much a good run lacks the demonstrations' parts, at evenly spaced completions from 0 to 1."""
     missing_above: float = 2.0

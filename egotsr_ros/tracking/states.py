@@ -59,9 +59,9 @@ class Subtasks:
 class States:
     """Looks back as far as the task's patience."""
 
-    def __init__(self, config: TrackerConfig) -> None:
+    def __init__(self, config: TrackerConfig, goal: float = 1.0) -> None:
         self._config = config
-        self._symptoms = Symptoms(config)
+        self._symptoms = Symptoms(config, goal)
         self._finished = Hold(config.hold)
         self._ended = False
         self._overdue = False

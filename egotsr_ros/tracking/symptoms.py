@@ -17,7 +17,8 @@ CLIMBS, CLIMB_SECONDS = 3, 1.0
 class Symptoms:
     """As of the last estimate."""
 
-    def __init__(self, config: TrackerConfig) -> None:
+    def __init__(self, config: TrackerConfig, goal: float = 1.0) -> None:
+        """`goal` is the reading that counts as completion 1. A slide is measured in the whole task."""
         self.started = False
         """Whether there has been a gain."""
         self.gained = False
@@ -36,6 +37,8 @@ class Symptoms:
         self._slid = False
         """Whether the present fall came by a slide."""
         self._plateau: Plateau | None = None
+        """From the first gain since the start or the last fall."""
+        self._goal, self._anew = goal, True
         self._config, self._mark = config, Mark(config)
         self._history: deque[tuple[float, float]] = deque(maxlen=HISTORY)
         self._drops: deque[tuple[float, float]] = deque()
@@ -72,14 +75,11 @@ class Symptoms:
         self.fallen = min(value for _, value in self._drops)
         if self._since is None:
             self._since = time
-        if self.started:
-            self.slide.update(time, completion, config.gain, self._window)
-        sliding = 0 < config.losses <= self.slide.losses
+        sliding = self.started and self._sliding(time, completion)
         self._slid = sliding or (self._slid and self.regressing)
-        anew = self._mark.fallen or not self.started
+        self._anew |= self._mark.fallen
         self.gained = self._mark.passed(completion, sliding) and completion > config.started
         if self.gained:
-            self._plateau = Plateau(time, completion) if anew else self._plateau
             self._gain(time, completion)
         self._recover(time)
         self.waited = time - self._since
@@ -87,6 +87,12 @@ class Symptoms:
             self.paused = self._plateau.seconds(time, completion, config.gain)
             slowness = min(self.slowness or self._slowest, config.slowest)
             self.waited *= (2 if drop > config.dip else 1) / slowness
+
+    def _sliding(self, time: float, completion: float) -> bool:
+        """The losses' depth has to hold as a fall's does, or one bad frame could be the last of them."""
+        config, loss = self._config, self._config.gain / self._goal
+        self.slide.update(time, completion, loss, self._window)
+        return 0 < config.losses <= self.slide.losses and self.fallen > config.losses * loss
 
     def _drop(self, time: float, completion: float, remember: bool) -> float:
         window = self._window
@@ -108,6 +114,8 @@ class Symptoms:
             self.fallen, self._climbs = 0.0, []
 
     def _gain(self, time: float, completion: float) -> None:
+        if self._anew:
+            self._plateau, self._anew = Plateau(time, completion), False
         starts_over = completion < min(self._first[1] + PACE_FROM, self.reached - self._config.fall)
         if starts_over or not self.started:
             self._first = time, completion

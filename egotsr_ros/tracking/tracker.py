@@ -210,7 +210,8 @@ class Tracker:
         self._source.restart()
         self._belief = Belief(self._config)
         self._familiarity, self._lacking = Familiarity(self._config), Hold(LACKING_SECONDS)
-        self._states, self._pace = States(self._calibrated), Pace(self._seconds)
+        goal = self._config.reading(self._goal) if self._goal else 1.0
+        self._states, self._pace = States(self._calibrated, goal), Pace(self._seconds)
         self._states.configure(self._config)
         self._subtasks = Subtasks(len(self._names), self._config)
         self._time, self._reading, self._whole, self._wide = -math.inf, 0.0, 0.0, True

@@ -20,14 +20,17 @@ class Mark:
         self.fallen = False
         """Whether the mark is a fall's lowest point."""
 
-    def passed(self, completion: float, sliding: bool = False) -> bool:
-        """Return whether this is a gain. After a fall, the way back up counts from the lowest point."""
+    def passed(self, completion: float, falls: bool = False) -> bool:
+        """Return whether this is a gain. After a fall, the way back up counts from the lowest point.
+
+        `falls` names one that may be less deep than the config's `fall`.
+        """
         if self._height is None:
             self._height = completion
         elif completion > self._height + self.config.gain:
             self._height, self.fallen = completion, False
             return True
-        elif self.fallen or sliding or completion < self._height - self.config.fall:
+        elif self.fallen or falls or completion < self._height - self.config.fall:
             self._height, self.fallen = min(self._height, completion), True
         return False
 

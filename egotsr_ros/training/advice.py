@@ -165,8 +165,8 @@ def alarms(validation: dict[str, Any], profiles: Sequence[Profile], readings: Se
         said.append(
             f"{profile.task.instruction!r}: a frozen robot is noticed after "
             f"{min(config.still_patience or math.inf, config.patience):.1f} s, one that gets nowhere after "
-            f"{waits} s, and work being undone after about "
-            f"{_undoing(config):.1f} s. Getting nowhere may take twice as "
+            f"{waits} s, and work being undone after "
+            f"{_undoing(config):.1f} s at the earliest. Getting nowhere may take twice as "
             f"long early in a run, or in a slow one. Never starting takes {config.longest_start:.1f} s."
         )
         if (more := runs_to_show(rate) - count) > 0:
@@ -182,8 +182,8 @@ def alarms(validation: dict[str, Any], profiles: Sequence[Profile], readings: Se
 def _undoing(config: TrackerConfig) -> float:
     """Return the seconds until the alarm, if the task is undone at the demonstrations' pace."""
     step = config.gain * config.seconds
-    slide = step + (config.losses - 1) * max(step, LOSS_SECONDS) if config.losses else math.inf
-    return min(config.fall * config.seconds + config.fall_hold, slide)
+    slide = max(step + (config.losses - 1) * LOSS_SECONDS, config.losses * step + config.fall_hold)
+    return min(config.fall * config.seconds + config.fall_hold, slide if config.losses else math.inf)
 
 
 def runs_to_show(rate: float) -> int:

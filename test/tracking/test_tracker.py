@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support.judges import CONFIG, RUNGS, Coin, Oracle, ladder_tracker
 
-from egotsr_ros.core import Frame, ModelError, State, Task
+from egotsr_ros.core import Answers, Frame, ModelError, State, Task, Verdict
 from egotsr_ros.evaluation.curves import spearman
 from egotsr_ros.tracking import LadderEvidence, Overrides
 from egotsr_ros.tracking.evidence import GRID, likelihood
@@ -98,6 +98,37 @@ def test_a_coin_fails_and_says_so():
     assert abs(spearman(RISE * 5, curve(estimates))) < 0.5
     assert np.mean([estimate.state is State.UNSURE for estimate in estimates]) > 0.9
     assert State.DONE not in [estimate.state for estimate in estimates]
+
+
+class Biased(Oracle):
+    """In a tie, it names the first picture."""
+
+    def ask(self, task, pairs=(), finished=()):
+        answers = super().ask(task, pairs, finished)
+        tied = (Verdict(4, -4) if abs(one.log_odds) < 1 else one for one in answers.verdicts)
+        return replace(answers, verdicts=tuple(tied))
+
+
+def test_a_tie_with_one_rung_neither_asks_for_all_nor_shakes_the_confidence():
+    judge = Biased()
+    confidences = [one.confidence for one in follow([0.5] * 12, judge)[3:]]
+    assert {count for _, count in judge.calls[3:]} == {5} and np.ptp(confidences) < 0.02
+
+
+def test_a_judge_that_starts_to_name_one_position_is_unsure_by_the_second_frame(monkeypatch):
+    judge = Oracle()
+    tracker = ladder_tracker(judge, TASK)
+    assert [tracker.update(Frame(time, 0.5)).state for time in (0, 0.4)] == [State.STARTING] * 2
+    monkeypatch.setattr(judge, "ask", lambda _, pairs, ends: Answers((Verdict(4, -4),) * len(pairs), (-5,)))
+    first, second = (tracker.update(Frame(time, 0.5)) for time in (0.8, 1.2))
+    assert first.confidence < 0.3 and second.state is State.UNSURE
+
+
+@pytest.mark.parametrize(("lost", "named"), [(0.1, False), (0.25, True)])
+def test_a_slide_is_as_deep_with_a_goal_image_as_in_the_whole_task(lost, named):
+    truth = [*np.linspace(0, 0.35, 12), *np.linspace(0.35, 0.35 - lost, 15)]
+    estimates = follow(truth, config=replace(PATIENT, fall=0.9, losses=3), goal=0.5)
+    assert (State.REGRESSING in [one.state for one in estimates]) == named
 
 
 def test_a_strange_scene_is_unsure_and_changes_nothing():

@@ -78,6 +78,18 @@ def test_neither_a_late_start_nor_a_fall_counts_toward_the_next_plateau(rate):
     assert found[-1][1] < 27
 
 
+@RATES
+def test_a_cycle_from_the_very_start_may_hesitate_like_the_first(rate):
+    cycle = [(0, 0), (2, 0), (7, 0.5), (9, 0.5), (14, 1)]
+    found = changes([*cycle, *((15 + at, height) for at, height in cycle)], rate, STEADY)
+    assert "STALLED" not in names(found) and names(found)[-1] == "ADVANCING"
+
+
+def test_one_bad_frame_is_not_a_slide_s_last_loss():
+    steps = [(7.1, 0.65), (8, 0.65), (8.1, 0.6), (9.1, 0.6), (9.2, 0.55), (9.3, 0.6), (12, 0.6)]
+    assert names(changes([(0, 0), (7, 0.7), *steps], 10)) == ["ADVANCING", "STALLED"]
+
+
 def test_a_creeping_curve_takes_no_more_memory_at_a_quicker_camera():
     def size(rate):
         states = States(WIDE)

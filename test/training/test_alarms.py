@@ -90,7 +90,7 @@ def test_a_decline_that_a_good_run_showed_or_a_stricter_rate_takes_more_losses()
 def test_the_summary_s_time_for_undone_work_is_that_of_the_slide_if_it_comes_first():
     readings = [reading([*STEADY[:7], 0.2, 0.2, *STEADY[6:]])] * 3
     profiles, validation = calibrate([Profile(Task("push"), PACED, ())], readings)
-    said = re.search(r"undone after about (\S+) s", advice.alarms(validation, profiles, readings)[1])
+    said = re.search(r"undone after (\S+) s", advice.alarms(validation, profiles, readings)[1])
     alarm = first_alarm(reading([*STEADY[:9], *STEADY[7::-1]]).follow(profiles[0].config))
     assert alarm.time - 8 == math.ceil(float(said[1]))
 

@@ -62,7 +62,7 @@ class Referee:
         """Start on a new tracker's estimates. The time limits run on."""
         self._level = 0.0
         self._mark = Mark(self._config)
-        self._regressing = Hold(self._config.hold)
+        self._regressing, self._state = Hold(self._config.hold), State.STARTING
 
     def update(self, now: float, estimate: Progress, fault: ErrorCode) -> Ending | None:
         """Return how the goal ended, if it has. `fault` is `NONE` when the estimate is valid."""
@@ -83,7 +83,9 @@ class Referee:
         terms, completion = self._terms, estimate.completion
         # Doubt wears off no faster than it builds, so that a judge that is mostly blind ends the goal too.
         self._blind = max(0.0, self._blind - step)
-        self._level = 0.0 if self._mark.passed(completion) else self._level + step
+        falls = estimate.state is State.REGRESSING and self._state is not State.REGRESSING
+        self._level = 0.0 if self._mark.passed(completion, falls) else self._level + step
+        self._state = estimate.state
         if 0 < terms.until_subtask <= estimate.finished_subtasks or estimate.state is State.DONE:
             return ErrorCode.NONE, ""
         regressing = self._regressing.update(estimate.time, estimate.state is State.REGRESSING)

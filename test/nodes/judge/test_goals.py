@@ -33,6 +33,12 @@ FALLING = State.REGRESSING
         ([0.1, 0.2, (1.0, State.DONE)], {"timeout": 3}, (3, ErrorCode.NONE)),
         ([0.1, 0.3, 0.31, 0.29, 0.32], {"stall_timeout": 3}, (5, ErrorCode.STALLED)),
         ([0.1, 0.8, 0.2, 0.3, 0.4, 0.5, 0.6], {"stall_timeout": 3}, None),
+        ([0.1, 0.6, (0.47, FALLING), (0.52, FALLING), 0.57, 0.62], {"stall_timeout": 3}, None),
+        (
+            [0.1, 0.6, *[(0.47, FALLING), (0.52, FALLING)] * 3],
+            {"stall_timeout": 3},
+            (7, ErrorCode.STALLED),
+        ),
         ([0.8, (0.4, FALLING), (0.4, FALLING)], {"abort_on_regression": True}, (3, ErrorCode.REGRESSED)),
         ([0.8, (0.4, FALLING), 0.8], {"abort_on_regression": True}, None),
         ([0.8, (0.4, FALLING), (0.4, FALLING)], {}, None),
