@@ -67,6 +67,11 @@ class States:
         self._overdue = False
         """It lasts until the next gain, or an arm that sways in and out of a dip would flicker."""
 
+    @property
+    def slowness(self) -> float:
+        """How many times as long the end has to show, in a run that has been slow."""
+        return self._symptoms.slowness or 1.0
+
     def configure(self, config: TrackerConfig) -> None:
         """Go on with other thresholds."""
         self._overdue = self._overdue and config == self._config
@@ -85,7 +90,7 @@ class States:
         config, symptoms = self._config, self._symptoms
         symptoms.update(time, completion, consistency)
         self._overdue = self._overdue and not symptoms.gained
-        if self._finished.update(time, finishing, symptoms.slowness or 1.0):
+        if self._finished.update(time, finishing, self.slowness):
             self._ended = True
             return State.DONE
         if symptoms.regressing:

@@ -17,7 +17,7 @@ from egotsr_ros.tracking.stillness import Stillness
 
 LACKING = "the task looks over, but something that the demonstrations' endings show is not in view"
 LACKING_SECONDS = 1.0
-"""After this long the state is `UNSURE`. At first the robot may still hide the result."""
+"""Then the state is `UNSURE`, or later in a slow run. At first the robot may still hide the result."""
 TORN = "the judge is torn, and the scene differs from the demonstrations'"
 LEANING = "the task may be finished, but the scene differs from the demonstrations'"
 BATCH = 8
@@ -121,7 +121,7 @@ class Tracker:
         vouched = calibrated and not lead.problem
         finishing, remark = self._finishing(usable)
         confidence = min(confidence, LEAST) if remark == LACKING else confidence
-        if self._lacking.update(time, remark == LACKING):
+        if self._lacking.update(time, remark == LACKING, self._states.slowness):
             return self._unsure(confidence, LACKING)
         if finishing and not vouched:
             return self._unsure(

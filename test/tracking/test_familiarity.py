@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from support.readings import CONFIG, STEADY, reading
 
@@ -86,3 +87,10 @@ def test_a_robot_that_stops_past_its_goal_is_stalled_in_any_scene():
     evidence = reading([1] * 12, yes=1, lacks=0.2).evidence
     *_, last = (tracker.follow(second, [one]) for second, one in enumerate(evidence))
     assert last.state is State.STALLED
+
+
+@pytest.mark.parametrize(("slowness", "seconds"), [(1, 1), (2, 2)])
+def test_a_slow_robot_may_hide_the_result_for_longer(slowness, seconds):
+    run = reading([*np.linspace(0, 1, 10 * slowness + 1), *[1] * 4], lacks=0.5)
+    estimates = run.follow(replace(CONFIG, slowest=2, missing_at_end_above=0.1))
+    assert next(one.time for one in estimates if one.state is State.UNSURE) == 10 * slowness + seconds
