@@ -58,6 +58,7 @@ class Tracker:
         """
         self._source, self._config, self._names = source, config, subtasks
         self._calibrated, self._goal, self._caveat = config, goal, caveat
+        self._goal_reading = config.reading(goal) if goal else 1.0
         self._seconds = config.seconds * (goal or 1) if paced else None
         self.views: Sequence[Evidence] = ()
         """The last frame's evidence, from each camera that gave any."""
@@ -127,7 +128,7 @@ class Tracker:
             return self._unsure(
                 0.0, "the task may be finished, but only the calibrated camera can confirm it"
             )
-        reading = min(self._reading / config.reading(self._goal) if self._goal else self._reading, 1.0)
+        reading = min(self._reading / self._goal_reading, 1.0)
         state = self._states.update(time, reading, finishing, still * vouched, consistency)
         self._done = state is State.DONE
         doubtful = max(certainty * familiarity, confidence) < config.unsure_below
@@ -210,8 +211,7 @@ class Tracker:
         self._source.restart()
         self._belief = Belief(self._config)
         self._familiarity, self._lacking = Familiarity(self._config), Hold(LACKING_SECONDS)
-        goal = self._config.reading(self._goal) if self._goal else 1.0
-        self._states, self._pace = States(self._calibrated, goal), Pace(self._seconds)
+        self._states, self._pace = States(self._calibrated, self._goal_reading), Pace(self._seconds)
         self._states.configure(self._config)
         self._subtasks = Subtasks(len(self._names), self._config)
         self._time, self._reading, self._whole, self._wide = -math.inf, 0.0, 0.0, True

@@ -54,9 +54,7 @@ class Worst(NamedTuple):
 
     def worse(self, other: "Worst") -> "Worst":
         """Return the worse of the two in each symptom."""
-        start, waited, fallen, still = map(max, self[:4], other[:4])
-        losses = max(self.losses, other.losses)
-        return Worst(start, waited, fallen, still, losses, tuple(map(max, self.waits, other.waits)))
+        return Worst._make([*map(max, self[:-1], other[:-1]), tuple(map(max, self.waits, other.waits))])
 
 
 def choose_rate(rate: float | None, card: Card | None) -> float:
