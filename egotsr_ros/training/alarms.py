@@ -6,7 +6,7 @@ from dataclasses import replace
 from statistics import median
 from typing import Any, NamedTuple
 
-from egotsr_ros.core import EgotsrError, ModelError, State
+from egotsr_ros.core import EgotsrError, ModelError, Progress, State
 from egotsr_ros.evaluation.curves import first_alarm
 from egotsr_ros.models.card import CARD_FILE, Card
 from egotsr_ros.models.judge import Profile
@@ -136,6 +136,9 @@ def _fit(config: TrackerConfig, runs: Sequence[Worst], rate: float) -> TrackerCo
         return round(math.exp(upper_bound(logs, share, LOG_SPREAD)) - offset, 3)
 
     start, waited, fallen, still, losses, waits = zip(*runs, strict=True)
+    fall = min(max(bound(fallen, 0.1), LEAST_FALL), MOST_FALL)
+    # A run that `fall` alarms would be spared nothing by more `losses`.
+    slid = max((count for count, depth in zip(losses, fallen, strict=True) if depth <= fall), default=0)
     longest = bound(waited, 1.0)
     patience = max(longest, LEAST_PATIENCE)
     phases = [bound(one, 1.0, rate / SHARES / PHASE_SHARES) for one in zip(*waits, strict=True)]
@@ -146,20 +149,22 @@ def _fit(config: TrackerConfig, runs: Sequence[Worst], rate: float) -> TrackerCo
         patience_shares=tuple(round(min(one, longest) / patience, 3) for one in phases),
         least_patience=LEAST_PATIENCE,
         still_patience=max(bound(still, 1.0), LEAST_PATIENCE),
-        fall=min(max(bound(fallen, 0.1), LEAST_FALL), MOST_FALL),
-        losses=max(max(losses) + 1, math.ceil(-math.log(rate, RARER)), LEAST_LOSSES),
+        fall=fall,
+        losses=max(slid + 1, math.ceil(-math.log(rate, RARER)), LEAST_LOSSES),
     )
 
 
 def _worst(reading: Reading, config: TrackerConfig, slowness: int) -> Worst:
     """Return a success's worst symptoms, up to its end."""
     record, symptoms, worst = reading.take.record, Symptoms(config), Worst()
+    estimates = reading.follow(config, slowness)[: slowness * (record.last + 1)]
     begin = slowness * max(record.times[0], record.times[record.first] - IDLE_START)
-    for frame, one in enumerate(reading.follow(config, slowness)[: slowness * (record.last + 1)]):
-        if one.state is State.DONE:
-            break
+    begin = max(begin, _reset_until(estimates))
+    for frame, one in enumerate(estimates):
         if one.time < begin or one.state is State.UNSURE:
             continue
+        if one.state is State.DONE:
+            break
         symptoms.update(one.time, one.completion, reading.evidence[frame // slowness].consistency)
         now = Worst(start=symptoms.waited, fallen=symptoms.fallen)
         if symptoms.started:
@@ -169,3 +174,13 @@ def _worst(reading: Reading, config: TrackerConfig, slowness: int) -> Worst:
             now = Worst(0.0, waited, symptoms.fallen, still, symptoms.slide.losses, waits)
         worst = worst.worse(now)
     return worst
+
+
+def _reset_until(estimates: Sequence[Progress]) -> float:
+    """Return when the scene was put back, if the recording starts with the last attempt's result in view.
+
+    No threshold could spare a fall so deep, and it must not take the place of a run that is set aside.
+    """
+    valid = [one for one in estimates[: len(estimates) // 2] if one.state is not State.UNSURE]
+    lowest = min(valid, key=lambda one: one.completion, default=None)
+    return lowest.time if lowest and valid[0].completion - lowest.completion > MOST_FALL else -math.inf

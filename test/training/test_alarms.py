@@ -87,6 +87,20 @@ def test_a_decline_that_a_good_run_showed_or_a_stricter_rate_takes_more_losses()
     assert [fitted([reading()] * 3, rate).losses for rate in (0.2, 0.05, 0.01, 0.001)] == [3, 3, 5, 7]
 
 
+RETRY = reading([*STEADY[:7], *(0.6 - 0.09 * np.arange(1, 6)), *STEADY[2:]])
+
+
+@pytest.mark.parametrize("start", [[1, 1], [1, 1, 0.8, 0.6, 0.4, 0.2]], ids=["at once", "slowly"])
+def test_a_retry_and_a_recording_that_starts_with_a_reset_leave_the_fall_as_it_was(start):
+    usual, config = fitted([reading()] * 9), fitted([*[reading()] * 8, RETRY, reading([*start, *STEADY])])
+    assert (config.fall, config.losses) == (usual.fall, usual.losses) and alarmed(undoing(4).follow(config))
+
+
+def test_a_start_that_is_misread_less_deeply_still_counts():
+    run = reading([0.3, 0.3, 0, *STEADY])
+    assert alarmed(run.follow(fitted([reading()] * 4))) and not alarmed(run.follow(fitted([run] * 4)))
+
+
 def test_the_summary_s_time_for_undone_work_is_that_of_the_slide_if_it_comes_first():
     readings = [reading([*STEADY[:7], 0.2, 0.2, *STEADY[6:]])] * 3
     profiles, validation = calibrate([Profile(Task("push"), PACED, ())], readings)
