@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from egotsr_ros.core import Task
@@ -33,12 +33,10 @@ def summary(
     left_out: Mapping[str, str],
     validation: dict[str, Any],
     given: Sequence[Take] = (),
-    spare: Mapping[int, Sized] | None = None,
 ) -> dict[str, Any]:
     """Return what a card records of a calibration. All takes are the first camera's.
 
-    `given` are all that were usable, if there were more than `taught` and `held`. `spare` has, by task, the
-    endings that only set the test on parts.
+    `given` are all that were usable, if there were more than `taught` and `held`.
     """
     tasks, used = [profile.task for profile in profiles], given or [*taught, *held]
     untested = [task for index, task in enumerate(tasks) if all(r.take.task != index for r in readings)]
@@ -60,11 +58,7 @@ def summary(
         ],
         "trust": [
             *trust(validation, any(profile.config.finished_above for profile in profiles)),
-            *(
-                _parts(one, _successes(readings, index) + len((spare or {}).get(index, ())))
-                for index, one in enumerate(profiles)
-                if one.ladders
-            ),
+            *(_parts(one, _successes(readings, index)) for index, one in enumerate(profiles) if one.ladders),
         ],
         "alarms": alarms(validation, profiles, readings),
         "advice": advice(validation, tasks, used),

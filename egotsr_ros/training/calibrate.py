@@ -1,6 +1,6 @@
 """Sets each task's thresholds from what a judge of any kind read in episodes that it did not learn from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
 from statistics import fmean, median
@@ -36,25 +36,17 @@ USUAL_FRAMES, LEAST_LACK = 0.9, 0.015
 """The share of good runs' frames that keep their confidence, and the least lack that costs any."""
 REPLACING_RUNS = 10
 
-Endings = Sequence[Sequence[float]]
-"""For each of some successes, how much each of its finished frames lacks the endings' parts."""
-
 
 def calibrate(
-    profiles: Sequence[Profile],
-    readings: Sequence[Reading],
-    false_alarms: float = FALSE_ALARMS,
-    spare: Mapping[int, Endings] | None = None,
+    profiles: Sequence[Profile], readings: Sequence[Reading], false_alarms: float = FALSE_ALARMS
 ) -> tuple[list[Profile], dict[str, Any]]:
-    """Return the profiles with measured thresholds, and how the tracker then did on the readings.
-
-    `spare` has further endings, by task.
-    """
+    """Return the profiles with measured thresholds, and how the tracker then did on the readings."""
     configs, alarms = [], []
     for index, profile in enumerate(profiles):
         own = [one for one in readings if one.take.task == index]
-        wrong = [odds for one in readings for odds in one.as_others.get(index, ())]
-        config = fit_done(profile.config, own, wrong, (spare or {}).get(index, ()))
+        config = fit_done(
+            profile.config, own, [odds for one in readings for odds in one.as_others.get(index, ())]
+        )
         successes = [one for one in own if not one.take.failed]
         config = fit_familiarity(config.unscaled(), successes, leave_out=bool(profile.ladders))
         config, set_off = fit_alarms(config, successes, false_alarms)
@@ -72,13 +64,10 @@ def calibrate(
 
 
 def fit_done(
-    config: TrackerConfig,
-    readings: Sequence[Reading],
-    wrong_endings: Sequence[float] = (),
-    spare: Endings = (),
+    config: TrackerConfig, readings: Sequence[Reading], wrong_endings: Sequence[float] = ()
 ) -> TrackerConfig:
     """Return one task's `config` with the tests for `DONE` that its readings call for."""
-    yes, no, best, endings = [], [], [], [*spare]
+    yes, no, best, lacks = [], [], [], []
     for reading in readings:
         take, odds = reading.take, np.array([one.finished for one in reading.evidence])
         done, usable = np.array(take.record.completion), np.isfinite(odds)
@@ -89,7 +78,8 @@ def fit_done(
         if ending := list(compress(reading.evidence, usable & (done >= FINISHED_FROM))):
             yes += [one.finished for one in ending]
             best.append(median(one.finished for one in ending))
-            endings.append([one.missing_at_end for one in ending if abs(one.missing_at_end) < MOST])
+            if late := [one.missing_at_end for one in ending if abs(one.missing_at_end) < MOST]:
+                lacks.append(max(median(late), min(late[:FIRST_FRAMES])))
     bars = [0.0 if yes else config.finished_above]
     if yes and no and max(no) + 2 * MARGIN < median(yes) <= 0:  # It tells endings apart, but leans toward no.
         bars = [(max(no) + median(yes)) / 2]
@@ -98,7 +88,6 @@ def fit_done(
     bars += [float(np.quantile(no, 1 - FALSE_YES))] if no else []
     bars += [float(np.quantile(wrong_endings, 1 - FALSE_YES)) + MARGIN] if wrong_endings else []
     config = replace(config, finished_above=round(max(bars), 3))
-    lacks = [max(median(late), min(late[:FIRST_FRAMES])) for late in endings if late]
     if not _enough(len(lacks), config.missing_at_end_above):
         return config
     bar = max(upper_bound(lacks, MISSED_ENDS, MISSING_SPREAD), 0.0)

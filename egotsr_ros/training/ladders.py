@@ -12,19 +12,18 @@ from egotsr_ros.data.images import decode_image
 from egotsr_ros.models.judge import Features, Model, Profile
 from egotsr_ros.models.patch_reader import PatchReader, See
 from egotsr_ros.tracking import Ladder, Scenes
-from egotsr_ros.tracking.parts import STAGES, Vectors
+from egotsr_ros.tracking.parts import Vectors
 from egotsr_ros.tracking.scenes import fit_scenes
 from egotsr_ros.training.alarms import usual_pace
 from egotsr_ros.training.augment import augment
 from egotsr_ros.training.endings import completion_to_last_change
 from egotsr_ros.training.examples import Pictures, Shown, fit_parts
-from egotsr_ros.training.takes import FINISHED_FROM, Take, at_most, sample_pictures
+from egotsr_ros.training.takes import Take, at_most, sample_pictures
 
 RUNGS = tuple(tenth / 10 for tenth in range(11))
 LADDER_EPISODES = 5
 SCENE_EPISODES, SCENE_FRAMES, PART_EPISODES = 12, 144, 8
 """For each task and camera."""
-SPARE_EPISODES, SPARE_FRAMES = 12, 9
 
 
 def ladder_profile(
@@ -42,27 +41,13 @@ def ladder_profile(
     )
 
 
-def with_parts(
-    profile: Profile, judge: Model, takes: Sequence[Take], backbone: See | None
-) -> tuple[Profile, list[list[float]]]:
-    """Add the parts that some of these successes show: in the judge's own patches, or else the `backbone`'s.
-
-    Also return how much the others' finished frames lack them. Parts are not trained, so that is a fair test
-    even of an episode that the judge learnt from.
-    """
+def with_parts(profile: Profile, judge: Model, takes: Sequence[Take], backbone: See | None) -> Profile:
+    """Add the parts that these successes show: in the judge's own patches, or else in the `backbone`'s."""
     reader = PatchReader.fit(backbone, sample_pictures(takes)) if backbone else None
     see = reader or (lambda image: judge.encode([image])[0].patches)
     cameras = ([take for take in takes if take.camera == one] for one in sorted({t.camera for t in takes}))
-    examples = [take for own in cameras for take in at_most(own, PART_EPISODES)]
-    parts = fit_parts([_shown(see, take) for take in examples])
-    spare = at_most([take for take in takes if not take.camera and take not in examples], SPARE_EPISODES)
-    lacks = [[parts.missing(see(image), STAGES) for image in _ending(take)] for take in spare]
-    return replace(profile, parts=parts, reader=reader), lacks
-
-
-def _ending(take: Take) -> list[Image]:
-    finished = [frame for frame, done in enumerate(take.record.completion) if done >= FINISHED_FROM]
-    return _images(take, finished[:SPARE_FRAMES])
+    parts = fit_parts([_shown(see, take) for own in cameras for take in at_most(own, PART_EPISODES)])
+    return replace(profile, parts=parts, reader=reader)
 
 
 def _shown(see: Callable[[Image], Vectors], take: Take) -> Shown:

@@ -74,7 +74,7 @@ def calibrate(
             ]
             if false_alarms is not None and len(learnt) == len(records):
                 raise EgotsrError(f"--false-alarms needs episodes that {judge} did not learn from")
-            warn_of_learnt(learnt, judge, "its answers are tested on the other episodes alone")
+            warn_of_learnt(learnt, judge, "thresholds come from the other episodes alone")
             measured = save_calibrated(loaded, shards, learnt, folder, rate)
         if loaded.folder:
             copy_archive(loaded.folder, folder)
@@ -94,7 +94,7 @@ def save_calibrated(
     tasks, leading, left_out = plan_tasks(takes_of(cameras[0]), cameras[0].skipped, least=1)
     takes, card = with_extra_cameras(leading, cameras[1:]), loaded.card
     loaded, backbone = _with_backbone(loaded, folder)
-    profiles, references, held, spare = [], [], [], {}
+    profiles, references, held = [], [], []
     for index, task in enumerate(tasks):
         own = [take for take in leading if take.task == index]
         rungs = _references(own, learnt) if card.takes_any_task else []
@@ -103,18 +103,15 @@ def save_calibrated(
             held += at_most([take for take in fresh if take.failed == failed], MAX_HELD)
         references += rungs or [take for take in own if take.record.name in learnt]
         views = [take for take in takes if take.task == index]
-        profile, spare[index] = _profile(loaded, task, rungs, views, held, backbone)
-        profiles.append(profile)
+        profiles.append(_profile(loaded, task, rungs, views, held, backbone))
     if held:
         frames = sum(len(one.record.times) for one in held)
         log.info("following %d frames of %d episodes, to set the thresholds", frames, len(held))
     keys = {task_key(task.instruction) for task in tasks}
     others = [one for one in loaded.profiles if task_key(one.task.instruction) not in keys]
     readings = read_takes(as_it_is(loaded.judge, [*profiles, *others]), held)
-    fitted, validation = thresholds.calibrate([*profiles, *others], readings, false_alarms, spare)
-    measured = advice.summary(
-        fitted[: len(tasks)], readings, references, held, left_out, validation, leading, spare
-    )
+    fitted, validation = thresholds.calibrate([*profiles, *others], readings, false_alarms)
+    measured = advice.summary(fitted[: len(tasks)], readings, references, held, left_out, validation, leading)
     # A bar that earlier failures set must not fall. These endings can raise those of the other tasks.
     profiles = [
         *(
@@ -185,22 +182,21 @@ def _profile(
     takes: Sequence[Take],
     held: Sequence[Take],
     backbone: See | None,
-) -> tuple[Profile, thresholds.Endings]:
+) -> Profile:
     """A head keeps what it was taught. Any other judge gets ladders, scenes and parts from the `takes`.
 
     Those that are `held` to set the thresholds give no parts, since they would never lack their own.
     """
     taught = loaded.profile(task.instruction)
     if taught and not loaded.card.takes_any_task:
-        return taught, ()
+        return taught
     names = {take.record.name for take in rungs}
     successes = [take for take in takes if not take.failed]
     made = ladder_profile(
         loaded.judge, task, [one for one in successes if one.record.name in names], successes
     )
-    spare: thresholds.Endings = ()
     if backbone or loaded.card.has_patches:
         tested = {take.name for take in held}
         untested = [one for one in successes if one.name not in tested]
-        made, spare = with_parts(made, loaded.judge, untested, backbone)
-    return replace(made, aliases=taught.aliases if taught else ()), spare
+        made = with_parts(made, loaded.judge, untested, backbone)
+    return replace(made, aliases=taught.aliases) if taught else made

@@ -98,13 +98,6 @@ def follow(monitor, lands):
     return list(monitor.start(monitor.tasks[0]).run(frames))
 
 
-def stored_with_own_patches(folder):
-    card = read_card(folder)
-    with read_arrays(folder / WEIGHTS_FILE, "none") as arrays:
-        profiles = read_profiles(card, arrays, OWN_PATCHES.judge, None)
-    return Monitor("", replace(OWN_PATCHES, card=card, profiles=profiles))
-
-
 def assert_only_the_success_is_done(monitor):
     success, failure = (follow(monitor, lands) for lands in (True, False))
     assert success[-1].state is State.DONE and State.UNSURE not in {one.state for one in success}
@@ -113,7 +106,10 @@ def assert_only_the_success_is_done(monitor):
 
 def test_a_judge_s_own_patches_refuse_a_failure_that_moves_as_the_successes_do(tmp_path, shards, offline):
     assert "rests on 4 runs" in save_calibrated(OWN_PATCHES, [shards], (), tmp_path)["trust"][-1]
-    assert_only_the_success_is_done(stored_with_own_patches(tmp_path))
+    card = read_card(tmp_path)
+    with read_arrays(tmp_path / WEIGHTS_FILE, "none") as arrays:
+        profiles = read_profiles(card, arrays, OWN_PATCHES.judge, None)
+    assert_only_the_success_is_done(Monitor("", replace(OWN_PATCHES, card=card, profiles=profiles)))
 
 
 def test_an_endpoint_refuses_it_too_and_its_checkpoint_needs_no_download(endpoint, offline):
@@ -162,12 +158,3 @@ def test_a_fast_camera_s_patches_are_found_about_three_times_a_second(endpoint, 
 def test_the_summary_says_when_no_run_could_set_the_test_on_parts(tmp_path, shards):
     learnt = [record.name for record in shards.episodes("all")]
     assert "parts are not checked" in save_calibrated(OWN_PATCHES, [shards], learnt, tmp_path)["trust"][-1]
-
-
-def test_learnt_episodes_that_give_no_parts_set_the_test_on_them(tmp_path, videos):
-    more = [write_video(tmp_path / f"{moving}.mp4", attempt(moving, True), 3) for moving in range(26, 31)]
-    episodes = open_episodes([*videos, *more], SELECTION)
-    shards = write_shards(episodes, tmp_path / "shards", ShardConfig(validation=0, test=0, workers=1))
-    learnt = [record.name for record in shards.episodes("all")]
-    assert "rests on 3 runs" in save_calibrated(OWN_PATCHES, [shards], learnt, tmp_path)["trust"][-1]
-    assert_only_the_success_is_done(stored_with_own_patches(tmp_path))
