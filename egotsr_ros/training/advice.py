@@ -13,6 +13,7 @@ from egotsr_ros.models.judge import Profile
 from egotsr_ros.tracking import TrackerConfig
 from egotsr_ros.tracking.parts import MOST
 from egotsr_ros.tracking.trends import LOSS_SECONDS
+from egotsr_ros.training.alarms import resets
 from egotsr_ros.training.readings import Reading
 from egotsr_ros.training.takes import Take
 from egotsr_ros.training.tasks import ENOUGH_EPISODES, alike, uneven
@@ -169,6 +170,12 @@ def alarms(validation: dict[str, Any], profiles: Sequence[Profile], readings: Se
             f"{_undoing(config):.1f} s at the earliest. Getting nowhere may take twice as "
             f"long early in a run, or in a slow one. Never starting takes {config.longest_start:.1f} s."
         )
+        own = [one for one in readings if one.take.task == index and not one.take.failed]
+        if late := [f"{name} (until about {time:.0f} s)" for name, time in resets(config, own).items()]:
+            said.append(
+                f"The task looks mostly done, and is then undone, at the start of {', '.join(late[:NAMED])}. "
+                "If that is the scene being put back, cut it off with --annotations."
+            )
         if (more := runs_to_show(rate) - count) > 0:
             said.append(
                 f"Its {counted(count, 'run')} cannot show a rate of {100 * rate:g}%, so its alarms are set "

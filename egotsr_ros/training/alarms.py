@@ -6,7 +6,7 @@ from dataclasses import replace
 from statistics import median
 from typing import Any, NamedTuple
 
-from egotsr_ros.core import EgotsrError, ModelError, Progress, State
+from egotsr_ros.core import EgotsrError, ModelError, State
 from egotsr_ros.evaluation.curves import first_alarm
 from egotsr_ros.models.card import CARD_FILE, Card
 from egotsr_ros.models.judge import Profile
@@ -49,6 +49,8 @@ class Worst(NamedTuple):
     fallen: float = 0.0
     still: float = 0.0
     losses: int = 0
+    reset: float = 0.0
+    """If it starts with an earlier result in view, which is then undone: the time of the next gain."""
     waits: tuple[float, ...] = (0.0,) * len(PHASES)
     """What `waited` is, for the gains around each of the `PHASES` alone."""
 
@@ -120,6 +122,12 @@ def fit_alarms(
     return _fit(config, runs, rate), alarms
 
 
+def resets(config: TrackerConfig, successes: Sequence[Reading]) -> dict[str, float]:
+    """Return the runs that start with a reset, and for each the second at which its task is under way."""
+    found = {one.take.name: _worst(one, config.unscaled(), 1).reset for one in successes}
+    return {name: time for name, time in found.items() if time}
+
+
 def _fit(config: TrackerConfig, runs: Sequence[Worst], rate: float) -> TrackerConfig:
     """Each symptom's worst is taken to be log-normal over runs, and gets its share of the rate.
 
@@ -135,7 +143,7 @@ def _fit(config: TrackerConfig, runs: Sequence[Worst], rate: float) -> TrackerCo
         logs = [*logs[:usual], *(one for one in logs[usual:] if one <= reach)]
         return round(math.exp(upper_bound(logs, share, LOG_SPREAD)) - offset, 3)
 
-    start, waited, fallen, still, losses, waits = zip(*runs, strict=True)
+    start, waited, fallen, still, losses, _, waits = zip(*runs, strict=True)
     fall = min(max(bound(fallen, 0.1), LEAST_FALL), MOST_FALL)
     # A run that `fall` alarms would be spared nothing by more `losses`.
     slid = max((count for count, depth in zip(losses, fallen, strict=True) if depth <= fall), default=0)
@@ -155,32 +163,27 @@ def _fit(config: TrackerConfig, runs: Sequence[Worst], rate: float) -> TrackerCo
 
 
 def _worst(reading: Reading, config: TrackerConfig, slowness: int) -> Worst:
-    """Return a success's worst symptoms, up to its end."""
-    record, symptoms, worst = reading.take.record, Symptoms(config), Worst()
-    estimates = reading.follow(config, slowness)[: slowness * (record.last + 1)]
+    """Return a success's worst symptoms, up to its end.
+
+    A reset is left out: no threshold could spare so deep a fall, and few runs may be set aside.
+    """
+    record, symptoms, worst, highest = reading.take.record, Symptoms(config), Worst(), 0.0
     begin = slowness * max(record.times[0], record.times[record.first] - IDLE_START)
-    begin = max(begin, _reset_until(estimates))
-    for frame, one in enumerate(estimates):
+    for frame, one in enumerate(reading.follow(config, slowness)[: slowness * (record.last + 1)]):
+        if one.state is State.DONE and symptoms.started:
+            break
         if one.time < begin or one.state is State.UNSURE:
             continue
-        if one.state is State.DONE:
-            break
         symptoms.update(one.time, one.completion, reading.evidence[frame // slowness].consistency)
+        highest = max(highest, symptoms.reached)
+        # So deep a fall, from a height that the run never gained, is a reset.
+        if symptoms.gained and highest < MOST_FALL < worst.fallen:
+            symptoms, worst = Symptoms(config), Worst(reset=one.time / slowness)
         now = Worst(start=symptoms.waited, fallen=symptoms.fallen)
         if symptoms.started:
             still = slowness * reading.still[frame // slowness] if reading.still else 0.0
             waited = 0.0 if one.confirming else symptoms.waited
             waits = tuple(waited * (abs(symptoms.reached - phase) <= PHASE_REACH) for phase in PHASES)
-            now = Worst(0.0, waited, symptoms.fallen, still, symptoms.slide.losses, waits)
+            now = Worst(0.0, waited, symptoms.fallen, still, symptoms.slide.losses, waits=waits)
         worst = worst.worse(now)
     return worst
-
-
-def _reset_until(estimates: Sequence[Progress]) -> float:
-    """Return when the scene was put back, if the recording starts with the last attempt's result in view.
-
-    No threshold could spare a fall so deep, and it must not take the place of a run that is set aside.
-    """
-    valid = [one for one in estimates[: len(estimates) // 2] if one.state is not State.UNSURE]
-    lowest = min(valid, key=lambda one: one.completion, default=None)
-    return lowest.time if lowest and valid[0].completion - lowest.completion > MOST_FALL else -math.inf

@@ -12,7 +12,7 @@ from egotsr_ros.models.card import BackboneShape, Card
 from egotsr_ros.models.judge import Profile
 from egotsr_ros.tracking import Overrides
 from egotsr_ros.training import advice
-from egotsr_ros.training.alarms import LEAST_PATIENCE, SLOWEST, choose_rate, fit_alarms, late
+from egotsr_ros.training.alarms import LEAST_PATIENCE, SLOWEST, choose_rate, fit_alarms, late, resets
 from egotsr_ros.training.bounds import upper_bound
 from egotsr_ros.training.calibrate import calibrate
 
@@ -90,10 +90,27 @@ def test_a_decline_that_a_good_run_showed_or_a_stricter_rate_takes_more_losses()
 RETRY = reading([*STEADY[:7], *(0.6 - 0.09 * np.arange(1, 6)), *STEADY[2:]])
 
 
-@pytest.mark.parametrize("start", [[1, 1], [1, 1, 0.8, 0.6, 0.4, 0.2]], ids=["at once", "slowly"])
+@pytest.mark.parametrize("start", [[1, 1], [1, 1, 0.8, 0.6, 0.4, 0.2], [1, 1, 0, 0.1]])
 def test_a_retry_and_a_recording_that_starts_with_a_reset_leave_the_fall_as_it_was(start):
     usual, config = fitted([reading()] * 9), fitted([*[reading()] * 8, RETRY, reading([*start, *STEADY])])
     assert (config.fall, config.losses) == (usual.fall, usual.losses) and alarmed(undoing(4).follow(config))
+
+
+def test_the_summary_names_a_reset_though_its_start_is_done():
+    readings = [reading(), reading([1, 1, 1, 0, *STEADY])]
+    profiles, validation = calibrate([Profile(Task("push"), PACED, ())], readings)
+    (said,) = (line for line in advice.alarms(validation, profiles, readings) if "put back" in line)
+    assert re.findall(r"until about (\d+) s", said) == ["5"]
+
+
+def test_a_deep_fall_from_a_height_that_was_gained_is_no_reset():
+    assert not resets(PACED, [reading([*STEADY[:9], 0.1, 0.1, *STEADY[1:]])])
+
+
+def test_a_first_frame_on_which_the_judge_is_torn_is_no_reset():
+    run = reading([0.7, *[0] * 9, *STEADY])
+    run = replace(run, evidence=[replace(run.evidence[0], consistency=0.5), *run.evidence[1:]])
+    assert not alarmed(run.follow(fitted([run] * 10)))
 
 
 def test_a_start_that_is_misread_less_deeply_still_counts():
