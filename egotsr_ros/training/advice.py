@@ -59,7 +59,11 @@ def summary(
         ],
         "trust": [
             *trust(validation, any(profile.config.finished_above for profile in profiles)),
-            *(_parts(one, _successes(readings, index)) for index, one in enumerate(profiles) if one.ladders),
+            *(
+                _parts(one, len(_successes(readings, index)))
+                for index, one in enumerate(profiles)
+                if one.ladders
+            ),
         ],
         "alarms": alarms(validation, profiles, readings),
         "advice": advice(validation, tasks, used),
@@ -134,8 +138,8 @@ def _parts(profile: Profile, runs: int) -> str:
     return f"{task}: {reason}, and a failure that moves like a success can pass as DONE."
 
 
-def _successes(readings: Sequence[Reading], task: int) -> int:
-    return sum(one.take.task == task and not one.take.failed for one in readings)
+def _successes(readings: Sequence[Reading], task: int) -> list[Reading]:
+    return [one for one in readings if one.take.task == task and not one.take.failed]
 
 
 def alarms(validation: dict[str, Any], profiles: Sequence[Profile], readings: Sequence[Reading]) -> list[str]:
@@ -160,7 +164,8 @@ def alarms(validation: dict[str, Any], profiles: Sequence[Profile], readings: Se
             "retries, record more like them, or ask for a lower share, which sets fewer aside."
         )
     for index, profile in enumerate(profiles):
-        config, count = profile.config, _successes(readings, index)
+        config, own = profile.config, _successes(readings, index)
+        count = len(own)
         least = max(config.patience * min(config.patience_shares), config.least_patience)
         waits = " to ".join(dict.fromkeys(f"{seconds:.1f}" for seconds in (least, config.patience)))
         said.append(
@@ -170,7 +175,6 @@ def alarms(validation: dict[str, Any], profiles: Sequence[Profile], readings: Se
             f"{_undoing(config):.1f} s at the earliest. Getting nowhere may take twice as "
             f"long early in a run, or in a slow one. Never starting takes {config.longest_start:.1f} s."
         )
-        own = [one for one in readings if one.take.task == index and not one.take.failed]
         if late := [f"{name} (until about {time:.0f} s)" for name, time in resets(config, own).items()]:
             said.append(
                 f"The task looks mostly done, and is then undone, at the start of {', '.join(late[:NAMED])}. "
