@@ -15,6 +15,8 @@ COMMANDS = {
     "demo": "watch a judge follow a simulated arm, live on ROS 2",
     "monitor": "run the launch file's nodes, where ROS came from pip",
     "inspect": "list a recording's episodes, cameras and subtasks",
+    "split": "cut long recordings into attempts",
+    "review": "correct outcomes, cuts and subtasks by eye, in a browser",
     "teach": "make a head judge from demonstrations, in minutes",
     "calibrate": "give any judge a ladder and thresholds for the tasks in some demonstrations",
     "alias": "let a judge take another wording of one of its tasks",

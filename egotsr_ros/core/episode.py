@@ -84,6 +84,8 @@ class Episode:
     joints: JointReader | None = None
     outcome_known: bool = False
     """Whether an annotation or the recording itself states the outcome."""
+    judged: str = ""
+    """What a judge made of it earlier: success, failure or unsure. That is never a stated outcome."""
 
     def frames(self, rate: float | None = None) -> Iterator[Frame]:
         """Yield the chosen camera's frames in time order: all, or at most `rate` a second."""

@@ -36,3 +36,5 @@ class Progress:
     """The seconds until the task is finished, where they can be estimated."""
     reading: float | None = None
     """Completion of the whole task on the judge's own scale, which the alarms go by."""
+    still: float = 0.0
+    """The seconds for which the picture has not changed."""

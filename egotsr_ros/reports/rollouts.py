@@ -25,6 +25,8 @@ class Ruling:
     """The estimate at which it became `DONE`."""
     stopped: Progress | None = None
     """The estimate from which it got no further."""
+    doubt: float = 1.0
+    """From 0 to 1: the higher, the sooner a person should look at it."""
 
 
 def rule(
@@ -54,7 +56,7 @@ def rule(
         outcome, reason = _ending(estimates[-1], views[-1], finished, furthest, config)
     if outcome is Outcome.FAILURE and not tested:
         outcome, reason = None, f"{reason}, but this judge was never tested on the task"
-    return Ruling(outcome, reason, furthest, finished, stopped)
+    return Ruling(outcome, reason, furthest, finished, stopped, float(outcome is None))
 
 
 def _ending(

@@ -124,6 +124,7 @@ class Tracker:
             confirming=vouched and (finishing or lead.confirming) and not self._done,
             remaining=self._remaining.update(time, self._completion(self._whole), now),
             reading=reading,
+            still=still,
         )
 
     def revise(self, estimates: Sequence[Progress], views: Sequence[Sequence[Evidence]]) -> list[Progress]:

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
@@ -14,10 +15,11 @@ from egotsr_ros.core import EgotsrError, Episode, Progress, SourceError, State, 
 from egotsr_ros.core.task import list_tasks, task_key
 from egotsr_ros.data.signatures import is_among, signature, warn_of_learnt
 from egotsr_ros.data.sources import Selection
-from egotsr_ros.data.sources.catalog import Sources, list_preferring
+from egotsr_ros.data.sources.catalog import Listed, Sources, list_preferring
 from egotsr_ros.data.sources.endings import held
 from egotsr_ros.data.sources.extra_cameras import fused, through
 from egotsr_ros.judges.card import Card, find_card
+from egotsr_ros.reports.rollouts import Ruling, rule
 from egotsr_ros.reports.runs import Run
 from egotsr_ros.tracking import Evidence, Tracker
 from egotsr_ros.workflows.monitor import Monitor, read_goal
@@ -50,6 +52,7 @@ class Options:
 class Followed:
     """A run, with the tracker that made it and the evidence for each estimate."""
 
+    listed: Listed
     run: Run
     tracker: Tracker
     views: Sequence[Sequence[Evidence]]
@@ -59,6 +62,11 @@ class Followed:
     def revised(self) -> list[Progress]:
         """Return the estimates with hindsight."""
         return self.tracker.revise(self.run.estimates, self.views)
+
+    @cached_property
+    def ruling(self) -> Ruling:
+        """How it ended, if its last frame was held."""
+        return rule(self.revised(), self.views, self.tracker.config, self.tested)
 
 
 class Following:
@@ -99,9 +107,9 @@ class Following:
             trust_untested=options.trust_untested,
         )
         episodes = tqdm(self._cameras, unit="episode", leave=False, disable=len(self._cameras) < 2 or None)
-        for cameras, task in zip(episodes, self.tasks, strict=True):
+        for one, cameras, task in zip(self.listed, episodes, self.tasks, strict=True):
             try:
-                followed = self._follow(monitor, list(map(held, cameras)) if holding else cameras, task)
+                followed = self._follow(monitor, one, list(map(held, cameras)) if holding else cameras, task)
             except _UnreadableError as error:
                 self.skipped[cameras[0].name] = str(error)
                 continue
@@ -115,7 +123,7 @@ class Following:
             log.warning("skipped %s: %s", name, reason)
         warn_of_learnt(self.learnt, self._judge, "expect it to do worse on new episodes")
 
-    def _follow(self, monitor: Monitor, cameras: Sequence[Episode], task: Task) -> Followed:
+    def _follow(self, monitor: Monitor, one: Listed, cameras: Sequence[Episode], task: Task) -> Followed:
         (episode, *others), options = cameras, self._options
         tracker = monitor.start(task, reference=options.reference, goal_image=options.goal_image)
         frames, total = fused(episode, others, options.rate), math.ceil(episode.seconds * options.rate)
@@ -131,10 +139,10 @@ class Following:
             raise _UnreadableError(str(error)) from error
         if is_among(signature(episode.seconds, first.image), monitor.loaded.learnt):
             self.learnt.append(episode.name)
-        if all(one.state is State.UNSURE for one in estimates):
+        if all(each.state is State.UNSURE for each in estimates):
             log.warning("%s is UNSURE throughout: %s", episode.name, estimates[-1].status)
         tested = options.trust_untested or (monitor.tested(task) and not options.reference)
-        return Followed(Run(episode, task, estimates, options.rate), tracker, views, tested)
+        return Followed(one, Run(episode, task, estimates, options.rate), tracker, views, tested)
 
 
 class _UnreadableError(Exception):

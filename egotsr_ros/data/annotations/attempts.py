@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from egotsr_ros.core import Outcome, Segment, SourceError
 from egotsr_ros.core.task import MAX_SUBTASKS, MAX_TEXT, task_key
-from egotsr_ros.data.annotations.cells import parse_outcome, parse_time
+from egotsr_ros.data.annotations.cells import excludes, judged_of, parse_outcome, parse_time
 from egotsr_ros.data.annotations.rows import Row
 
 MAX_ROWS = 100_000
@@ -22,6 +22,9 @@ class Annotation:
     span: tuple[float, float] | None = None
     """An end that was left open is infinite, here and in the last subtask."""
     subtasks: tuple[Segment, ...] = ()
+    judged: str = ""
+    """As `Episode.judged`."""
+    excluded: bool = False
 
 
 @dataclass(frozen=True)
@@ -108,4 +111,6 @@ def _attempt(rows: Sequence[Row], span: tuple[float, float] | None, steps: Seque
         outcome=next((one for one in (Outcome.FAILURE, Outcome.SUCCESS) if one in outcomes), None),
         span=span,
         subtasks=tuple(Segment(step.row.subtask, step.start, step.end) for step in steps),
+        judged=next(filter(None, (judged_of(row.judged) for row in rows)), ""),
+        excluded=any(excludes(row.outcome) for row in rows),
     )

@@ -10,6 +10,10 @@ _OUTCOMES = {
     **dict.fromkeys(("yes", "y", "true", "1"), Outcome.SUCCESS),
     **dict.fromkeys(("failure", "fail", "failed", "no", "n", "false", "0"), Outcome.FAILURE),
 }
+EXCLUDE = "exclude"
+"""Stands in place of an outcome, for an episode that no command is to use."""
+_EXCLUDING = (EXCLUDE, "excluded", "skip", "leave out", "leave-out")
+JUDGED = ("success", "failure", "unsure")
 _TIME = re.compile(
     r"(?:(?:(\d{1,3}):)?(\d{1,4}):(?=[0-5]\d(?!\d)))?"  # hours and minutes
     r"((?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d\d?)?)"  # seconds
@@ -37,9 +41,21 @@ def like_outcomes(texts: Iterable[str]) -> bool:
 def parse_outcome(text: str, line: int) -> Outcome | None:
     """Return the outcome that a word stands for, or None for an empty cell."""
     outcome = outcome_of(text)
-    if text and outcome is None:
-        raise SourceError(f"line {line}: the outcome {text[:40]!r} is neither 'success' nor 'failure'")
+    if text and outcome is None and not excludes(text):
+        raise SourceError(
+            f"line {line}: the outcome {text[:40]!r} is neither 'success' nor 'failure', nor {EXCLUDE!r}"
+        )
     return outcome
+
+
+def excludes(text: str) -> bool:
+    """Say whether an outcome's cell leaves its episode out."""
+    return _word(text) in _EXCLUDING
+
+
+def judged_of(text: str) -> str:
+    """Return one of `JUDGED`, or nothing for any other text."""
+    return _word(text) if _word(text) in JUDGED else ""
 
 
 def outcome_of(text: str) -> Outcome | None:

@@ -12,7 +12,7 @@ import yaml
 
 from egotsr_ros.core import SourceError
 
-COLUMNS = ("episode", "task", "subtask", "start", "end", "outcome")
+COLUMNS = ("episode", "task", "subtask", "start", "end", "outcome", "judged")
 
 _SYNONYMS = {
     "instruction": "task",
@@ -35,6 +35,7 @@ class Row:
     start: str = ""
     end: str = ""
     outcome: str = ""
+    judged: str = ""
     unread: tuple[tuple[str, str], ...] = field(default=(), compare=False)
     """The title and text of each cell in a column of the user's own."""
 
@@ -99,7 +100,7 @@ def _columns(titles: list[str], line: int) -> list[str]:
         columns = [
             "" if "step" in title.casefold() else name for title, name in zip(titles, columns, strict=True)
         ]
-    missing = [name for name in COLUMNS if name not in columns]
+    missing = [name for name in COLUMNS if name not in (*columns, "judged")]
     for title, name in zip(titles, columns, strict=True):
         if name and columns.count(name) > 1:
             raise SourceError(f"line {line} has {name!r} twice: rename or remove one")

@@ -11,7 +11,7 @@ from egotsr_ros.core import SourceError
 from egotsr_ros.data.annotations import Annotation, read_annotations
 from egotsr_ros.data.sources.discovery import discover, number
 from egotsr_ros.data.sources.matching import Matched, Note, match, of_clips
-from egotsr_ros.data.sources.recording import Entry, Recording, UsageError
+from egotsr_ros.data.sources.recording import Entry, Recording, Stretch, UsageError
 from egotsr_ros.data.sources.selection import Selection
 
 FOLDER_FILE = "annotations.csv"
@@ -93,6 +93,7 @@ def _overrule(old: Sequence[Note], new: Sequence[Note]) -> list[Note]:
     merged = []
     for under, over in ((under, over) for under in old for over in new):
         says = replace(under.says, **{key: value for key, value in vars(over.says).items() if value})
+        says = replace(says, excluded=over.says.excluded) if over.says.outcome else says
         timed = over.says.span or over.says.subtasks
         merged.append(Note(says, over.path if timed else under.path, over.name or under.name))
     return merged
@@ -133,7 +134,14 @@ def _clips(entry: Entry, notes: Sequence[Note]) -> Iterator[Entry]:
     whole = replace(entry, load=cache(entry.load)) if notes[1:] else entry
     for position, note in enumerate(notes):
         name = note.name or (f"{entry.name}/{position}" if notes[1:] else entry.name)
-        yield replace(entry, name=name, load=partial(_apply, whole, note.says, note.path))
+        says = note.says
+        yield replace(
+            entry,
+            name=name,
+            load=partial(_apply, whole, says, note.path),
+            stretch=Stretch(entry.name, *says.span) if says.span else entry.stretch,
+            excluded=says.excluded or (entry.excluded and not says.outcome),
+        )
 
 
 def _apply(entry: Entry, note: Annotation, path: Path) -> Recording:
@@ -163,5 +171,6 @@ def _apply(entry: Entry, note: Annotation, path: Path) -> Recording:
         task=note.task or recording.task,
         subtasks=note.subtasks or recording.subtasks,
         outcome=note.outcome or recording.outcome,
+        judged=note.judged or recording.judged,
     )
     return recording.cut(*note.span) if note.span else recording

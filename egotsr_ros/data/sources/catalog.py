@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from egotsr_ros.core import Camera, Episode, Frame, Outcome, Segment, SourceError
+from egotsr_ros.core.plural import counted
 from egotsr_ros.core.task import task_key
 from egotsr_ros.data.sources.annotate import annotate
 from egotsr_ros.data.sources.discovery import discover, root_of
-from egotsr_ros.data.sources.recording import Broken, Entry, Recording, Track
+from egotsr_ros.data.sources.recording import Broken, Entry, Recording, Stretch, Track
 from egotsr_ros.data.sources.rigs import camera_asked, choose_cameras, no_camera
 from egotsr_ros.data.sources.rows import Rows
 from egotsr_ros.data.sources.selection import Numbers, Selection, format_numbers, parse_numbers
@@ -38,11 +39,28 @@ class Listed:
     """Its place in a LeRobot dataset."""
     group: int = 0
     """Each folder has its own numbers, and the recordings that were named alone share theirs."""
+    stretch: Stretch | None = None
+    """The part of a longer recording that it is."""
+    excluded: bool = False
 
     def times(self) -> NDArray[np.float64]:
         """Return the time of each of its camera's frames."""
         assert isinstance(self.episode.reader, TrackReader)
         return self.episode.reader.tracks[self.episode.camera].times
+
+    def cut(self, name: str, start: float, end: float) -> "Listed":
+        """Return one attempt of an episode that has no subtasks, with times counted from `start`."""
+        whole = self.episode
+        assert isinstance(whole.reader, TrackReader)
+        reader = replace(
+            whole.reader, tracks={k: one.cut(start, end) for k, one in whole.reader.tracks.items()}
+        )
+        seconds = reader.tracks[whole.camera].end
+        episode = replace(
+            whole, name=name, seconds=seconds, cameras=reader.cameras, reader=reader, joints=None
+        )
+        rows = self.rows and replace(self.rows, offset=self.rows.offset + start)
+        return replace(self, episode=episode, rows=rows, stretch=Stretch(whole.name, start, start + seconds))
 
 
 @dataclass(frozen=True)
@@ -91,9 +109,16 @@ def list_preferring(sources: Sources, selection: Selection, camera: str, apart: 
 
 
 def list_episodes(
-    sources: Sources, selection: Selection = _EVERYTHING, apart: bool = False, preferred: str = ""
+    sources: Sources,
+    selection: Selection = _EVERYTHING,
+    apart: bool = False,
+    preferred: str = "",
+    excluded: bool = False,
 ) -> list[Listed]:
-    """Do the work of `open_episodes`, keeping what `inspect` shows beside each episode."""
+    """Do the work of `open_episodes`, keeping what `inspect` shows beside each episode.
+
+    With `excluded`, those that annotations leave out are listed too. Either way they keep their numbers.
+    """
     wanted = None if selection.episodes is None else parse_numbers(selection.episodes)
     groups = discover(as_paths(sources), selection, apart)
     if selection.fps and not any(entry.untimed for group in groups for entry in group):
@@ -103,6 +128,7 @@ def list_episodes(
     groups = annotate(groups, selection)
     if wanted is not None:
         groups = _choose(groups, wanted)
+    groups = groups if excluded else _included(groups)
     loaded = [[(entry, entry.open()) for entry in group] for group in groups]
     everything = [recording for group in loaded for _, recording in group]
     asked = camera_asked(everything, selection.camera, preferred)
@@ -114,6 +140,15 @@ def list_episodes(
             listed.append(replace(_list(entry, recording, camera, selection), group=place))
     _note_episodes(listed, asked)
     return listed
+
+
+def _included(groups: Sequence[Sequence[Entry]]) -> list[list[Entry]]:
+    kept = [[entry for entry in group if not entry.excluded] for group in groups]
+    if names := [entry.name for group in groups for entry in group if entry.excluded]:
+        if not any(kept):
+            raise SourceError("the annotations exclude every episode: give some an outcome, or none")
+        log.info("the annotations exclude %s, such as %s", counted(len(names), "episode"), names[0])
+    return kept
 
 
 def _note_recordings(everything: Sequence[Recording], selection: Selection) -> None:
@@ -183,6 +218,9 @@ def _list(entry: Entry, recording: Recording, camera: str, selection: Selection)
         outcome=recording.outcome or Outcome.SUCCESS,
         joints=recording.joints,
         outcome_known=recording.outcome is not None,
+        judged=recording.judged,
     )
     problem = track.problem if isinstance(track, Broken) else ""
-    return Listed(episode, entry.number or 0, problem, entry.path, recording.rows)
+    return Listed(
+        episode, entry.number or 0, problem, entry.path, recording.rows, 0, entry.stretch, entry.excluded
+    )

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -87,6 +87,8 @@ class Recording:
     """What makes its pictures upright, unless `Selection.turn` says."""
     origin: float | None = None
     """When a bag began, in seconds on its recorder's clock."""
+    judged: str = ""
+    """As `Episode.judged`."""
 
     @property
     def seconds(self) -> float:
@@ -103,6 +105,14 @@ class Recording:
         joints = self.joints and replace(self.joints, offset=self.joints.offset + start)
         rows = self.rows and replace(self.rows, offset=self.rows.offset + start)
         return replace(self, tracks=tracks, subtasks=subtasks, announced=None, joints=joints, rows=rows)
+
+
+class Stretch(NamedTuple):
+    """A part of a recording, in seconds from that one's start. An end that was left open is infinite."""
+
+    recording: str
+    start: float
+    end: float
 
 
 @dataclass(frozen=True)
@@ -126,6 +136,10 @@ class Entry:
     """The outermost folder whose annotations count: the source, or the folder that a lone one lies in."""
     alone: bool = False
     """Whether it was given without the rest of its `home`."""
+    stretch: Stretch | None = None
+    """Where annotations cut it from."""
+    excluded: bool = False
+    """Whether an annotation leaves it out."""
 
     def open(self) -> Recording:
         """Load it. One that is corrupt comes back with its problem, so that the others still work."""
