@@ -3,16 +3,18 @@ project(egotsr_ros)
 
 find_package(ament_cmake REQUIRED)
 find_package(ament_cmake_python REQUIRED)
+find_package(builtin_interfaces REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
 find_package(std_msgs REQUIRED)
 
 rosidl_generate_interfaces(${PROJECT_NAME}
+  msg/Attempt.msg
   msg/Progress.msg
   msg/Skeleton.msg
   msg/Task.msg
   srv/CheckTask.srv
   action/MonitorTask.action
-  DEPENDENCIES std_msgs)
+  DEPENDENCIES builtin_interfaces std_msgs)
 
 # ROS's pip wheels export include paths of the machine that built them. Elsewhere nothing matches.
 get_directory_property(imported IMPORTED_TARGETS)

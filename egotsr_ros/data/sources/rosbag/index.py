@@ -20,6 +20,7 @@ from egotsr_ros.data.sources.cameras import names_depth
 from egotsr_ros.data.sources.facts import TASK_KEYS
 from egotsr_ros.data.sources.indexed import IndexedTrack
 from egotsr_ros.data.sources.recording import Broken, Recording, Track, attempt
+from egotsr_ros.data.sources.rosbag.marks import MARK_TOPIC, read_mark
 from egotsr_ros.data.sources.rosbag.messages import TEXT, read_message, read_stamp
 from egotsr_ros.data.sources.rosbag.opening import open_storage
 from egotsr_ros.data.sources.rosbag.readers import ImageReaders, StreamReaders
@@ -79,6 +80,7 @@ class _Scan:
     tasks: list[tuple[int, str]] = field(default_factory=list)
     instructions: dict[str, str] = field(default_factory=dict)
     """Without a task topic: each text on a topic that is named like one, and that topic."""
+    marks: list[str] = field(default_factory=list)
     foreign: set[Channel] = field(default_factory=set)
     """Topics of pictures whose type is not read."""
 
@@ -90,6 +92,8 @@ class _Scan:
                     self.images[channel] = _Topic(depth=names_depth(channel.topic))
                 if not self.images[channel].depth:
                     self.images[channel].add(storage, file, channel, received, place)
+            elif (channel.topic, channel.kind) == (MARK_TOPIC, TEXT):
+                self.marks.append(read_message(storage, channel, place).data)
             elif channel.kind == TEXT and self.task_topic:
                 self.text_topics.add(channel.topic)
                 if channel.topic.strip("/") == self.task_topic.strip("/"):
@@ -133,25 +137,44 @@ def read_bag(bag: Path, files: Sequence[Path], task_topic: str | None, lacks: st
         problem = f"{bag} has no task on {task_topic}; its std_msgs/String topics are: {topics}"
         return Recording({}, announced={}, problem=problem)
 
+    mark = read_mark(scan.marks, bag)
+    span = mark.span if mark else None
     tracks: dict[str, Track] = {}
     announced = {}
     for channel, topic in sorted(cameras.items()):
-        tracks[channel.topic], announced[channel.topic] = _track(bag, tuple(files), channel, topic, scan)
-    texts = list(filter(None, scan.instructions))
+        tracks[channel.topic], announced[channel.topic] = _track(
+            bag, tuple(files), channel, topic, scan, span
+        )
+    texts = [mark.instruction] if mark else list(filter(None, scan.instructions))
     several = (
         f"a bag has several tasks: --task-topic {scan.instructions[texts[0]]} splits it" if texts[1:] else ""
     )
     task = "" if several else "".join(texts)
     notes, origin = (foreign, several), scan.first / 1e9
-    return Recording(tracks, task, announced=announced if task_topic else None, notes=notes, origin=origin)
+    return Recording(
+        tracks,
+        task,
+        announced=announced if task_topic else None,
+        notes=notes,
+        origin=origin,
+        judged=mark.judged if mark else "",
+    )
 
 
 def _track(
-    bag: Path, files: tuple[Path, ...], channel: Channel, topic: _Topic, scan: _Scan
+    bag: Path,
+    files: tuple[Path, ...],
+    channel: Channel,
+    topic: _Topic,
+    scan: _Scan,
+    span: tuple[float, float] | None,
 ) -> tuple[Track, list[Segment]]:
-    """Return a camera, and the tasks on its clock. A video stream begins at its first keyframe."""
+    """Return a camera within the `span`, and the tasks on its clock. A stream begins at a keyframe."""
     rows = np.frombuffer(topic.rows, np.int64).reshape(-1, 3 + len(Place._fields))
     order = np.argsort(rows[:, 0], kind="stable")
+    if span:
+        inside = np.abs(rows[order, 0] / 1e9 - np.mean(span)) <= np.ptp(span) / 2 + 1e-3
+        order = order[inside] if inside.any() else order
     pictures, _, parameters = np.frombuffer(topic.packets, bool).reshape(len(rows), -1)[order].T
     shown = np.flatnonzero(pictures & (parameters.cumsum() > 0))
     rows = rows[order]
