@@ -12,6 +12,8 @@
     image_topic: ""      # a topic, or up to four as [/a, /b]; empty: the checkpoint's, or the only colour camera
     planner: ""          # a model that writes subtasks where there are none
     model: ""            # which of an endpoint's models to ask
+    record: ""           # a folder in which to keep each attempt as a bag
+    record_limit: 10.0   # the GB in that folder at which recording stops
     device: auto
     precision: auto      # or fp32, bf16, fp16, int8, 4bit
     publish_rate: 5.0    # how often progress is repeated, in Hz

@@ -8,11 +8,11 @@ from py_trees.common import Status
 
 from egotsr_ros.nodes.client import Answer, Call, Client
 
-__all__ = ["CheckTask", "MonitorTask"]
+__all__ = ["CheckTask", "MonitorAttempt", "MonitorTask", "WaitForReset"]
 
 
 class _Asking(Behaviour):
-    """`RUNNING` until the judge answers, then `SUCCESS` if it saw the task finished."""
+    """`RUNNING` until the judge answers, then `SUCCESS` if it saw what was asked for."""
 
     def __init__(self, name: str, ask: Callable[[], Call]) -> None:
         super().__init__(name)
@@ -45,6 +45,20 @@ class MonitorTask(_Asking):
 
     def __init__(self, name: str, client: Client, instruction: str, **options: Any) -> None:
         super().__init__(name, lambda: client.monitor(instruction, **options))
+
+
+class MonitorAttempt(MonitorTask):
+    """A `MonitorTask` that succeeds only on work that is done after it starts."""
+
+    def __init__(self, name: str, client: Client, instruction: str, **options: Any) -> None:
+        super().__init__(name, client, instruction, fresh=True, **options)
+
+
+class WaitForReset(_Asking):
+    """Succeeds once the scene shows the task's start. `options` go to `Client.wait_for_reset`."""
+
+    def __init__(self, name: str, client: Client, instruction: str, **options: Any) -> None:
+        super().__init__(name, lambda: client.wait_for_reset(instruction, **options))
 
 
 class CheckTask(_Asking):

@@ -22,11 +22,12 @@ __all__ = ["Answer", "Call", "Client", "ErrorCode"]
 
 SPIN_SECONDS = 0.02
 RETRY_SECONDS = 0.3
+ACTIONS = MONITOR, FRESH, RESET = "monitor_task", "monitor_attempt", "wait_for_reset"
 
 
 @dataclass(frozen=True)
 class Answer:
-    """True only when the judge saw the task, or the subtasks asked for, finished."""
+    """True only when the judge saw the task, or the subtasks asked for, finished, or the scene reset."""
 
     finished: bool
     error: ErrorCode
@@ -153,7 +154,9 @@ class Client:
             start_parameter_services=False,
             enable_rosout=False,
         )
-        self._action = ActionClient(self._node, MonitorTask, "monitor_task", **qos.ACTION_CALLS)
+        self._actions = {
+            name: ActionClient(self._node, MonitorTask, name, **qos.ACTION_CALLS) for name in ACTIONS
+        }
         self._service = self._node.create_client(CheckTask, "check_task", qos_profile=qos.CALLS)
         self._calls: list[Call] = []
         self._closed = False
@@ -179,8 +182,12 @@ class Client:
         timeout: float | None = None,
         stall_timeout: float | None = None,
         abort_on_regression: bool = False,
+        fresh: bool = False,
     ) -> Call:
-        """Send a `MonitorTask` goal. `None` or 0 turns a limit off."""
+        """Send a `MonitorTask` goal. `None` or 0 turns a limit off.
+
+        A `fresh` one succeeds only on work that is done after it was sent, and waits out a reset first.
+        """
         goal = MonitorTask.Goal(
             task=_task(instruction, subtasks, task_id, reference),
             until_subtask=until_subtask or 0,
@@ -188,11 +195,12 @@ class Client:
             stall_timeout=float(stall_timeout or 0),
             abort_on_regression=abort_on_regression,
         )
+        return self._send_goal(FRESH if fresh else MONITOR, goal)
 
-        def send(call: Call) -> None:
-            self._action.send_goal_async(goal, call._on_feedback).add_done_callback(call._on_accepted)
-
-        return self._start(Call(self._is_connected, send, self._patience))
+    def wait_for_reset(self, instruction: str, *, reference: str = "", timeout: float | None = None) -> Call:
+        """Send a goal that succeeds once the scene shows the task's start."""
+        goal = MonitorTask.Goal(task=_task(instruction, (), "", reference), timeout=float(timeout or 0))
+        return self._send_goal(RESET, goal)
 
     def check(self, instruction: str, *, subtasks: Sequence[str] = (), reference: str = "") -> Call:
         """Ask whether the scene shows the task finished now. A loading judge gets `patience` seconds."""
@@ -208,6 +216,16 @@ class Client:
         self._closed = True
         self._thread.join()
 
+    def _send_goal(self, name: str, goal: MonitorTask.Goal) -> Call:
+        action = self._actions[name]
+
+        def send(call: Call) -> None:
+            action.send_goal_async(goal, call._on_feedback).add_done_callback(call._on_accepted)
+
+        return self._start(
+            Call(lambda: self._is_connected() and action.server_is_ready(), send, self._patience)
+        )
+
     def _start(self, call: Call) -> Call:
         if self._closed:
             raise RuntimeError("this client is closed")
@@ -216,7 +234,7 @@ class Client:
 
     def _is_connected(self) -> bool:
         """DDS drops a reply to a client that the server has not yet discovered, so wait for one to arrive."""
-        if not (self._service.service_is_ready() and self._action.server_is_ready()):
+        if not self._service.service_is_ready():
             return False
         if any(greeting.done() for greeting in self._greetings):
             return True
@@ -241,7 +259,8 @@ class Client:
             for call in self._calls:
                 call._settle_cancelled()
             executor.shutdown()
-            self._action.destroy()
+            for action in self._actions.values():
+                action.destroy()
             self._node.destroy_node()
             self._context.try_shutdown()
 

@@ -13,7 +13,7 @@ EVENTS = QoSProfile(depth=10, reliability=ReliabilityPolicy.RELIABLE)
 REPLIES = QoSProfile(
     depth=10, reliability=ReliabilityPolicy.RELIABLE, durability=DurabilityPolicy.TRANSIENT_LOCAL
 )
-"""`plans`: a reply is not lost on a judge that the planner has yet to discover."""
+"""`plans` and `attempts`: a message is not lost on a subscriber that has yet to be discovered."""
 
 CALLS = QoSProfile(depth=1000, reliability=ReliabilityPolicy.RELIABLE)
 """Requests and replies. With ROS's depth of 10, a burst overwrites some, whose callers wait for ever."""

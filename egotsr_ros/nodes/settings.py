@@ -35,12 +35,22 @@ TUNABLE = (
 _SHARED = ("judge", "task", "subtasks", "robot", "image_topic", "device", "precision", "model")
 PARAMETERS = {
     "planner": (*_SHARED, "planner", "threads"),
-    "judge": (*_SHARED, "publish_rate", "reference", "goal_image", "references", "trust_untested", *TUNABLE),
+    "judge": (
+        *_SHARED,
+        "publish_rate",
+        "reference",
+        "goal_image",
+        "references",
+        "trust_untested",
+        "record",
+        "record_limit",
+        *TUNABLE,
+    ),
     "player": ("judge", "bag", "camera", "episodes", "loop"),
 }
 
 MODELS = ("judge", "planner")
-PATHS = (*MODELS, "bag", "reference", "goal_image", "references")
+PATHS = (*MODELS, "bag", "reference", "goal_image", "references", "record")
 """The parameters in which a leading ~ means the home folder."""
 
 PLAYER_TOPIC = "camera/image_raw"
@@ -84,6 +94,8 @@ class Settings:
     done_margin: float = 0.0
     trust_untested: bool = False
     freeze_timeout: float = 3.0
+    record: str = ""
+    record_limit: float = 10.0
 
     def __post_init__(self) -> None:
         Runtime(self.device, self.precision, threads=self.threads)
@@ -96,7 +108,7 @@ class Settings:
             raise EgotsrError("give reference or goal_image, not both")
         if self.robot and self.robot not in CAMERAS:
             raise EgotsrError(f"robot must be one of {', '.join(CAMERAS)}, not {self.robot!r}")
-        for name in ("publish_rate", "frame_timeout", "max_age", "unsure_timeout"):
+        for name in ("publish_rate", "frame_timeout", "max_age", "unsure_timeout", "record_limit"):
             if not 0 < getattr(self, name) < math.inf:
                 raise EgotsrError(f"{name} must be above 0, not {getattr(self, name)}")
         if self.publish_rate > MAX_PUBLISH_RATE:

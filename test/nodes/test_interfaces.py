@@ -31,6 +31,12 @@ HEAD = "header:std_msgs/Header task_id:string instruction:string"
             "subtask_index:int32 subtask_count:int32 subtask:string status:string",
         ),
         (
+            msg.Attempt,
+            "attempt_id:string task_id:string instruction:string start:builtin_interfaces/Time "
+            "end:builtin_interfaces/Time outcome:uint8 reason:string furthest:float subtask_index:int32 "
+            "subtask_count:int32 subtask:string successes:uint32 failures:uint32 unsure:uint32",
+        ),
+        (
             MonitorTask.Goal,
             "task:egotsr_ros/Task until_subtask:int32 timeout:double stall_timeout:double "
             "abort_on_regression:boolean",
@@ -49,6 +55,7 @@ def test_fields(kind, fields):
     ("kind", "names"),
     [
         (msg.Progress, " ".join(State(value).name for value in range(8))),
+        (msg.Attempt, "UNSURE SUCCESS FAILURE"),
         (msg.Skeleton, "GIVEN TAUGHT GENERATED"),
         (MonitorTask.Result, CODES),
         (CheckTask.Response, CODES),

@@ -17,10 +17,20 @@ from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Float32, String
 from support.recordings import picture_file
 
-from egotsr_ros.msg import Progress, Skeleton
+from egotsr_ros.msg import Attempt, Progress, Skeleton
 from egotsr_ros.nodes import qos
 
-__all__ = ["CompressedImage", "Float32", "Graph", "Image", "Progress", "Skeleton", "String", "image_message"]
+__all__ = [
+    "Attempt",
+    "CompressedImage",
+    "Float32",
+    "Graph",
+    "Image",
+    "Progress",
+    "Skeleton",
+    "String",
+    "image_message",
+]
 
 PATIENCE = 60.0
 
@@ -70,7 +80,7 @@ class Graph:
         """Return a list that grows with the topic's messages."""
         messages = []
         profile = QoSProfile(depth=500)
-        if kind in (Progress, Skeleton):
+        if kind in (Attempt, Progress, Skeleton):
             profile.durability = DurabilityPolicy.TRANSIENT_LOCAL
         self.user.create_subscription(kind, topic, messages.append, profile)
         return messages

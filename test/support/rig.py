@@ -2,10 +2,13 @@
 
 import threading
 import time
+from collections import deque
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 from support.graph import Image, image_message
+from support.judges import Oracle, ladder_tracker
 from support.recordings import number_of, numbered
 
 from egotsr_ros import core
@@ -71,6 +74,17 @@ class Reader:
         )
 
 
+class Tracking(Reader):
+    """A monitor with real trackers, whose judge reads the number."""
+
+    def start(self, task, **reference):
+        tracker = ladder_tracker(Oracle(), task)
+        return SimpleNamespace(
+            update=lambda frame: tracker.update(replace(frame, image=number_of(frame.image) / 100)),
+            override=tracker.override,
+        )
+
+
 class Camera:
     def __init__(self, graph, topic="cam", kind=Image, reliable=True, size=(64, 48), node=None):
         self.number, self.delay, self.stamped, self.spoil = 40, 0.0, True, None
@@ -97,6 +111,26 @@ class Camera:
         if self.spoil:
             self.spoil(message)
         self._publisher.publish(message)
+
+
+class Shift(Camera):
+    """Plays a script of numbers, ten to each second of its stamps, and so three times faster than life."""
+
+    def __init__(self, graph, **options):
+        super().__init__(graph, **options)
+        self.number, self.stamped, self.spoil = 0, False, self._stamp
+        self._script, self._frames = deque(), 0
+
+    def play(self, *numbers):
+        """Return when they have all been shown. The last one stays."""
+        self._script.extend(round(100 * number) for part in numbers for number in part)
+        self._graph.until(lambda: not self._script)
+
+    def _stamp(self, message):
+        self._frames += 1
+        message.header.stamp.sec, message.header.stamp.nanosec = divmod(self._frames * 10**8, 10**9)
+        if self._script:
+            self.number = self._script.popleft()
 
 
 def answer(graph, call):

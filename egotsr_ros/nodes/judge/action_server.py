@@ -1,4 +1,4 @@
-"""Serves `monitor_task`: follows one goal at a time to its end."""
+"""Serves the three actions, which share a type: follows one goal at a time to its end."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -11,16 +11,20 @@ from rclpy.node import Node
 from rclpy.task import Future
 
 from egotsr_ros.action import MonitorTask
-from egotsr_ros.core import EgotsrError, Task
+from egotsr_ros.core import EgotsrError, State, Task
 from egotsr_ros.nodes import qos
 from egotsr_ros.nodes.codes import ErrorCode
 from egotsr_ros.nodes.judge.goals import GoalChecker, GoalLimits
+from egotsr_ros.nodes.judge.ledger import Ledger
 from egotsr_ros.nodes.judge.plans import PlanClient
 from egotsr_ros.nodes.judge.task_queue import TaskQueue, refused, with_plan
 from egotsr_ros.nodes.judge.watchdog import Assignment, Snapshot, Watchdog
+from egotsr_ros.workflows.cycles import Aim
 
 KEEP_RESULTS_SECONDS = 900
 """Humble counts these from a goal's acceptance, and later releases from its end."""
+LIMITS = (ErrorCode.TIMEOUT, ErrorCode.STALLED, ErrorCode.REGRESSED)
+"""The endings that are the robot's doing."""
 
 
 @dataclass(frozen=True)
@@ -33,22 +37,28 @@ class _Goal:
 class MonitorTaskServer:
     """Accepts every goal at once. One that cannot be followed aborts, and replaces nothing."""
 
-    def __init__(self, node: Node, queue: TaskQueue, watchdog: Watchdog, plans: PlanClient) -> None:
+    def __init__(
+        self, node: Node, queue: TaskQueue, watchdog: Watchdog, plans: PlanClient, ledger: Ledger
+    ) -> None:
+        self._ledger = ledger
         self._node = node
         self._queue = queue
         self._watchdog = watchdog
         self._plans = plans
         self._goal: _Goal | None = None
-        self.server = ActionServer(
-            node,
-            MonitorTask,
-            "monitor_task",
-            self._execute,
-            callback_group=ReentrantCallbackGroup(),
-            cancel_callback=lambda _: CancelResponse.ACCEPT,
-            result_timeout=KEEP_RESULTS_SECONDS,
-            **qos.ACTION_CALLS,
-        )
+        self.servers = [
+            ActionServer(
+                node,
+                MonitorTask,
+                aim.value,
+                self._executing(aim),
+                callback_group=ReentrantCallbackGroup(),
+                cancel_callback=lambda _: CancelResponse.ACCEPT,
+                result_timeout=KEEP_RESULTS_SECONDS,
+                **qos.ACTION_CALLS,
+            )
+            for aim in Aim
+        ]
 
     @property
     def busy(self) -> bool:
@@ -65,6 +75,7 @@ class MonitorTaskServer:
         if self._goal is None:
             return
         snapshot = self._watchdog.snapshot(self._queue.current)
+        self._ledger.advance()  # After the snapshot, so that its estimate has been counted.
         self._goal.checker.unsure_timeout = self._watchdog.settings.unsure_timeout
         self._goal.checker.override(self._watchdog.settings.overrides)
         if self._goal.handle.is_cancel_requested:
@@ -78,9 +89,23 @@ class MonitorTaskServer:
         goal, self._goal = self._goal, None
         if goal:
             snapshot = snapshot or self._watchdog.snapshot(self._queue.current)
+            self._ledger.advance()
+            cycles, now = self._ledger.cycles, self._ledger.now()
+            if goal.handle.is_cancel_requested:
+                cycles.goal_cancelled(now)
+            elif code:
+                cycles.goal_aborted(now, f"its goal ended with {code.name}: {text}", code in LIMITS)
+            else:
+                cycles.goal_succeeded(now, snapshot.estimate.state is State.DONE)
             goal.ending.set_result((code, text, snapshot))
 
-    async def _execute(self, handle: Any) -> Any:
+    def _executing(self, aim: Aim) -> Any:
+        async def execute(handle: Any) -> Any:  # Humble does not await a partial.
+            return await self._execute(aim, handle)
+
+        return execute
+
+    async def _execute(self, aim: Aim, handle: Any) -> Any:
         asked = handle.request
         try:
             assignment = self._queue.accept(asked.task)
@@ -95,16 +120,20 @@ class MonitorTaskServer:
             limits = GoalLimits(
                 asked.until_subtask, asked.timeout, asked.stall_timeout, asked.abort_on_regression
             )
+            limits.require_fit(aim)
             if not planned:
                 limits.require_within(len(task.subtasks))
         except EgotsrError as error:
             return self._refuse(handle, ErrorCode.INVALID_GOAL, error)
         self.end(ErrorCode.REPLACED, f"replaced by the goal {assignment.task_id}")
         self._queue.monitor(assignment)
+        self._ledger.advance()
+        goal = self._ledger.cycles.begin_goal(aim, limits.until_subtask, self._ledger.now())
         config = self._queue.catalog.config(task.instruction)
-        untested = not reference and self._queue.catalog.is_untested(task.instruction)
+        recorded = reference is not None and not reference.is_picture
+        untested = not recorded and self._queue.catalog.is_untested(task.instruction)
         unsure_timeout = self._watchdog.settings.unsure_timeout
-        checker = GoalChecker(limits, config, unsure_timeout, self._watchdog.now(), untested)
+        checker = GoalChecker(limits, config, unsure_timeout, self._watchdog.now(), untested, goal)
         self._goal = _Goal(handle, checker, Future(executor=self._node.executor))
         if planned:
             self._plans.request(task, partial(self._on_plan, assignment, limits))

@@ -1,5 +1,6 @@
 """One task's tracker, and what it made of the last frames that it was shown."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Mapping
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 OVERDUE = 3
 """An estimate is overdue when it has taken this many times as long as any of the last `REMEMBERED`."""
 REMEMBERED = 20
+QUEUED = 1000
 
 
 class Tracker(Protocol):
@@ -74,6 +76,8 @@ class Attempt:
         """When it began, or when its reference was ready. No frame from before then is judged."""
         self.result: Result | None = None
         """Of the last judged moment."""
+        self.estimates: deque[tuple[Progress, float]] = deque(maxlen=QUEUED)
+        """Those that have not been taken yet, each with its frame's `clock`."""
         self.failure: Exception | None = None
         """Why the reference could not be prepared. That ends the attempt."""
         self._tracker: Tracker | None = None
@@ -133,6 +137,8 @@ class Attempt:
         except Exception as error:  # Out of memory, say: the next frame may well succeed.
             return Result(oldest, None, describe_failure(error), image)
         estimate = self._successes.admit(estimate, lead, settings.freeze_timeout)
+        if math.isfinite(estimate.completion):
+            self.estimates.append((estimate, lead.clock))
         return Result(oldest, estimate, image=image, unusable=frozen | unusable)
 
 

@@ -9,6 +9,7 @@ from egotsr_ros.nodes import qos
 from egotsr_ros.nodes.codes import ErrorCode
 from egotsr_ros.nodes.judge.watchdog import Snapshot, Watchdog
 from egotsr_ros.nodes.judge.worker import Worker
+from egotsr_ros.reports.recorder import Recorder
 
 LEVELS = {
     ErrorCode.NONE: DiagnosticStatus.OK,
@@ -20,7 +21,8 @@ LEVELS = {
 class Diagnostics:
     """Its level is about the monitor, not the task: a robot that stalls is no fault here."""
 
-    def __init__(self, node: Node, watchdog: Watchdog, worker: Worker) -> None:
+    def __init__(self, node: Node, watchdog: Watchdog, worker: Worker, recorder: Recorder | None) -> None:
+        self._recorder = recorder
         self._node = node
         self._watchdog = watchdog
         self._worker = worker
@@ -48,7 +50,10 @@ class Diagnostics:
             "engine": monitor.engine if monitor else "",
         }
         level = LEVELS.get(snapshot.fault, DiagnosticStatus.WARN)
-        if snapshot.missing and not snapshot.fault:
+        if recorder := self._recorder:
+            usage = f"{recorder.used / 1e9:.2f} of {settings.record_limit:g} GB"
+            values["recording"] = recorder.problem or f"{usage}, {recorder.dropped} frames dropped"
+        if (snapshot.missing or (recorder and recorder.problem)) and not snapshot.fault:
             level = DiagnosticStatus.WARN
         name = f"{self._node.get_namespace().rstrip('/')}/{self._node.get_name()}"
         status = DiagnosticStatus(

@@ -9,13 +9,15 @@ from egotsr_ros.nodes.codes import ErrorCode
 from egotsr_ros.tracking import TrackerConfig
 from egotsr_ros.tracking.alarms import LONGEST, History, Hold, symptoms
 from egotsr_ros.tracking.config import Overrides
+from egotsr_ros.workflows.cycles import Aim, Goal
 
 MAX_CLOCK_STEP = 60.0
 """Seconds. A longer step, or one backwards, is a clock being set, not time passing."""
 UNTESTED = (
-    "the subtasks may be finished, but this judge was never tested on the task: run `egotsr calibrate`, "
-    "give a reference recording, or set trust_untested"
+    "this judge was never tested on the task: run `egotsr calibrate`, give a reference recording, or set "
+    "trust_untested"
 )
+ALREADY = "already finished: the scene showed it from the goal's first frame, so no work was seen"
 
 Ending = tuple[ErrorCode, str]
 
@@ -40,6 +42,11 @@ class GoalLimits:
                 f"stall_timeout is at most {LONGEST:g} s, or 0 for none: for longer, use timeout"
             )
 
+    def require_fit(self, aim: Aim) -> None:
+        """Refuse the limits that mean nothing to a wait for a reset."""
+        if aim is Aim.RESET and self != GoalLimits(timeout=self.timeout):
+            raise EgotsrError("a wait for a reset takes no limit but timeout")
+
     def require_within(self, subtasks: int) -> None:
         """Refuse an `until_subtask` that a task with this many subtasks never reaches."""
         if self.until_subtask > subtasks:
@@ -58,8 +65,13 @@ class GoalChecker:
         unsure_timeout: float,
         now: float,
         untested: bool = False,
+        goal: Goal | None = None,
     ) -> None:
-        """The tracker of an `untested` task counts no subtask as finished, so a goal must not wait for it."""
+        """The tracker of an `untested` task counts no subtask as finished, so a goal must not wait for it.
+
+        Whoever counts the attempts keeps `goal` up to date.
+        """
+        self._goal = goal or Goal()
         self._terms, self._untested = terms, untested
         self.unsure_timeout = unsure_timeout
         self._now = now
@@ -87,11 +99,23 @@ class GoalChecker:
         self._elapsed += step
         passed = estimate.finished_subtasks < self._terms.until_subtask <= estimate.subtask_index
         if fault is ErrorCode.NONE and self._untested and passed:
-            fault, estimate = ErrorCode.UNSURE, replace(estimate, status=UNTESTED)
-        ending = (
-            self._judge(step, estimate) if fault is ErrorCode.NONE else self._doubt(step, estimate, fault)
-        )
+            status = f"the subtasks may be finished, but {UNTESTED}"
+            fault, estimate = ErrorCode.UNSURE, replace(estimate, status=status)
+        goal = self._goal
+        if self._untested and goal.aim is not Aim.FINISHED:
+            return ErrorCode.UNSURE, f"a reset cannot be told: {UNTESTED}"
+        if goal.aim is Aim.RESET and goal.grounded and fault is ErrorCode.NONE:
+            return ErrorCode.NONE, ""
+        if fault is ErrorCode.NONE and goal.begun:
+            ending = self._judge(step, estimate)
+        elif goal.begun or fault not in (ErrorCode.NONE, ErrorCode.UNSURE):
+            ending = self._doubt(step, estimate, fault)
+        else:  # Whoever resets the scene may undo it, leave it be or stand in the way.
+            ending, self._blind = None, max(0.0, self._blind - step)
         if ending is None and 0 < self._terms.timeout <= self._elapsed:
+            if fault in (ErrorCode.NONE, ErrorCode.UNSURE) and not goal.begun:
+                missing = "the scene was not reset" if goal.aim is Aim.RESET else "no new attempt began"
+                return ErrorCode.TIMEOUT, f"{missing} in {self._terms.timeout:g} s"
             if fault is ErrorCode.NONE:
                 return ErrorCode.TIMEOUT, f"at {estimate.completion:.0%} after {self._terms.timeout:g} s"
             code = ErrorCode.NOT_READY if fault is ErrorCode.NOT_READY else ErrorCode.TIMEOUT
@@ -106,9 +130,13 @@ class GoalChecker:
         if estimate != self._shown:
             self._history.add(self._elapsed, completion if estimate.reading is None else estimate.reading)
             self._shown, self._waited = estimate, symptoms(self._history).waited
-        if 0 < terms.until_subtask <= estimate.finished_subtasks or estimate.state is State.DONE:
-            return ErrorCode.NONE, ""
-        regressing = self._regressing.update(estimate.time, estimate.state is State.REGRESSING)
+        goal, done = self._goal, estimate.state is State.DONE
+        reached = done or 0 < terms.until_subtask <= estimate.finished_subtasks
+        if reached and (goal.aim is Aim.FINISHED or goal.grounded or (goal.working and not done)):
+            return ErrorCode.NONE, "" if goal.short else ALREADY
+        # A fresh goal's tracker may remember the reset, and this history does not.
+        fell = goal.aim is Aim.FINISHED or symptoms(self._history).fallen > self._config.gain
+        regressing = self._regressing.update(estimate.time, estimate.state is State.REGRESSING and fell)
         if regressing and terms.abort_on_regression:
             return ErrorCode.REGRESSED, f"completion fell to {completion:.0%}"
         if 0 < terms.stall_timeout <= self._waited and not estimate.confirming:

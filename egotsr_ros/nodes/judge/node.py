@@ -19,6 +19,7 @@ from egotsr_ros.nodes.judge.attempt import Monitor
 from egotsr_ros.nodes.judge.catalog import TaskCatalog
 from egotsr_ros.nodes.judge.check_server import CheckTaskServer
 from egotsr_ros.nodes.judge.diagnostics import Diagnostics
+from egotsr_ros.nodes.judge.ledger import Ledger
 from egotsr_ros.nodes.judge.plans import PlanClient
 from egotsr_ros.nodes.judge.task_queue import TaskQueue
 from egotsr_ros.nodes.judge.watchdog import Snapshot, Watchdog
@@ -41,7 +42,7 @@ def load_monitor(judge: str, device: str, **options: Any) -> Monitor:
 
 
 class JudgeNode(BaseNode):
-    """Publishes `progress` with each estimate and at a fixed rate, and serves the action and the service."""
+    """Publishes `progress` with each estimate and at a fixed rate, and serves the actions and the service."""
 
     tunable = TUNABLE
 
@@ -57,8 +58,11 @@ class JudgeNode(BaseNode):
         self._watchdog = Watchdog(self, settings, card, self._worker)
         self._queue = TaskQueue(self._catalog, self._worker)
         self._plans = PlanClient(self)
-        self._goals = MonitorTaskServer(self, self._queue, self._watchdog, self._plans)
-        self.cleanup.callback(self._goals.server.destroy)
+        self._ledger = Ledger(self, self._queue, self._watchdog)
+        self.cleanup.callback(self._ledger.close)
+        self._goals = MonitorTaskServer(self, self._queue, self._watchdog, self._plans, self._ledger)
+        for server in self._goals.servers:
+            self.cleanup.callback(server.destroy)
         self._checks = CheckTaskServer(self, self._queue, self._watchdog, self._plans)
         self._overlay = Overlay()
         self._last = self._snapshot()
@@ -71,7 +75,7 @@ class JudgeNode(BaseNode):
         self._remaining = self.create_publisher(Float32, "remaining", qos.EVENTS)
         self._pictures = self.create_publisher(CompressedImage, OVERLAY_TOPIC, qos.camera(True))
         self.create_subscription(Skeleton, "skeleton", self._on_skeleton, qos.LATEST)
-        diagnostics = Diagnostics(self, self._watchdog, self._worker)
+        diagnostics = Diagnostics(self, self._watchdog, self._worker, self._ledger.recorder)
         self.repeat(1 / settings.publish_rate, self._publish)
         self.repeat(CAMERA_SEARCH_PERIOD, self._check)
         self.repeat(CLIENTS_PERIOD, self._serve)
@@ -84,9 +88,10 @@ class JudgeNode(BaseNode):
     def take_leave(self) -> bool:
         waiting = self._goals.busy or self._checks.busy
         self._watchdog.farewell = str(self._worker.failure or "the judge node was stopped")
+        self._goals.end(ErrorCode.JUDGE_FAILED, self._watchdog.farewell)
+        self._ledger.stop(self._watchdog.farewell)
         self._progress.publish(self._snapshot().message())
         self._progress.wait_for_all_acked(Duration(seconds=FAREWELL_SECONDS))
-        self._goals.end(ErrorCode.JUDGE_FAILED, self._watchdog.farewell)
         self._plans.advance(leaving=True)
         self._checks.advance(leaving=True)
         return waiting
@@ -116,6 +121,8 @@ class JudgeNode(BaseNode):
         ):
             return  # A plan that comes late must not bring back a task that a goal has replaced.
         self._goals.end(ErrorCode.REPLACED, "replaced by a message on the task topic")
+        if not (sequel or skeleton.standing):
+            self._ledger.stop("a message on the task topic ended it")
         assignment = self._queue.from_skeleton(skeleton)
         if assignment.instruction and (
             reason := assignment.refusal or self._catalog.untaught(assignment.instruction)
@@ -136,6 +143,7 @@ class JudgeNode(BaseNode):
 
     def _serve(self) -> None:
         self._plans.advance()
+        self._ledger.advance()
         self._goals.advance()
         self._checks.advance()
 
@@ -144,11 +152,11 @@ class JudgeNode(BaseNode):
         if snapshot.assignment is not self._last.assignment:
             self._overlay = Overlay()
         self._last, message = snapshot, snapshot.message()
-        self._progress.publish(message)
+        self._ledger.publish(self._progress, message)
         if message.valid:
-            self._completion.publish(Float32(data=message.completion))
+            self._ledger.publish(self._completion, Float32(data=message.completion))
             if snapshot.estimate.remaining is not None:
-                self._remaining.publish(Float32(data=float(snapshot.estimate.remaining)))
+                self._ledger.publish(self._remaining, Float32(data=float(snapshot.estimate.remaining)))
             self._overlay.add(snapshot.estimate)
         self._goals.feed_back(message)
         self._serve()

@@ -30,6 +30,8 @@ class Arrival:
     """Whether the camera has sent two different pictures yet."""
     bits: BitDepth | None = None
     """The camera's, shared by all of its messages."""
+    clock: float = 0.0
+    """When it was received, on the node's clock."""
 
     @property
     def taken(self) -> float:

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -88,6 +88,8 @@ class Watchdog:
         self.farewell = ""
         """Why the node is leaving. From then on nothing is valid."""
         self.frames = 0
+        self.on_picture: Callable[[float, str, Any], None] = lambda *_: None
+        """Is given each new frame's `clock`, topic and message."""
         self._ready_at: float | None = None
         self._last_frame_at: float | None = None
         self._streaming_since = 0.0
@@ -139,9 +141,10 @@ class Watchdog:
 
     def now(self) -> float:
         """Return seconds for time limits: simulated under `use_sim_time`, else on a clock that none sets."""
-        return self._node_time() if self._node.get_clock().ros_time_is_active else time.monotonic()
+        return self.node_time() if self._node.get_clock().ros_time_is_active else time.monotonic()
 
-    def _node_time(self) -> float:
+    def node_time(self) -> float:
+        """Return seconds on the node's clock."""
         return float(self._node.get_clock().now().nanoseconds / 1e9)
 
     def _obstacle(self, assignment: Assignment, result: Result | None, age: float) -> Obstacle | None:
@@ -210,14 +213,16 @@ class Watchdog:
             self._streaming_since = now
         self._last_frame_at = now
         self.frames += 1
-        delay = self._delays[topic].measure(stamp, self._node_time())
+        clock = self.node_time()
+        self.on_picture(clock, topic, message)
+        delay = self._delays[topic].measure(stamp, clock)
         if delay is None:
             self._node.get_logger().info(
                 "the camera's stamps are not on this node's clock, so age counts from each frame's arrival",
                 once=True,
             )
         arrival = Arrival(
-            camera, topic, message, stamp, now, delay, changed, repeats.has_changed, self._bits[topic]
+            camera, topic, message, stamp, now, delay, changed, repeats.has_changed, self._bits[topic], clock
         )
         if moment := self._moments.add(arrival):
             self._worker.offer(moment)
@@ -239,7 +244,7 @@ class Watchdog:
 
     def _age(self, arrival: Arrival) -> float:
         simulated = self._node.get_clock().ros_time_is_active and arrival.delay is not None
-        if simulated and (age := self._node_time() - arrival.stamp) >= 0:
+        if simulated and (age := self.node_time() - arrival.stamp) >= 0:
             return age
         return time.monotonic() - arrival.taken
 

@@ -65,6 +65,8 @@ ARGUMENTS = {
     "patience": "seconds without a gain before the state is STALLED, in place of the calibrated ones",
     "fall": "the loss of completion that is REGRESSING, in place of the calibrated one",
     "done_margin": "log-odds added to the calibrated bar for DONE",
+    "record": "a folder in which to keep each attempt as a bag",
+    "record_limit": "the GB in that folder at which recording stops; by default 10",
     "camera": "which of the bag's cameras to play, as 'a' or 'a,b'",
     "episodes": "which of the bag's episodes to play, such as 0,3,10-19",
     "loop": "true to play the bag again and again",

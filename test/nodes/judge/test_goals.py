@@ -7,6 +7,7 @@ from egotsr_ros.core import EgotsrError, Progress, State
 from egotsr_ros.nodes.codes import ErrorCode
 from egotsr_ros.nodes.judge.goals import GoalChecker, GoalLimits
 from egotsr_ros.tracking.config import Overrides
+from egotsr_ros.workflows.cycles import Aim
 
 
 def play(frames, **terms):
@@ -96,3 +97,9 @@ def test_a_clock_that_is_set_or_loops_is_not_time_passing():
 def test_impossible_terms_are_named(terms):
     with pytest.raises(EgotsrError, match=next(iter(terms))):
         GoalLimits(**terms).require_within(2)
+
+
+def test_a_wait_for_a_reset_takes_only_a_timeout():
+    GoalLimits(timeout=5).require_fit(Aim.RESET)
+    with pytest.raises(EgotsrError, match="no limit but timeout"):
+        GoalLimits(stall_timeout=5).require_fit(Aim.RESET)
