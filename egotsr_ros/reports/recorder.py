@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import threading
 import time
+import uuid
 from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -28,6 +29,8 @@ MARGIN = 1.0
 """The seconds that are kept before an attempt and after it."""
 PRE_ROLL, PRE_ROLL_BYTES = 60.0, 200e6
 """An attempt is noticed some time after its start, so this much of the past is held in memory."""
+DRAFTS = ".unnoticed"
+"""Between attempts, that past is also a bag in this folder. Only a killed recorder leaves it there."""
 FLUSH_SECONDS = 0.25
 SPARE_BYTES = 200e6
 """What is left free on the disk, for the robot's other programs."""
@@ -46,7 +49,7 @@ class _Message(NamedTuple):
 
 
 class Recorder:
-    """Times are seconds on the caller's clock. At any trouble it stops for good, and deletes nothing."""
+    """Times are seconds on the caller's clock. At any trouble it stops for good, and deletes no attempt."""
 
     def __init__(self, folder: Path, limit: float) -> None:
         """The files in `folder`, old and new, may take `limit` bytes."""
@@ -55,6 +58,8 @@ class Recorder:
         self.used = 0
         self.dropped = 0
         """Pictures that the disk was too slow for."""
+        self.instruction = ""
+        """Of the next attempt. Its caller keeps this up to date."""
         self._folder, self._limit = folder, limit
         self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._room = threading.Semaphore(MOST_PICTURES)
@@ -63,7 +68,10 @@ class Recorder:
         self._past: deque[_Message] = deque()
         self._past_bytes = 0
         self._bag: Bag | None = None
-        self._closes = math.inf
+        self._draft: tuple[Path, int] | None = None
+        """If the open bag is no attempt yet: its folder, and what was `used` without it."""
+        self._old_draft: Path | None = None
+        self._closes, self._ended = math.inf, -math.inf
         self._thread = threading.Thread(target=self._run, name="recorder", daemon=True)
         self._thread.start()
 
@@ -113,6 +121,7 @@ class Recorder:
                 self._close_bag()
             self._past.clear()
             self.problem = f"recording in {self._folder} has stopped: {why}"
+        self._drop_old_draft()
 
     def _work(self) -> None:
         flushed = 0.0
@@ -141,6 +150,9 @@ class Recorder:
                 return
             topic = f"{camera_of(topic)}/compressed"
         self._add(_Message(now, topic, PICTURE, serialize(PICTURE, kept)))
+        if self.instruction and not self._bag:
+            mark = Mark(attempt_id=uuid.uuid4().hex[:12], instruction=self.instruction)
+            self._begin(min(self._ended, now), mark, is_draft=True)
 
     def _add(self, message: _Message) -> None:
         past = self._past
@@ -163,24 +175,41 @@ class Recorder:
             )
         self.used += size
 
-    def _begin(self, start: float, mark: Mark) -> None:
+    def _begin(self, start: float, mark: Mark, is_draft: bool = False) -> None:
         self._close_bag()
         past = [message for message in self._past if message.time >= start - MARGIN]
         if any(message.kind == PICTURE for message in past):  # A goal can abort for lack of a camera.
             past.insert(0, _marking(past[0].time, mark))
+            before = self.used
             self._spend(BAG_OVERHEAD + sum(len(message.data) + OVERHEAD for message in past))
-            self._bag = Bag(self._folder / mark.attempt_id)
+            folder = self._folder / (DRAFTS * is_draft) / mark.attempt_id
+            self._bag = Bag(folder)
+            if is_draft:
+                self._draft, self._closes = (folder, before), time.monotonic() + PRE_ROLL
             for message in past:
                 self._bag.write(*message)
+            self._bag.flush()
+        self._drop_old_draft()
 
     def _end(self, now: float, mark: Mark, closes: float) -> None:
-        self._write(_marking(now, mark))
-        self._closes = min(self._closes, closes) if self._bag else math.inf
+        if self._bag and not self._draft:
+            self._write(_marking(now, mark))
+            self._closes, self._ended = min(self._closes, closes), now
 
     def _close_bag(self) -> None:
         bag, self._bag, self._closes = self._bag, None, math.inf
+        if self._draft:
+            (self._old_draft, self.used), self._draft = self._draft, None
         if bag:
             bag.close()
+
+    def _drop_old_draft(self) -> None:
+        """Call this once the next bag holds what matters of it."""
+        if self._old_draft:
+            shutil.rmtree(self._old_draft, ignore_errors=True)
+            with suppress(OSError):
+                self._old_draft.parent.rmdir()
+            self._old_draft = None
 
 
 def _marking(now: float, mark: Mark) -> _Message:

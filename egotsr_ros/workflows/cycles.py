@@ -236,7 +236,7 @@ class Cycles:
         counts = self._counts[task_key(record.subject.task.instruction)]
         counts[record.outcome] += 1
         record.counts, self._spent = dict(counts), done or self._last.state is State.DONE
-        if self._goal:
+        if self._goal and record.end >= self._goal.sent:
             self._goal.recorded = True
         self._listener.ended(record)
 

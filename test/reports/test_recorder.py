@@ -104,6 +104,18 @@ def test_an_attempt_without_a_picture_leaves_no_bag(tmp_path):
     assert not keeper.problem and not contents(tmp_path)
 
 
+def test_a_long_wait_for_an_attempt_takes_no_room(tmp_path, monkeypatch):
+    monkeypatch.setattr(recorder, "PRE_ROLL", 0.02)
+    keeper = Recorder(tmp_path, 80_000)
+    keeper.instruction = "tidy up"
+    for step in range(100):
+        show(keeper, [step])
+        time.sleep(0.01)
+    assert len(list(tmp_path.glob("*/*"))) <= 2
+    keeper.close()
+    assert not keeper.problem and not keeper.used and not any(tmp_path.iterdir())
+
+
 def test_it_stops_at_the_limit_and_deletes_nothing(tmp_path):
     record(tmp_path)
     before = contents(tmp_path)
@@ -137,33 +149,36 @@ def test_a_disk_that_hangs_costs_frames_and_holds_up_no_caller(tmp_path, monkeyp
     assert len(numbers(open_episodes(tmp_path)[0])) == 101 - keeper.dropped
 
 
-def child(folder, before=""):
+def child(folder, before="", begins=0):
     """A recorder in a process of its own, which prints each picture's number as it hands it over."""
     code = f"""
 import sys, time; sys.path.insert(0, {str(Path(__file__).parent)!r})
 from test_recorder import *
 {before}
 keeper = Recorder(Path({str(folder)!r}), 1e9)
+keeper.instruction = "tidy up"
 for step in range(250):
     show(keeper, [step])
-    step or keeper.begin(START, mark())
+    step == {begins} and keeper.begin(START, mark())
     print(keeper.problem or step, flush=True)
     time.sleep(0.1)
 """
     return subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True, env=child_env())
 
 
-def test_kill_9_loses_under_a_second_and_leaves_a_bag_that_opens(tmp_path):
-    with child(tmp_path) as process:
+@pytest.mark.parametrize(("begins", "where"), [(5, ""), (999, recorder.DRAFTS)])
+def test_kill_9_loses_under_a_second_and_leaves_a_bag_that_opens(tmp_path, begins, where):
+    with child(tmp_path, begins=begins) as process:
         next(line for line in process.stdout if int(line) == 25)
         process.kill()
         last = int(["25", *process.stdout][-1])
-    (one,) = open_episodes(tmp_path)
+    (one,) = open_episodes(tmp_path / where)
     shown = numbers(one)
     assert shown == list(range(len(shown))) and last - shown[-1] <= 10
     assert (one.task, one.judged) == ("tidy up", "unsure")
-    listed = yaml.safe_load((tmp_path / "one" / "metadata.yaml").read_text())["rosbag2_bagfile_information"]
-    assert (listed["storage_identifier"], listed["relative_file_paths"]) == ("mcap", ["one.mcap"])
+    (listing,) = tmp_path.rglob("metadata.yaml")
+    listed = yaml.safe_load(listing.read_text())["rosbag2_bagfile_information"]
+    assert (listed["storage_identifier"], listed["relative_file_paths"]) == ("mcap", [f"{one.name}.mcap"])
     assert one.camera in [topic["topic_metadata"]["name"] for topic in listed["topics_with_message_count"]]
 
 

@@ -56,6 +56,8 @@ class Ledger:
         if self._followed is not self._queue.current:
             self._followed = self._queue.current
             self.cycles.follow(self._subject(self._followed), self.now())
+            if self.recorder:
+                self.recorder.instruction = self._followed.instruction
         fault = self._watchdog.snapshot(self._followed).fault
         self.cycles.tick(self.now(), fault not in (ErrorCode.NONE, ErrorCode.NOT_READY))
         if self.recorder and self.recorder.problem != self._said:
