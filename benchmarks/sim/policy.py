@@ -106,9 +106,7 @@ def plan(
     for move in _moves(scene, rng, range(count) if toys is None else toys, mishap, at):
         if move.wrong:
             onset = sum(map(len, parts))
-        t = np.linspace(0, 1, round(move.seconds * pace * rng.uniform(0.85, 1.15) / TIMESTEP))[:, None]
-        start = parts[-1][-1]
-        parts.append(start + (move.pose - start) * t**2 * (3 - 2 * t))
+        parts.append(_glide(parts[-1][-1], move, pace, rng))
     poses = np.concatenate([*parts, _hold(HOME, REST_AFTER)])
     if mishap in ("freeze", "covered"):
         last = sum(map(len, parts[:-4]))  # The last toy is about to be lowered.
@@ -118,6 +116,24 @@ def plan(
     if onset is not None and mishap in ("freeze", "covered", "wander"):
         poses = poses[: onset + round(AFTERMATH / TIMESTEP)]
     return Plan(poses, None if onset is None else onset * TIMESTEP)
+
+
+def put_back(scene: Scene, rng: np.random.Generator, pose: Vector, place: Vector, start: Vector) -> Vector:
+    """Return the poses that take a toy from its `place` to its `start`, beginning at `pose`."""
+    parts = [pose[None]]
+    for move in _transfer(scene, place, 0, start):
+        parts.append(_glide(parts[-1][-1], move, 0.6, rng))
+    return np.concatenate(parts)
+
+
+def go_home(rng: np.random.Generator, pose: Vector) -> Vector:
+    """Return the poses that let go of any toy, and end at HOME."""
+    return _glide(pose, Move(1.0, HOME), 1.0, rng)
+
+
+def _glide(start: Vector, move: Move, pace: float, rng: np.random.Generator) -> Vector:
+    t = np.linspace(0, 1, round(move.seconds * pace * rng.uniform(0.85, 1.15) / TIMESTEP))[:, None]
+    return start + (move.pose - start) * t**2 * (3 - 2 * t)
 
 
 def _hold(pose: Vector, seconds: float) -> Vector:

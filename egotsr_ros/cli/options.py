@@ -35,6 +35,9 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
         action="store_false",
         help="ignore an annotations.csv that lies with the recordings",
     )
+    group.add_argument(
+        "--no-split", dest="split", action="store_false", help="take each recording for one attempt"
+    )
     group.add_argument("--fps", type=float, help="the frames a second of HDF5 files and folders of frames")
     group.add_argument("--channels", choices=CHANNELS, help="bgr if the recorder swapped red and blue")
     group.add_argument("--turn", choices=TURNS, help="make pictures upright: degrees clockwise, or flip")
@@ -54,9 +57,9 @@ def add_extra_camera(parser: argparse.ArgumentParser, purpose: str) -> None:
     )
 
 
-def add_following(parser: argparse.ArgumentParser) -> None:
+def add_following(parser: argparse.ArgumentParser, optional: bool = False) -> None:
     """Add the judge, `--out` and the options that `following` reads."""
-    parser.add_argument("--judge", required=True, help=JUDGE)
+    parser.add_argument("--judge", required=not optional, help=JUDGE)
     add_out(parser)
     parser.add_argument("--rate", type=float, default=3.0, metavar="HZ", help="frames judged a second (3)")
     parser.add_argument(
@@ -119,7 +122,7 @@ def runtime(args: argparse.Namespace) -> Runtime:
 
 
 def following(args: argparse.Namespace) -> dict[str, Any]:
-    """Return the keywords that `replay`, `score` and `label` share."""
+    """Return the keywords that the commands with `add_following` share."""
     names = ("rate", "subtasks", "device", "reference", "goal_image", "precision", "model", "trust_untested")
     same = {name: getattr(args, name) for name in names}
     return {"selection": selection(args), "extra_cameras": args.extra_camera, **same}

@@ -86,6 +86,8 @@ class Episode:
     """Whether an annotation or the recording itself states the outcome."""
     judged: str = ""
     """What a judge made of it earlier: success, failure or unsure. That is never a stated outcome."""
+    single: bool = False
+    """Whether it is known to be one attempt, so that nothing looks for more in it."""
 
     def frames(self, rate: float | None = None) -> Iterator[Frame]:
         """Yield the chosen camera's frames in time order: all, or at most `rate` a second."""

@@ -8,8 +8,8 @@ import PIL.Image
 
 from egotsr_ros.core import Image
 from egotsr_ros.data.images import decode_image
+from egotsr_ros.data.motion import Thumbnail, has_moved
 from egotsr_ros.data.shards import EpisodeRecord, ShardSet
-from egotsr_ros.data.shards.motion import Thumbnail, has_moved
 
 PROBES = (0.5, 0.25, 0.75, 0.1, 0.9, 0.4, 0.6, 1.0)
 """Where in two episodes of one length their pictures are compared."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from egotsr_ros.core import EgotsrError, Frame, Image
-from egotsr_ros.data.shards.motion import Thumbnail, has_moved, thumbnail
+from egotsr_ros.data.motion import Thumbnail, has_moved, thumbnail
 
 PERIOD = 0.09
 """Seconds. A faster camera's frames are not all looked at in full, since a stall and `DONE` take longer."""

@@ -13,8 +13,7 @@ def command(name: str, sources: Iterable[Path], selection: Selection, options: d
     """Return a line for a shell. `options` are named as their flags, and those that are None are left out."""
     chosen = {key.replace("_", "-"): value for key, value in vars(selection).items()}
     words = ["egotsr", name, *(f"./{one}" if str(one).startswith("-") else str(one) for one in sources)]
-    if not chosen.pop("folder-annotations"):
-        words.append("--no-folder-annotations")
+    words += [f"--no-{key}" for key in ("folder-annotations", "split") if not chosen.pop(key)]
     for key, value in (chosen | options).items():
         if value is not None:
             words += [f"--{key}={value}"] if str(value).startswith("-") else [f"--{key}", str(value)]

@@ -30,6 +30,8 @@ class Rollout:
     failed_subtask: str
     seconds: float
     reason: str
+    start: float | None = None
+    """The second of its recording at which it starts, if it was cut from one."""
 
 
 def sum_up(name: str, rollouts: Sequence[Rollout], tested: bool = True) -> dict[str, Any]:

@@ -33,7 +33,13 @@ def write_replay(
     if not runs or not all(run.estimates for run in runs):
         raise SourceError("there are no estimates to report: check the source with `egotsr inspect`")
     scores: list[dict[str, Any]] = [
-        {"name": run.episode.name, "task": run.task.instruction, **score_curve(run.estimates)} for run in runs
+        {
+            "name": run.episode.name,
+            "task": run.task.instruction,
+            "start": run.start,
+            **score_curve(run.estimates),
+        }
+        for run in runs
     ]
     metrics = {
         "version": FORMAT_VERSION,
@@ -71,6 +77,8 @@ def headline(metrics: dict[str, Any]) -> str:
 
 def how_to_add(metrics: dict[str, Any]) -> str:
     """Return what to do with the runs that are worth adding. The command `next` follows, if there is one."""
+    if metrics["next"].startswith("egotsr review"):
+        return "Mark their outcomes on this page, which ends with the command that adds them:"
     then = "add them:" if metrics["next"] else "teach anew from them and the first recordings."
     return f"Mark those that failed in an annotations file, or they count as successes. Then {then}"
 

@@ -1,16 +1,17 @@
 """Decides how a policy's rollout ended."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 from egotsr_ros.core import Outcome, Progress, State
 from egotsr_ros.judges.landmarks import MOST
 from egotsr_ros.tracking import Evidence, TrackerConfig
+from egotsr_ros.tracking.attempts import BEGUN_BELOW
 
 NARROW_LACK, NARROW_ODDS = 0.04, 2.0
 """An ending that misses a test for `DONE` by less than this is left to a person."""
-BEGUN_BELOW = 0.6
-"""A rollout that was never under this completion was not seen to do the task."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class Ruling:
     """The estimate from which it got no further."""
     doubt: float = 1.0
     """From 0 to 1: the higher, the sooner a person should look at it."""
+
+    @property
+    def judged(self) -> str:
+        """success, failure or unsure."""
+        return self.outcome.value if self.outcome else "unsure"
 
 
 def rule(
@@ -56,7 +62,27 @@ def rule(
         outcome, reason = _ending(estimates[-1], views[-1], finished, furthest, config)
     if outcome is Outcome.FAILURE and not tested:
         outcome, reason = None, f"{reason}, but this judge was never tested on the task"
-    return Ruling(outcome, reason, furthest, finished, stopped, float(outcome is None))
+    return Ruling(
+        outcome, reason, furthest, finished, stopped, _doubt(outcome, estimates[-1], views[-1], config)
+    )
+
+
+def _doubt(
+    outcome: Outcome | None, last: Progress, views: Sequence[Evidence], config: TrackerConfig
+) -> float:
+    """Unsure rollouts come first, and then those whose ending speaks most against their ruling."""
+    if not views:
+        return 1.0
+    margins = [
+        (config.reading(last.completion) - config.done_from) / config.near,
+        (views[0].finished - config.finished_above) / NARROW_ODDS,
+    ]
+    if config.missing_at_end_above is not None:
+        margins.append((config.missing_at_end_above - views[0].missing_at_end) / NARROW_LACK)
+    finished = fmean(map(math.tanh, margins))
+    if outcome is None:
+        return 1 - abs(finished) / 2
+    return (1 - finished if outcome is Outcome.SUCCESS else 1 + finished) / 4
 
 
 def _ending(

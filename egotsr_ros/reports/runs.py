@@ -21,6 +21,8 @@ class Run:
     estimates: Sequence[Progress]
     rate: float | None = None
     """The rate at which the episode was sampled, unless it was played live."""
+    start: float | None = None
+    """The second of its recording at which it starts, if it was cut from one."""
 
     def keyframes(self, times: Sequence[float]) -> list[tuple[Progress, bytes]]:
         """Return the estimates nearest to these times, each once, with a JPEG of the frame that it judged."""

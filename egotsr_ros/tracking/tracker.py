@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from itertools import islice
 from statistics import fmean
 
 from egotsr_ros.core import EgotsrError, Encoded, Frame, Progress, State
 from egotsr_ros.tracking.alarms import History, Hold, exceeds, state, symptoms
+from egotsr_ros.tracking.attempts import Attempts
 from egotsr_ros.tracking.config import Overrides, TrackerConfig, read_curve
 from egotsr_ros.tracking.evidence import Evidence, Source
 from egotsr_ros.tracking.filter import Filter
@@ -17,6 +19,7 @@ from egotsr_ros.tracking.trust import LACKING, OTHER_CAMERA, UNFAMILIAR, Familia
 
 BATCH = 8
 """How many of a recording's frames are encoded together."""
+RESET = "the task was finished, and the next attempt has not begun"
 
 
 class Tracker:
@@ -28,6 +31,8 @@ class Tracker:
     _near: float | None
     """The last reading, unless it is in doubt."""
     _done: bool
+    _resetting: bool
+    history: History
 
     def __init__(
         self,
@@ -46,11 +51,16 @@ class Tracker:
         includes the `caveat`. With `untested` nothing counts as finished, and that text says why.
         """
         self.config = self._calibrated = config
-        self.views: Sequence[Evidence] = ()
-        """The last frame's evidence, from each camera that gave any."""
+        self.evidence: Sequence[Evidence] = ()
+        """The last frame's, from each camera."""
         self._source, self._names, self._watch = source, subtasks, watch
         self._goal, self._caveat, self._untested = goal, caveat, untested
         self._restart()
+
+    @property
+    def views(self) -> list[Evidence]:
+        """The last frame's evidence, from each camera that gave any."""
+        return [view for view in self.evidence if not view.problem]
 
     def update(self, frame: Frame) -> Progress:
         """Return the estimate for `frame`. Its time is in seconds, on any clock."""
@@ -84,7 +94,8 @@ class Tracker:
         config, elapsed = self.config, time - self._time
         views = self._read(time, frames, self._near if elapsed <= config.memory else None)
         self._time, self._near, lead = time, None, views[0]
-        self.views = usable = [view for view in views if not view.problem]
+        self.evidence = views
+        usable = self.views
         if not usable:
             return self._unsure(0.0, lead.problem, lead.confirming)
 
@@ -101,18 +112,19 @@ class Tracker:
         # Other cameras can hold DONE back, but only the calibrated one gives it, or finishes a subtask.
         vouched = calibrated and not lead.problem
         groundless = (self._untested or ("" if vouched else OTHER_CAMERA)) if finishing else ""
-        lacking = self._lacking.update(time, remark == LACKING)
+        lacking = self._lacking.update(time, remark == LACKING and not self._resetting)
         if doubt := trust(config, certainty * familiarity, lacking, groundless):
             return self._unsure(0.0 if groundless else sureness, doubt)
 
         self.history.add(time, reading, still * vouched)
         now = self._state(time, finishing)
+        remark = RESET if self._resetting and now is State.STARTING else remark
         if not vouched or self._familiarity.low:
             self._subtasks.doubt(time)
         self._subtasks.update(time, self._whole, lead.finished_subtasks)
         finished = len(self._names) if self._done and self._goal is None else self._subtasks.finished
         lost = "a camera's view is unlike any that the judge knows" if len(usable) < len(views) else ""
-        return Progress(
+        estimate = Progress(
             time,
             self._completion(self._whole),
             sureness,
@@ -126,6 +138,8 @@ class Tracker:
             reading=reading,
             still=still,
         )
+        self._follow_cycle(estimate)
+        return estimate
 
     def revise(self, estimates: Sequence[Progress], views: Sequence[Sequence[Evidence]]) -> list[Progress]:
         """Return a whole attempt's estimates with hindsight. `views` are what `views` was after each.
@@ -188,7 +202,15 @@ class Tracker:
             self.history.started = True
             self.history.pause(time)
             return State.DONE
-        return state(symptoms(self.history), self.config)
+        return State.STARTING if self._resetting else state(symptoms(self.history), self.config)
+
+    def _follow_cycle(self, estimate: Progress) -> None:
+        """From `DONE` until the next attempt is under way, the scene is being reset, which is no alarm."""
+        self._attempts.update(estimate)
+        if self._resetting and self._attempts.current:
+            self._resetting, self.history = False, History(self.config)
+            self.history.started = True
+        self._resetting = self._resetting or self._done
 
     def _unsure(self, sureness: float, status: str, confirming: bool = False) -> Progress:
         self._done = self._finished.update(self._time, False)
@@ -202,8 +224,16 @@ class Tracker:
         config = self.config
         self._source.restart()
         self.history, self._filter, self._familiarity = History(config), Filter(config), Familiarity(config)
+        self._attempts, self._resetting = Attempts(config), False
         self._finished, self._lacking = Hold(config.hold), Hold(config.hidden)
         self._subtasks = Subtasks(len(self._names), config)
         self._remaining = Remaining(config.seconds * (self._goal or 1) if self._source.knows_pace else None)
         self._time = self._read_at = -math.inf
         self._whole, self._near, self._done = 0.0, None, False
+
+    def afresh(self, source: Source) -> "Tracker":
+        """Return a tracker like this one for another attempt, which reads `source`."""
+        tracker = copy(self)
+        tracker._source = source
+        tracker._restart()
+        return tracker

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from egotsr_ros.data.images import decode_image
+from egotsr_ros.data.motion import thumbnail
 from egotsr_ros.data.shards import EpisodeRecord, ShardSet
-from egotsr_ros.data.shards.motion import thumbnail
 from egotsr_ros.training.episodes import CameraEpisode, retreat, spread, unfinished_by
 from egotsr_ros.training.head_recipe import RECIPE
 

@@ -37,15 +37,16 @@ def check_episodes(
     if count > MAX_EPISODES or hours > MAX_HOURS or len(tasks) > MAX_TASKS:
         raise SourceError(
             f"{command} takes at most {MAX_EPISODES} episodes, {MAX_HOURS} hours and {MAX_TASKS} tasks, not "
-            f"{count}, {hours:.1f} and {len(tasks)}: choose some with --episodes"
+            f"{count}, {hours:.1f} and {len(tasks)}: choose some with --episodes, or cut long recordings "
+            "with `egotsr split`"
         )
     if not earlier and (good := sum(one.outcome is Outcome.SUCCESS for one in episodes)) < least:
         needs = f"{command} needs at least {counted(least, 'successful episode')} and has {good}; 20 do well"
         if not good:
             raise SourceError(f"{needs}. Add recordings of the task done well, or check their annotations")
         raise SourceError(
-            f"{needs}. If the recording holds many attempts, split it with --task-topic or --annotations. "
-            "To follow it as it is, give it as a reference: "
+            f"{needs}. If the recording holds many attempts, cut it first, with "
+            "`egotsr split RECORDING --out cuts`. To follow it as it is, give it as a reference: "
             f"egotsr replay NEW_RUN --reference RECORDING --judge {shlex.quote(str(DEMO_JUDGE))} --out replay"
         )
     for episode in episodes:

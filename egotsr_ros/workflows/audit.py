@@ -53,7 +53,9 @@ def audit(
     roots = as_paths(sources)
     listed = list_episodes(roots, selection or Selection())
     require_distinct_numbers(listed)
-    episodes = [replace(held(one.episode), task=one.episode.task or UNNAMED) for one in listed]
+    episodes = [
+        replace(held(one.episode), task=one.episode.task or UNNAMED, judged="", single=True) for one in listed
+    ]
     _check(episodes)
     with staged(Path(out)) as folder:
         # torch takes seconds to import, so bad input is refused before it.

@@ -1,24 +1,29 @@
-"""Runs the live tracker over recorded episodes, for `replay`, `score` and `label`."""
+"""Runs the live tracker over recorded episodes, for `replay`, `score`, `label`, `split` and `review`."""
 
 import logging
 import math
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
 
 from tqdm import tqdm
 
+from egotsr_ros.calibration.evidence import RecordedEvidence
 from egotsr_ros.calibration.references import open_reference
-from egotsr_ros.core import EgotsrError, Episode, Progress, SourceError, State, Task
+from egotsr_ros.core import EgotsrError, Episode, Frame, Progress, SourceError, State, Task
+from egotsr_ros.core.plural import counted
 from egotsr_ros.core.task import list_tasks, task_key
+from egotsr_ros.data.motion import Changes
 from egotsr_ros.data.signatures import is_among, signature, warn_of_learnt
 from egotsr_ros.data.sources import Selection
 from egotsr_ros.data.sources.catalog import Listed, Sources, list_preferring
-from egotsr_ros.data.sources.endings import held
+from egotsr_ros.data.sources.endings import held, held_for
 from egotsr_ros.data.sources.extra_cameras import fused, through
 from egotsr_ros.judges.card import Card, find_card
+from egotsr_ros.reports.cut_rows import start_of
+from egotsr_ros.reports.cuts import Cut, Seen, cut
 from egotsr_ros.reports.rollouts import Ruling, rule
 from egotsr_ros.reports.runs import Run
 from egotsr_ros.tracking import Evidence, Tracker
@@ -33,7 +38,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Options:
-    """How to follow recordings. These are keywords of all three workflows."""
+    """How to follow recordings. These are keywords of the workflows that do."""
 
     selection: Selection | None = None
     rate: float = DEFAULT_RATE
@@ -95,9 +100,11 @@ class Following:
         self.skipped: dict[str, str] = {}
         """Why an episode could not be read, by its name."""
         self.learnt: list[str] = []
+        self.cut: Counter[str] = Counter()
+        """How many attempts each long recording has been cut into."""
 
     def start(self, holding: bool = False) -> Iterator[Followed]:
-        """Follow each episode in turn. With `holding`, its last frame is `held`."""
+        """Follow each attempt in turn. With `holding`, its last frame is `held`."""
         options = self._options
         monitor = Monitor.load(
             self._judge,
@@ -109,12 +116,10 @@ class Following:
         episodes = tqdm(self._cameras, unit="episode", leave=False, disable=len(self._cameras) < 2 or None)
         for one, cameras, task in zip(self.listed, episodes, self.tasks, strict=True):
             try:
-                followed = self._follow(monitor, one, list(map(held, cameras)) if holding else cameras, task)
+                yield from self._follow(monitor, one, cameras, task, holding)
             except _UnreadableError as error:
                 self.skipped[cameras[0].name] = str(error)
-                continue
-            yield followed
-        if len(self.skipped) == len(self._cameras):
+        if len(self.skipped) == len(self._cameras) and not self.cut:
             raise SourceError(
                 f"no episode could be read: {next(iter(self.skipped.values()))}. "
                 "`egotsr inspect` lists what a source holds"
@@ -123,26 +128,83 @@ class Following:
             log.warning("skipped %s: %s", name, reason)
         warn_of_learnt(self.learnt, self._judge, "expect it to do worse on new episodes")
 
-    def _follow(self, monitor: Monitor, one: Listed, cameras: Sequence[Episode], task: Task) -> Followed:
-        (episode, *others), options = cameras, self._options
+    def _follow(
+        self, monitor: Monitor, one: Listed, cameras: Sequence[Episode], task: Task, holding: bool
+    ) -> Iterator[Followed]:
+        options, episode = self._options, cameras[0]
         tracker = monitor.start(task, reference=options.reference, goal_image=options.goal_image)
-        frames, total = fused(episode, others, options.rate), math.ceil(episode.seconds * options.rate)
-        stream = iter(tqdm(frames, episode.name, total, leave=False, disable=None, unit="frame"))
-        estimates, views = [], []
-        try:
-            if (first := next(stream, None)) is None:
+        tested = options.trust_untested or (monitor.tested(task) and not options.reference)
+        frames = self._see(monitor, tracker, list(map(held, cameras)) if holding else cameras)
+        # A judge that knows no demonstration ranks frames within one attempt, and cannot follow a reset.
+        knows_task = options.reference or monitor.loaded.profile(task.instruction)
+        whole = episode.single or one.stretch or not knows_task
+        for found in [Cut(list(frames), True)] if whole else cut(frames, tracker.config):
+            if found.whole:
+                estimates = [seen.estimate for seen in found.frames]
+                views = [[view for view in seen.evidence if not view.problem] for seen in found.frames]
+                if all(each.state is State.UNSURE for each in estimates):
+                    log.warning("%s is UNSURE throughout: %s", episode.name, estimates[-1].status)
+                run = Run(held(episode) if holding else episode, task, estimates, options.rate, start_of(one))
+                yield Followed(one, run, tracker, views, tested)
+                return
+            seen = [each for each in found.frames if each.estimate.time < episode.seconds]
+            if seen:
+                name = f"{episode.name}/{self.cut[episode.name]}"
+                self.cut[episode.name] += 1
+                end = seen[-1].estimate.time + 0.5 / options.rate
+                clip = replace(one, episode=episode).cut(name, seen[0].estimate.time, end)
+                estimates, views = _again(tracker, seen, held_for(options.rate) if holding else ())
+                run = Run(
+                    held(clip.episode) if holding else clip.episode,
+                    task,
+                    estimates,
+                    options.rate,
+                    start_of(clip),
+                )
+                yield Followed(clip, run, tracker, views, tested)
+        if episode.name not in self.cut:
+            raise _UnreadableError(
+                f"the judge saw no attempt in {episode.name}: check --camera and --task, or give --no-split"
+            )
+        log.info("%s holds %s", episode.name, counted(self.cut[episode.name], "attempt"))
+
+    def _see(self, monitor: Monitor, tracker: Tracker, cameras: Sequence[Episode]) -> Iterator[Seen]:
+        (episode, *others), rate = cameras, self._options.rate
+        measure, changes = Changes(), deque[float]()
+
+        def frames() -> Iterator[Frame]:
+            total = math.ceil(episode.seconds * rate)
+            bar = tqdm(
+                fused(episode, others, rate), episode.name, total, leave=False, disable=None, unit="frame"
+            )
+            place = -1
+            for place, frame in enumerate(bar):
+                if not place and is_among(signature(episode.seconds, frame.image), monitor.loaded.learnt):
+                    self.learnt.append(episode.name)
+                changes.append(measure(frame.image))
+                yield frame
+            if place < 0:
                 raise SourceError(f"{episode.name} has no frames: try another --camera")
-            for estimate in tracker.run(chain([first], stream)):
-                estimates.append(estimate)
-                views.append(tracker.views)
+
+        try:
+            for estimate in tracker.run(frames()):
+                yield Seen(estimate, tracker.evidence, changes.popleft())
         except SourceError as error:
             raise _UnreadableError(str(error)) from error
-        if is_among(signature(episode.seconds, first.image), monitor.loaded.learnt):
-            self.learnt.append(episode.name)
-        if all(each.state is State.UNSURE for each in estimates):
-            log.warning("%s is UNSURE throughout: %s", episode.name, estimates[-1].status)
-        tested = options.trust_untested or (monitor.tested(task) and not options.reference)
-        return Followed(one, Run(episode, task, estimates, options.rate), tracker, views, tested)
+
+
+def _again(
+    tracker: Tracker, frames: Sequence[Seen], held_times: Sequence[float]
+) -> tuple[list[Progress], list[list[Evidence]]]:
+    """Follow one attempt's evidence as if it were a clip, timed from its own start."""
+    tracker, start = tracker.afresh(RecordedEvidence()), frames[0].estimate.time
+    shown = [(seen.estimate.time - start, seen.evidence, seen.estimate.still) for seen in frames]
+    end, last, still = shown[-1]
+    estimates, views = [], []
+    for time, evidence, seconds in shown + [(end + more, last, still + more) for more in held_times]:
+        estimates.append(tracker.follow(time, evidence, still=seconds))
+        views.append(tracker.views)
+    return estimates, views
 
 
 class _UnreadableError(Exception):

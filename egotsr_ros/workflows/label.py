@@ -10,6 +10,7 @@ from egotsr_ros.core import SourceError
 from egotsr_ros.core.output import require_free, require_outside, staged, write_csv, write_json
 from egotsr_ros.data.sources.discovery import root_of
 from egotsr_ros.data.sources.sampling import TOLERANCE
+from egotsr_ros.reports.cut_rows import start_of
 from egotsr_ros.reports.labels import RABC_FILE, Label, ending_at, write_rabc
 from egotsr_ros.workflows.following import Following, Options
 
@@ -26,8 +27,7 @@ def label(source: str | Path, judge: str | Path, out: str | Path, **options: Any
     require_outside(out, [root], "which label leaves as it is")
     require_free(out)
     following = Following(root, judge, Options(**options))
-    listed = {one.episode.name: one for one in following.listed}
-    datasets = {one.path for one in listed.values() if one.rows}
+    datasets = {one.path for one in following.listed if one.rows}
     if len(datasets) > 1:
         raise SourceError(f"{source} holds {len(datasets)} LeRobot datasets: label each by itself")
     if datasets:
@@ -37,13 +37,15 @@ def label(source: str | Path, judge: str | Path, out: str | Path, **options: Any
 
     def rows() -> Iterator[tuple[object, ...]]:
         for followed in following.start(holding=True):
-            one = listed[followed.run.episode.name]
+            one = followed.listed
             times = one.times()
             curve = ending_at(float(times[-1]), followed.revised(), list(map(bool, followed.views)))
             outcome = one.episode.outcome if one.episode.outcome_known else None
             first = math.ceil((one.rows.offset - TOLERANCE) * one.rows.fps) if one.rows else 0
             labels = list(curve.labels(times, first, outcome))
-            episodes.append(_summary(one.episode.name, followed.run.task.instruction, labels))
+            episodes.append(
+                _summary(one.episode.name, followed.run.task.instruction, labels) | {"start": start_of(one)}
+            )
             if one.rows:
                 curves.append((one.rows, one.episode.seconds, curve))
             yield from ((one.episode.name, *row) for row in labels)

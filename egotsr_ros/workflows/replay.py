@@ -68,10 +68,14 @@ def replay(
     writers = [write for write, wanted in ((write_video, video), (write_bag, mcap)) if wanted]
     skipped, worth = list(following.skipped.items()), worth_adding(new, failures)
     by_name = {one.episode.name: one for one in following.listed}
-    chosen = [by_name[entry["name"]] for entry in worth]
+    chosen = [by_name[entry["name"]] for entry in worth if entry["name"] in by_name]
     parent = Path(judge).expanduser()
     can_add = chosen and (parent / EPISODES).is_dir()
     adding = _teach_command(source, following.listed, chosen, selection, parent) if can_add else ""
+    if worth and (len(chosen) < len(worth) or any(one.episode.judged for one in chosen)):
+        adding = command(
+            "review", source, selection or Selection(), {"judge": judge}
+        )  # They need a person's word.
     return write_replay(Path(out), str(judge), runs, skipped, worth, writers, adding)
 
 

@@ -1,21 +1,23 @@
 """Policies' rollouts in; who succeeded how often, and whether that is more than chance, out."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, astuple, fields, replace
 from itertools import permutations
 from pathlib import Path
 from typing import Any
 
-from egotsr_ros.core import Episode, Outcome, SourceError, Task
-from egotsr_ros.core.output import is_formula, require_free, staged, write_csv, write_json
+from egotsr_ros.core import Outcome, SourceError, Task
+from egotsr_ros.core.output import require_free, staged, write_csv, write_json
 from egotsr_ros.core.plural import counted
 from egotsr_ros.core.task import task_key
-from egotsr_ros.data.sources.catalog import Sources, as_paths
+from egotsr_ros.data.sources.catalog import Listed, Sources, as_paths
 from egotsr_ros.data.sources.files import stem
 from egotsr_ros.reports.chart import deciding_frames
+from egotsr_ros.reports.commands import sources_of
+from egotsr_ros.reports.cut_rows import as_cell, span_of, start_of
 from egotsr_ros.reports.policies import Rollout, compare, sum_up
-from egotsr_ros.reports.rollouts import Ruling, rule
+from egotsr_ros.reports.rollouts import Ruling
 from egotsr_ros.reports.score_report import score_page
 from egotsr_ros.workflows.following import Following, Options
 
@@ -28,6 +30,11 @@ UNTESTED = (
     "A judge that follows a reference, or was never tested on the task, can miss a good ending, so it calls "
     "no rollout a failure. One from `egotsr teach` or `egotsr calibrate` on this task's demonstrations does."
 )
+CUT = (
+    "Long recordings were cut into attempts. One that never got a quarter of the way is not found, and so "
+    "not counted: check the cuts with `egotsr review`."
+)
+REVIEW = ("episode", "task", "outcome", "start", "end", "judged")
 
 
 def score(sources: Sources, judge: str | Path, out: str | Path, **options: Any) -> dict[str, Any]:
@@ -39,27 +46,36 @@ def score(sources: Sources, judge: str | Path, out: str | Path, **options: Any) 
     roots = as_paths(sources)
     names = _policy_names(roots)
     following = Following(roots, judge, Options(**options), apart=True)
-    homes = {one.episode.name: next(filter(one.path.is_relative_to, roots)) for one in following.listed}
-    if empty := [root for root in roots if root not in homes.values()]:
+    if empty := [root for root in roots if not sources_of([root], following.listed)]:
         raise SourceError(f"no rollout of {empty[0]} is selected: widen --episodes, or leave that source out")
-    rollouts, pictures, tested = [], {}, True
+    rollouts, review, pictures, tested = [], [], {}, True
+
+    def add(one: Listed, task: Task, ruling: Ruling) -> None:
+        home = next(filter(one.path.is_relative_to, roots))
+        rollouts.append(_rollout(names[home], one, task, ruling))
+        review.extend(_to_review(rollouts[-1], one, stem(home), following.cut))
+
     for followed in following.start(holding=True):
-        run = replace(followed.run, estimates=followed.revised())
-        ruling = rule(run.estimates, followed.views, followed.tracker.config, followed.tested)
+        run, ruling = replace(followed.run, estimates=followed.revised()), followed.ruling
         name, tested = run.episode.name, tested and followed.tested
-        rollouts.append(_rollout(names[homes[name]], run.episode, run.task, ruling))
+        add(followed.listed, run.task, ruling)
         moment = ruling.finished or ruling.stopped
         pictures[name] = deciding_frames(run, moment.time if moment else run.episode.seconds / 2)
     for one, task in zip(following.listed, following.tasks, strict=True):
         if problem := following.skipped.get(one.episode.name):  # A crash is no reason to drop a rollout.
-            ruling = Ruling(None, f"it cannot be read: {problem}")
-            rollouts.append(_rollout(names[homes[one.episode.name]], one.episode, task, ruling))
+            rest = replace(one, episode=replace(one.episode, name=f"{one.episode.name}/rest"))
+            add(
+                rest if one.episode.name in following.cut else one,
+                task,
+                Ruling(None, f"it cannot be read: {problem}"),
+            )
     policies = [
         sum_up(name, [one for one in rollouts if one.policy == name], tested) for name in names.values()
     ]
     warnings = _warnings(rollouts, len(following.learnt))
     if not tested and any(one.outcome == "unsure" for one in rollouts):
         warnings.insert(0, UNTESTED)
+    warnings += [CUT] * bool(following.cut)
     metrics = {
         "version": FORMAT_VERSION,
         "judge": str(judge),
@@ -71,7 +87,9 @@ def score(sources: Sources, judge: str | Path, out: str | Path, **options: Any) 
     with staged(Path(out)) as folder:
         write_csv(folder / "scores.csv", [one.name for one in fields(Rollout)], map(astuple, rollouts))
         write_json(folder / "metrics.json", metrics)
-        _write_review(folder / "review.csv", rollouts, homes)
+        if review:
+            columns = len(REVIEW) if any(row[-1] for row in review) else 3
+            write_csv(folder / "review.csv", REVIEW[:columns], (row[:columns] for row in review))
         (folder / "report.html").write_text(score_page(metrics, rollouts, pictures), encoding="utf-8")
     return metrics
 
@@ -89,8 +107,8 @@ def _policy_names(roots: Sequence[Path]) -> dict[Path, str]:
     return {root: str(Path(*root.parts[-depth:])) for root in roots}
 
 
-def _rollout(policy: str, episode: Episode, task: Task, ruling: Ruling) -> Rollout:
-    judged = ruling.outcome.value if ruling.outcome else "unsure"
+def _rollout(policy: str, listed: Listed, task: Task, ruling: Ruling) -> Rollout:
+    episode = listed.episode
     outcome = episode.outcome if episode.outcome_known else ruling.outcome
     finished = ruling.finished if outcome is Outcome.SUCCESS else None
     failed = ruling.stopped if outcome is Outcome.FAILURE else None
@@ -103,27 +121,30 @@ def _rollout(policy: str, episode: Episode, task: Task, ruling: Ruling) -> Rollo
         task.instruction,
         outcome.value if outcome else "unsure",
         "annotation" if episode.outcome_known else "judge",
-        judged,
+        ruling.judged,
         None if ruling.furthest is None else round(ruling.furthest, 4),
         finished_at,
         failed_at,
         failed.subtask if failed else "",
         round(episode.seconds, 2),
         ruling.reason,
+        start_of(listed),
     )
 
 
-def _write_review(path: Path, rollouts: Sequence[Rollout], homes: Mapping[str, Path]) -> None:
-    """Earlier answers stay in it. Each name holds its source's, so that no answer fits another policy."""
-    rows = []
-    for one in rollouts:
-        if one.outcome == "unsure" or one.decided_by == "annotation":
-            home = stem(homes[one.episode])
-            name = one.episode if home in one.episode.split("/") else f"{home}/{one.episode}"
-            name = f"./{name}" if is_formula(name) or name.isdecimal() else name  # As a spreadsheet keeps it.
-            rows.append((name, one.task, "" if one.outcome == "unsure" else one.outcome))
-    if rows:
-        write_csv(path, ("episode", "task", "outcome"), rows)
+def _to_review(rollout: Rollout, one: Listed, home: str, cut: Collection[str]) -> list[tuple[object, ...]]:
+    """Return its row in review.csv, if it has one. Earlier answers stay, and so do all of a judge's cuts.
+
+    Each name holds its source's, so that no answer fits another policy.
+    """
+    name, stated = one.episode.name, rollout.outcome if rollout.decided_by == "annotation" else ""
+    if one.stretch and (one.stretch.recording in cut or one.episode.judged):
+        name, rest = one.stretch.recording, (*span_of(one), rollout.judged)
+    elif (stated or rollout.outcome == "unsure") and name.removesuffix("/rest") not in cut:
+        rest = None, None, ""
+    else:
+        return []
+    return [(as_cell(name if home in name.split("/") else f"{home}/{name}"), rollout.task, stated, *rest)]
 
 
 def _warnings(rollouts: Sequence[Rollout], learnt: int) -> list[str]:

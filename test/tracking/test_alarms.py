@@ -100,7 +100,7 @@ def test_time_spent_unsure_raises_no_alarm(rate, begin, seconds):
         ([(0, 0), (7, 0.7), (7.1, 0.2), (30, 0.2)], "STARTING ADVANCING REGRESSING STALLED"),
         (
             [(0, 0), (10, 1), (40, 1), (40.1, 0), (42, 0), (48, 0.6)],
-            "STARTING ADVANCING DONE ADVANCING REGRESSING ADVANCING",
+            "STARTING ADVANCING DONE STARTING ADVANCING",
         ),
     ],
     ids=["good", "never starts", "a pause", "a retry", "a drop", "the next cycle"],

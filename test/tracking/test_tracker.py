@@ -54,7 +54,7 @@ def test_done_needs_the_finished_question_held_and_lasts_only_while_it_shows():
     assert State.DONE not in [e.state for e in follow(RISE + [1.0] * 20, Oracle(finished_from=9))]
     assert State.DONE not in [e.state for e in follow(RISE[:-2] + [1.0, 0.9] * 10)]
     undone = follow(RISE + [1.0] * 4 + [0.6] * 4)
-    assert [undone[-5].state, undone[-1].state] == [State.DONE, State.REGRESSING]
+    assert [undone[-5].state, undone[-1].state] == [State.DONE, State.STARTING]
     assert undone[-4].state is not State.DONE
 
 
@@ -139,13 +139,13 @@ def test_a_strange_scene_is_unsure_and_changes_nothing():
     assert after.completion == pytest.approx(0.5, abs=0.02) and after.confidence > 0.8
 
 
-@pytest.mark.parametrize(("time", "state"), [(-100.0, State.STARTING), (100.0, State.ADVANCING)])
-def test_the_first_frame_after_a_jump_in_time_is_believed(time, state):
+@pytest.mark.parametrize("time", [-100.0, 100.0])
+def test_the_first_frame_after_a_jump_in_time_is_believed(time):
     tracker = ladder_tracker(Oracle(), TASK)
     for index in range(5):
         tracker.update(Frame(index / 3, 1.0))
     estimate = tracker.update(Frame(time, 0.0))
-    assert estimate.state is state and estimate.completion < 0.02
+    assert estimate.state is State.STARTING and estimate.completion < 0.02
 
 
 def test_an_answer_that_is_no_number_is_an_error_and_poisons_nothing():
@@ -177,8 +177,17 @@ def test_a_slow_judge_still_sees_progress_and_the_end():
     assert states == [State.STARTING, *[State.ADVANCING] * 3, State.DONE]
 
 
-def test_a_task_that_was_done_is_never_starting_again():
-    assert State.STARTING not in [estimate.state for estimate in follow([1.0] * 3 + RISE[::-1])[2:]]
+def test_the_reset_after_a_success_and_the_wait_after_it_raise_no_alarm():
+    *_, last = estimates = follow(RISE + [1.0] * 30 + [0.8] * 40 + RISE[24::-1] + [0.0] * 200)
+    assert {one.state for one in estimates[len(RISE) :]} <= {State.DONE, State.STARTING, State.ADVANCING}
+    assert last.state is State.STARTING and "next attempt has not begun" in last.status
+
+
+def test_the_next_attempt_can_stall():
+    assert (
+        follow(RISE + [1.0] * 6 + RISE[::-1] + [0.0] * 6 + RISE[:15] + RISE[15:16] * 30)[-1].state
+        is State.STALLED
+    )
 
 
 def test_an_arm_that_sways_stalls_and_one_that_starts_over_advances():
@@ -195,12 +204,14 @@ def states_of(truth, rate):
 
 
 @pytest.mark.parametrize("rate", [1, 3, 30])
-@pytest.mark.parametrize("height", [0.8, 1.0], ids=["a retry", "the next cycle"])
-def test_a_fall_ends_once_the_robot_is_at_work_again_and_the_next_one_is_named(rate, height):
+@pytest.mark.parametrize(
+    ("height", "fallen"), [(0.8, State.REGRESSING), (1.0, State.STARTING)], ids=["a retry", "the next cycle"]
+)
+def test_a_fall_ends_once_the_robot_is_at_work_again_and_the_next_one_is_named(rate, height, fallen):
     second = np.linspace(0, 0.6, 6 * rate + 1).tolist()
     truth = [*[height] * 3 * rate, *[0.0] * 2 * rate, *second, *[0.3] * 3 * rate]
     states = states_of(truth, rate)[5 * rate :]
-    assert states[0] is State.REGRESSING
+    assert states[0] is fallen
     assert set(states[4 * rate : len(second)]) == {State.ADVANCING}
     assert states[-1] is State.REGRESSING
 
@@ -330,7 +341,7 @@ def test_a_recording_in_batches_gives_what_frame_by_frame_does():
         (RISE[:15] + RISE[15:16] * 15, Overrides(patience=60), State.STALLED, State.ADVANCING),
         (RISE[:15] + RISE[15:16] * 9, Overrides(patience=0.5), State.ADVANCING, State.STALLED),
         (RISE[:20] + RISE[20:6:-2], Overrides(fall=0.6, patience=60), State.REGRESSING, State.ADVANCING),
-        (RISE + [1.0] * 3, Overrides(done_margin=6), State.DONE, State.ADVANCING),
+        (RISE + [1.0] * 3, Overrides(done_margin=6), State.DONE, State.STARTING),
     ],
 )
 def test_thresholds_change_in_mid_attempt_and_change_back(truth, overrides, usual, overridden):

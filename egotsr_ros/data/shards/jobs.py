@@ -11,11 +11,12 @@ from pathlib import Path
 
 from egotsr_ros.core import EgotsrError, Episode, Frame, Outcome, OutputError, Task
 from egotsr_ros.data.images import encode_jpeg
+from egotsr_ros.data.motion import Motion, MotionFinder
 from egotsr_ros.data.pairs import Pair, choose_pairs
+from egotsr_ros.data.repetitions import RATE, Film, find_repeats
 from egotsr_ros.data.shards import completion
 from egotsr_ros.data.shards.config import ShardConfig
 from egotsr_ros.data.shards.files import whole
-from egotsr_ros.data.shards.motion import Motion, MotionFinder
 from egotsr_ros.data.shards.records import EpisodeRecord, dump_episode, load_pairs, load_record
 
 MIN_FRAMES = 4
@@ -89,6 +90,7 @@ class Job:
             motion = finder.finish()
             if motion is None:
                 raise _UnusableError(f"{MOTIONLESS} in the camera {self.episode.camera}")
+            self._require_single(times, finder)
             labels = dump_episode(*self._label(times, motion))
         with whole(self.staged.labels, folder) as file:
             file.write(labels + b"\n" + json.dumps(sizes).encode())
@@ -109,10 +111,14 @@ class Job:
         episode = self.episode
         try:
             Task(episode.task or "unnamed", tuple(segment.text for segment in episode.subtasks))
+            if episode.judged in ("failure", "unsure") and not episode.outcome_known:
+                raise EgotsrError(
+                    f"a judge marked it {episode.judged!r}, and no person has: mark it with `egotsr review`"
+                )
             if episode.seconds * self.config.rate > MAX_FRAMES:
                 raise EgotsrError(
                     f"too long: an episode gives at most {MAX_FRAMES} frames; "
-                    "divide it with --task-topic or --annotations"
+                    "cut it with `egotsr split`, --task-topic or --annotations"
                 )
             yield from episode.frames(self.config.rate)
         except Exception as error:  # Decoders fail in many ways, and one bad file must not end the run.
@@ -121,6 +127,16 @@ class Job:
                     raise cause from None
             known = isinstance(error, EgotsrError)
             raise _UnusableError(str(error) if known else f"{type(error).__name__}: {error}") from error
+
+    def _require_single(self, times: list[float], thumbnails: MotionFinder) -> None:
+        step = max(round(self.config.rate / RATE), 1)
+        if not self.episode.single and (
+            found := find_repeats(Film.of(times[::step], lambda index: thumbnails.at(index * step)))
+        ):
+            raise _UnusableError(
+                f"it seems to hold {len(found)} attempts, with the second at {found[1][0]:.0f} s: cut it "
+                "with `egotsr split`. If it is one attempt, state its outcome or give --no-split"
+            )
 
     def _require_frames(self, count: int, problem: str) -> None:
         if count < MIN_FRAMES:

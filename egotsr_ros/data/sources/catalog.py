@@ -219,6 +219,7 @@ def _list(entry: Entry, recording: Recording, camera: str, selection: Selection)
         joints=recording.joints,
         outcome_known=recording.outcome is not None,
         judged=recording.judged,
+        single=bool(recording.outcome or recording.subtasks or recording.judged) or not selection.split,
     )
     problem = track.problem if isinstance(track, Broken) else ""
     return Listed(

@@ -5,8 +5,6 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from egotsr_ros.core import Episode, Frame
 from egotsr_ros.data.sources.catalog import TrackReader
 from egotsr_ros.data.sources.extra_cameras import MAX_SKEW
@@ -24,10 +22,15 @@ class _Holding:
             yield last
         if last is None:
             return
-        tail, period = self.reader.tracks[camera].cut(last.time, math.inf), 1 / rate if rate else MAX_SKEW
+        tail = self.reader.tracks[camera].cut(last.time, math.inf)
         (final,) = deque(tail.frames(None), maxlen=1) if rate and tail.camera.frames else [last]
-        for step in np.arange(max(math.ceil(HELD_SECONDS / period), 2)) + 1:
-            yield Frame(last.time + float(step) * period, final.image)
+        yield from (Frame(last.time + later, final.image) for later in held_for(rate))
+
+
+def held_for(rate: float | None) -> list[float]:
+    """Return the seconds after an episode's last sampled frame at which its ending is shown again."""
+    period = 1 / rate if rate else MAX_SKEW
+    return [step * period for step in range(1, max(math.ceil(HELD_SECONDS / period), 2) + 1)]
 
 
 def held(episode: Episode) -> Episode:

@@ -35,6 +35,8 @@ class Selection:
     """Which files are one episode's cameras, such as '{episode}/{camera}.mp4'."""
     turn: str | None = None
     """What makes the stored pictures upright: degrees clockwise, or 'flip' to swap top and bottom."""
+    split: bool = True
+    """Whether a recording may hold many attempts. Otherwise each is taken for one."""
 
     def __post_init__(self) -> None:
         if self.fps is not None and not MIN_FPS <= self.fps <= MAX_FPS:

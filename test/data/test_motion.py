@@ -5,7 +5,7 @@ import pytest
 from support.scenes import crossing, picture
 
 from egotsr_ros.data.images import decode_image, encode_jpeg
-from egotsr_ros.data.shards.motion import MotionFinder
+from egotsr_ros.data.motion import MotionFinder
 
 DISTURBANCES = {
     "clean": lambda image, rng: image,

@@ -17,7 +17,7 @@ _CELLS = 3
 """How many cells must change. A small object covers this many, and a hot pixel does not."""
 _FLICKER = 12.0
 """Grey levels of change across the whole picture that are put down to exposure."""
-_FLOOR, _CEILING = 8.0, 30.0
+FLOOR, _CEILING = 8.0, 30.0
 """The least change that can be motion, and the most that can be noise, in grey levels."""
 _BLOCK = 8
 """A codec's block. In a picture so small that cells are narrower, its errors do not average out."""
@@ -44,24 +44,24 @@ class MotionFinder:
     def __init__(self, scratch: IO[bytes]) -> None:
         self._scratch = scratch
         self._count = 0
-        self._floor = _FLOOR
+        self._floor = FLOOR
 
     def add(self, image: Image) -> None:
         """Take the next frame."""
         self._scratch.write(thumbnail(image).astype(np.uint8).tobytes())
         self._count += 1
         if max(image.shape) < _COLUMNS * _BLOCK:
-            self._floor = 2 * _FLOOR
+            self._floor = 2 * FLOOR
 
     def finish(self) -> Motion | None:
         """Return the motion in three or more frames, or None when nothing moves."""
         frames = range(self._count)
         probes = frames[: -1 : -(-self._count // _PROBES)]
         # Most cells are still in the quietest steps, so their median measures the noise.
-        steps = [np.median(np.abs(_difference(self._at(i), self._at(i + 1)))) for i in probes]
+        steps = [np.median(np.abs(_difference(self.at(i), self.at(i + 1)))) for i in probes]
         noise = float(np.clip(_SIGMAS * 1.48 * np.quantile(steps, 0.1), self._floor, _CEILING))
         opening = self._rest(frames)
-        typical = float(np.quantile([_change(opening, self._at(i)) for i in probes], 0.75))
+        typical = float(np.quantile([change(opening, self.at(i)) for i in probes], 0.75))
         threshold = max(noise, _SHARE * typical)
         first = self._last_still(frames, threshold)
         last = self._last_still(frames[::-1], threshold)
@@ -72,30 +72,31 @@ class MotionFinder:
             first, last = max(last - 1, 0), min(first + 1, self._count - 1)
         return Motion(first, last, self._poses(noise))
 
-    def _at(self, index: int) -> Thumbnail:
+    def at(self, index: int) -> Thumbnail:
+        """Return a frame's thumbnail, once all have been added."""
         self._scratch.seek(index * _BYTES)
         return np.frombuffer(self._scratch.read(_BYTES), np.uint8).reshape(-1, 3).astype(np.float32)
 
     def _rest(self, frames: range) -> Thumbnail:
         """The picture at one end. A camera's very first frame is often dark or torn, and is passed over."""
-        end, second, third = (self._at(i) for i in frames[:3])
-        return second if _change(end, second) > _CEILING and _change(second, third) < self._floor else end
+        end, second, third = (self.at(i) for i in frames[:3])
+        return second if change(end, second) > _CEILING and change(second, third) < self._floor else end
 
     def _last_still(self, frames: range, threshold: float) -> int | None:
         """Walk in from one end to the frame before two in a row differ from that end."""
         rest = self._rest(frames)
         run = 0
         for position, index in enumerate(frames):
-            run = run + 1 if _change(rest, self._at(index)) > threshold else 0
+            run = run + 1 if change(rest, self.at(index)) > threshold else 0
             if run == 2:
                 return frames[max(position - 2, 0)]
         return None
 
     def _poses(self, noise: float) -> list[int]:
-        poses, anchor = [0], self._at(0)
+        poses, anchor = [0], self.at(0)
         for index in range(1, self._count):
-            thumbnail = self._at(index)
-            moved = _change(anchor, thumbnail) > noise
+            thumbnail = self.at(index)
+            moved = change(anchor, thumbnail) > noise
             poses.append(poses[-1] + moved)
             if moved:
                 anchor = thumbnail
@@ -108,9 +109,21 @@ def thumbnail(image: Image) -> Thumbnail:
     return np.asarray(small, np.float32).reshape(-1, 3)
 
 
+class Changes:
+    """Measures each picture against the one before it."""
+
+    def __init__(self) -> None:
+        self._last: Thumbnail | None = None
+
+    def __call__(self, image: Image) -> float:
+        """Return the `change`, which is 0 for the first."""
+        before, self._last = self._last, thumbnail(image)
+        return 0.0 if before is None else change(before, self._last)
+
+
 def has_moved(before: Thumbnail, after: Thumbnail) -> bool:
     """Return whether two thumbnails differ by more than a quiet camera's noise and flicker."""
-    return _change(before, after) > _FLOOR
+    return change(before, after) > FLOOR
 
 
 def _difference(before: Thumbnail, after: Thumbnail) -> Thumbnail:
@@ -121,7 +134,8 @@ def _difference(before: Thumbnail, after: Thumbnail) -> Thumbnail:
     return difference
 
 
-def _change(before: Thumbnail, after: Thumbnail) -> float:
+def change(before: Thumbnail, after: Thumbnail) -> float:
+    """Return the grey levels by which a small object's worth of cells has changed."""
     difference = _difference(before, after)
     # Codecs keep colour less exactly than brightness, so a change of colour alone counts half.
     cells = np.maximum(np.abs(difference @ _LUMA), np.abs(difference).max(axis=1) / 2)
