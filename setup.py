@@ -36,6 +36,7 @@ HEAD = [
 ]
 BEYOND_A_HEAD = [
     "accelerate>=1.2",
+    "flask>=3.0",
     "h5py>=3.6",
     "matplotlib>=3.6",
     "openai>=1.55.3",

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 BEYOND_A_HEAD = (
     "accelerate",
+    "flask",
     "h5py",
     "matplotlib",
     "openai",
@@ -15,7 +16,7 @@ BEYOND_A_HEAD = (
     "transformers",
 )
 """The packages that a head-only install leaves out."""
-SINGLE_PACKAGES = ("h5py", "matplotlib", "openai", "pyarrow")
+SINGLE_PACKAGES = ("flask", "h5py", "matplotlib", "openai", "pyarrow")
 """Those of them that are never needed with another."""
 
 

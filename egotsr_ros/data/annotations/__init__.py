@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from egotsr_ros.core import SourceError
@@ -15,29 +16,40 @@ log = logging.getLogger(__name__)
 
 MAX_BYTES = 5_000_000
 
-_READERS = {".csv": csv_rows, ".tsv": csv_rows, ".txt": csv_rows, ".yaml": yaml_rows, ".yml": yaml_rows}
+READERS = {".csv": csv_rows, ".tsv": csv_rows, ".txt": csv_rows, ".yaml": yaml_rows, ".yml": yaml_rows}
 
 
-def read_annotations(path: Path) -> dict[str, list[Annotation]]:
-    """Return the attempts that a file describes, in time order, under each value of `episode`."""
-    try:
-        if path.suffix.lower() not in _READERS:
+def read_annotations(path: Path, data: bytes | None = None) -> dict[str, list[Annotation]]:
+    """Return the attempts that a file describes, in time order, under each value of `episode`.
+
+    With `data`, return what it would describe if it held that.
+    """
+    with naming(path):
+        if path.suffix.lower() not in READERS:
             raise SourceError("annotations are a .csv or .yaml file: save the sheet as CSV UTF-8")
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+        if data is None:
+            with path.open("rb") as file:
+                data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise SourceError(f"the limit for annotations is {MAX_BYTES // 10**6} MB: divide the file")
-        rows = _READERS[path.suffix.lower()](data.decode("utf-8-sig"))
+        rows = READERS[path.suffix.lower()](data.decode("utf-8-sig"))
         annotations = gather(_minding_unread(rows, path))
         if not annotations:
             raise SourceError("it describes no episode: add a row for each under the header")
+    return annotations
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Name the file in whatever goes wrong while it is read."""
+    try:
+        yield
     except OSError as error:
         raise SourceError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise SourceError(f"{path} is not UTF-8 text: save it as UTF-8 ('CSV UTF-8' in Excel)") from error
     except SourceError as error:
         raise SourceError(f"{path}: {error}") from error
-    return annotations
 
 
 def _minding_unread(rows: Iterable[Row], path: Path) -> Iterator[Row]:

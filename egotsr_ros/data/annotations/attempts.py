@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from egotsr_ros.core import Outcome, Segment, SourceError
 from egotsr_ros.core.task import MAX_SUBTASKS, MAX_TEXT, task_key
-from egotsr_ros.data.annotations.cells import excludes, judged_of, parse_outcome, parse_time
+from egotsr_ros.data.annotations.cells import EXCLUDE, excludes, judged_of, parse_outcome, parse_time
 from egotsr_ros.data.annotations.rows import Row
 
 MAX_ROWS = 100_000
+Span = tuple[float, float]
+WHOLE: Span = (0.0, math.inf)
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,31 @@ class Annotation:
     """As `Episode.judged`."""
     excluded: bool = False
 
+    @property
+    def mark(self) -> str:
+        """What its `outcome` cell says."""
+        return EXCLUDE if self.excluded else self.outcome.value if self.outcome else ""
+
+    @property
+    def extent(self) -> Span:
+        return self.span or WHOLE
+
+    def clipped(self) -> "Annotation":
+        """Return it with only as much of its subtasks as lies in its span."""
+        start, end = self.extent
+        steps = (Segment(one.text, max(one.start, start), min(one.end, end)) for one in self.subtasks)
+        return replace(self, subtasks=tuple(step for step in steps if step.start < step.end))
+
+
+def overlap(one: Span, other: Span) -> float:
+    """Return the seconds that two spans share, or minus the gap between them."""
+    return min(one[1], other[1]) - max(one[0], other[0])
+
 
 @dataclass(frozen=True)
-class _Timed:
+class Timed:
+    """A row, with the times that it left out filled in."""
+
     row: Row
     start: float
     end: float
@@ -49,9 +73,14 @@ def gather(rows: Iterable[Row]) -> dict[str, list[Annotation]]:
     return {episode: _attempts(group) for episode, group in groups.items()}
 
 
-def _attempts(rows: Sequence[Row]) -> list[Annotation]:
+def spans_and_steps(rows: Sequence[Row]) -> tuple[list[Timed], list[Timed]]:
+    """Return those of one episode's rows that cut it, and those that are its subtasks."""
     spans = _in_order([row for row in rows if not row.subtask and (row.start or row.end)])
-    steps = _in_order([row for row in rows if row.subtask])
+    return spans, _in_order([row for row in rows if row.subtask])
+
+
+def _attempts(rows: Sequence[Row]) -> list[Annotation]:
+    spans, steps = spans_and_steps(rows)
     general = [row for row in rows if not (row.subtask or row.start or row.end)]
     if not spans:
         return [_attempt(general, None, steps)]
@@ -68,9 +97,9 @@ def _attempts(rows: Sequence[Row]) -> list[Annotation]:
     ]
 
 
-def _in_order(rows: Sequence[Row]) -> list[_Timed]:
+def _in_order(rows: Sequence[Row]) -> list[Timed]:
     """Sort by time. A missing start is the end above, and a missing end is the next start."""
-    started: list[_Timed] = []
+    started: list[Timed] = []
     for row in rows:
         start, end = parse_time(row.start, row.line), parse_time(row.end, row.line)
         if start is None:
@@ -82,7 +111,7 @@ def _in_order(rows: Sequence[Row]) -> list[_Timed]:
                 f"line {row.line}: the end ({row.end}) is not after the start ({start:g} s): "
                 "correct one of them"
             )
-        started.append(_Timed(row, start, math.inf if end is None else end))
+        started.append(Timed(row, start, math.inf if end is None else end))
     started.sort(key=lambda timed: timed.start)
     closed = []
     for this, following in pairwise(started):
@@ -90,11 +119,11 @@ def _in_order(rows: Sequence[Row]) -> list[_Timed]:
             raise SourceError(
                 f"lines {this.row.line} and {following.row.line} overlap in time: end the first sooner"
             )
-        closed.append(_Timed(this.row, this.start, min(this.end, following.start)))
+        closed.append(Timed(this.row, this.start, min(this.end, following.start)))
     return closed + started[-1:]
 
 
-def _attempt(rows: Sequence[Row], span: tuple[float, float] | None, steps: Sequence[_Timed]) -> Annotation:
+def _attempt(rows: Sequence[Row], span: tuple[float, float] | None, steps: Sequence[Timed]) -> Annotation:
     rows = [*rows, *(step.row for step in steps)]
     if len(steps) > MAX_SUBTASKS:
         raise SourceError(

@@ -13,6 +13,8 @@ _OUTCOMES = {
 EXCLUDE = "exclude"
 """Stands in place of an outcome, for an episode that no command is to use."""
 _EXCLUDING = (EXCLUDE, "excluded", "skip", "leave out", "leave-out")
+MARKS = ("", "success", "failure", EXCLUDE)
+"""What an outcome's cell may mean. Among the rows of one attempt, each overrules those before it."""
 JUDGED = ("success", "failure", "unsure")
 _TIME = re.compile(
     r"(?:(?:(\d{1,3}):)?(\d{1,4}):(?=[0-5]\d(?!\d)))?"  # hours and minutes
@@ -51,6 +53,11 @@ def parse_outcome(text: str, line: int) -> Outcome | None:
 def excludes(text: str) -> bool:
     """Say whether an outcome's cell leaves its episode out."""
     return _word(text) in _EXCLUDING
+
+
+def mark_of(text: str) -> str:
+    """Return one of `MARKS`."""
+    return EXCLUDE if excludes(text) else outcome.value if (outcome := outcome_of(text)) else ""
 
 
 def judged_of(text: str) -> str:

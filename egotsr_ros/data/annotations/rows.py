@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 import yaml
 
 from egotsr_ros.core import SourceError
+from egotsr_ros.core.output import is_formula
 
 COLUMNS = ("episode", "task", "subtask", "start", "end", "outcome", "judged")
 
@@ -43,21 +44,21 @@ class Row:
 def csv_rows(text: str) -> Iterator[Row]:
     """Yield the rows under the header, with whichever separator makes that header readable."""
     lines = io.StringIO(text, newline="").readlines()
-    skipped, separator = _find_header(lines)
+    skipped, separator = find_header(lines)
     table = csv.reader(lines[skipped:], delimiter=separator, skipinitialspace=True, strict=True)
     try:
         header = next(table)
-        columns = _columns(header, skipped + 1)
+        columns = columns_of(header, skipped + 1)
         for cells in table:
             line = skipped + table.line_num
-            if not any(map(_tidy, cells)) or cells == header or _is_comment(cells):
+            if not any(map(tidy, cells)) or cells == header or _is_comment(cells):
                 continue
-            if any(map(_tidy, cells[len(header) :])):
+            if any(map(tidy, cells[len(header) :])):
                 raise SourceError(
                     f"line {line} has {len(cells)} cells and the header {len(header)}: "
                     f"put text that holds {separator!r} in double quotes"
                 )
-            titled = list(zip(columns, header, map(_tidy, cells), strict=False))
+            titled = list(zip(columns, header, map(tidy, cells), strict=False))
             unread = tuple((title, cell) for name, title, cell in titled if not name)
             yield Row(line, unread=unread, **{name: cell for name, _, cell in titled if name})
     except csv.Error as error:
@@ -77,8 +78,10 @@ def yaml_rows(text: str) -> Iterator[Row]:
         raise SourceError("the YAML is nested too deeply") from error
 
 
-def _tidy(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").replace("\ufeff", "").split())
+def tidy(text: str) -> str:
+    """Return a cell as it is read: without odd spaces, or the `'` that keeps it from being a formula."""
+    text = " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").replace("\ufeff", "").split())
+    return text[1:].lstrip() if text[:1] == "'" and is_formula(text[1:]) else text
 
 
 def _is_comment(cells: list[str]) -> bool:
@@ -93,7 +96,8 @@ def _column(title: str) -> str:
     return word if word in COLUMNS else ""
 
 
-def _columns(titles: list[str], line: int) -> list[str]:
+def columns_of(titles: list[str], line: int) -> list[str]:
+    """Return which of `COLUMNS` each title means, or nothing for one of the user's own."""
     columns = [_column(title) for title in titles]
     if columns.count("subtask") > 1:
         # Beside a column of subtasks, 'step' only counts them.
@@ -112,7 +116,8 @@ def _columns(titles: list[str], line: int) -> list[str]:
     return columns
 
 
-def _find_header(lines: list[str]) -> tuple[int, str]:
+def find_header(lines: list[str]) -> tuple[int, str]:
+    """Return how many lines come before the header, and its separator."""
     for number, line in enumerate(lines[:_HEADER_WITHIN]):
         for separator in ",;\t|":
             if len({_column(title) for title in line[:10_000].split(separator)} - {""}) > 1:
@@ -127,7 +132,7 @@ def _line(node: yaml.Node) -> int:
 def _text(node: yaml.Node) -> str:
     if not isinstance(node, yaml.ScalarNode):
         raise SourceError(f"line {_line(node)}: expected text or a time; put text with ':' in quotes")
-    return "" if node.tag.endswith(":null") else _tidy(node.value)
+    return "" if node.tag.endswith(":null") else tidy(node.value)
 
 
 def _items(node: yaml.Node) -> list[tuple[str, yaml.Node]]:
@@ -183,7 +188,7 @@ def _entry(node: yaml.Node, shared: dict[str, str]) -> Iterator[Row]:
 def _cells(node: yaml.Node, named: str) -> tuple[dict[str, yaml.Node], tuple[tuple[str, str], ...]]:
     items = _items(node)
     titles = [named if key.casefold() in ("name", "text") else key for key, _ in items]
-    columns = _columns(titles, _line(node))
+    columns = columns_of(titles, _line(node))
     if not any(columns):
         raise SourceError(f"line {_line(node)}: expected keys such as {', '.join(COLUMNS)}")
     titled = list(zip(columns, items, strict=True))

@@ -2,88 +2,159 @@
 
 import logging
 import math
+import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, partial, reduce
+from itertools import chain, product
 from pathlib import Path
+from typing import NamedTuple
 
 from egotsr_ros.core import SourceError
 from egotsr_ros.data.annotations import Annotation, read_annotations
+from egotsr_ros.data.annotations.attempts import overlap
 from egotsr_ros.data.sources.discovery import discover, number
-from egotsr_ros.data.sources.matching import Matched, Note, match, of_clips
+from egotsr_ros.data.sources.matching import Matched, Note, labels_for, match, of_clips
 from egotsr_ros.data.sources.recording import Entry, Recording, Stretch, UsageError
 from egotsr_ros.data.sources.selection import Selection
 
 FOLDER_FILE = "annotations.csv"
+Drafts = Mapping[Path, bytes]
+"""What to take some files to hold, in place of reading them. An empty one is taken to be absent."""
 log = logging.getLogger(__name__)
+
+
+class Clip(NamedTuple):
+    """One attempt of a recording, and all that the files say of it."""
+
+    entry: Entry
+    says: Annotation
+
+
+class Annotated(NamedTuple):
+    """The recordings, as the annotations files make them."""
+
+    groups: list[list[Entry]]
+    clips: dict[str, list[Clip]]
+    """By the recording's name."""
+    files: list[tuple[Matched, Matched]]
+    """What each says of whole recordings, and of the clips that were cut from them."""
 
 
 def annotate(groups: Sequence[Sequence[Entry]], selection: Selection) -> list[list[Entry]]:
     """Return the groups numbered, with tasks, subtasks and outcomes filled in, and long recordings cut."""
-    asked = None if selection.annotations is None else Path(selection.annotations).expanduser()
-    lying = _folder_files(groups) if selection.folder_annotations else {}
-    files = [_match_folder(path, own, selection) for path, own in lying.items() if not _same(path, asked)]
-    groups = [number(group) for group in groups]
-    if asked:
-        recut = any(len(notes) > 1 for file in files for notes in file.notes.values())
-        entries = [entry for group in groups for entry in group]
-        files.append(match(asked, read_annotations(asked), entries, by_number=not recut))
-    notes: dict[str, list[Note]] = {}
-    for file in files:
-        notes |= {name: _overrule(notes.get(name, []), own) for name, own in file.notes.items()}
-    names = {entry.name for group in groups for entry in group}
-    result = [_cut(group, notes) for group in groups]
-    clips = [clip for group in result for clip in group if clip.name not in names]
-    for file in files:
-        late = of_clips(file, clips)
-        result = [_cut(group, late.notes) for group in result]
-        _report(file, late, asked=file.path is asked)
-    return result
+    annotator = Annotator(groups, selection)
+    annotated = annotator.apply({})
+    annotator.report(annotated)
+    return annotated.groups
+
+
+class Annotator:
+    """Lays the files on the same recordings as often as they change. It opens no recording."""
+
+    def __init__(self, groups: Sequence[Sequence[Entry]], selection: Selection) -> None:
+        self.asked = None if selection.annotations is None else Path(selection.annotations).expanduser()
+        self._groups = [number(group) for group in groups]
+        self._below: dict[Path, list[Entry]] = {}
+        for entry in chain(*groups) if selection.folder_annotations else ():
+            for folder in _folders(entry):
+                self._below.setdefault(folder, []).append(entry)
+        self._peers = cache(lambda folder: number(list(chain(*discover([folder], selection)))))
+
+    def file_for(self, entry: Entry) -> Path:
+        """Return the file that has the last word on a recording, or that would if it were there."""
+        lying = (file for folder in _folders(entry) for file in reversed(_files_in(folder)))
+        return self.asked or next(lying, (entry.home or entry.path.parent) / FOLDER_FILE)
+
+    def labels(self, entry: Entry) -> list[str]:
+        """Return what a new row of that file could call it. One given alone has its folder's name for it."""
+        if self.asked:
+            return labels_for(entry, None)
+        folder, places = self.file_for(entry).parent, {entry.path, *_places(entry)}
+        peers = self._peers(folder) if entry.alone and entry.home == folder and not entry.announced else []
+        return labels_for(next((one for one in peers if not places.isdisjoint(_places(one))), entry), folder)
+
+    def lying(self) -> list[Path]:
+        """Return the files that lie with the recordings."""
+        return [file for folder in self._below for file in _files_in(folder)]
+
+    def apply(self, drafts: Drafts) -> Annotated:
+        """Read the files, the nearer of two later, and last the one that was asked for."""
+        files = []
+        for path in sorted({*self.lying(), *drafts}, key=lambda path: (len(path.parts), path)):
+            if drafts.get(path) != b"" and not _same(path, self.asked):
+                files.append(self._match_folder(path, drafts.get(path)))
+        entries = list(chain(*self._groups))
+        if self.asked and drafts.get(self.asked) != b"":
+            recut = any(len(notes) > 1 for file in files for notes in file.notes.values())
+            written = read_annotations(self.asked, drafts.get(self.asked))
+            files.append(match(self.asked, written, entries, by_number=not recut))
+        notes: dict[str, list[Note]] = {}
+        for file in files:
+            notes |= {name: _overrule(notes.get(name, []), own) for name, own in file.notes.items()}
+        result = [_cut(group, notes) for group in self._groups]
+        names = {entry.name for entry in entries}
+        lates = [of_clips(file, [one for one in chain(*result) if one.name not in names]) for file in files]
+        for late in lates:
+            result = [_cut(group, late.notes) for group in result]
+        cut, clips = chain(*result), dict[str, list[Clip]]()
+        for entry in entries:
+            for says in [note.says for note in notes.get(entry.name, ())] or [Annotation()]:
+                clip = next(cut)
+                later = (note.says for late in lates for note in late.notes.get(clip.name, ()))
+                clips.setdefault(entry.name, []).append(Clip(clip, reduce(_over, later, says)))
+        return Annotated(result, clips, list(zip(files, lates, strict=True)))
+
+    def report(self, annotated: Annotated) -> None:
+        """Say what each file did, and refuse one that was asked for and did nothing."""
+        for file, late in annotated.files:
+            _report(file, late, asked=file.path is self.asked)
+
+    def _match_folder(self, path: Path, draft: bytes | None) -> Matched:
+        """Its names and numbers are those that its folder has as a source, however little of it was given."""
+        own = self._below[path.parent]
+        try:
+            written = read_annotations(path, draft)
+            if not any(entry.alone and entry.home == path.parent for entry in own):
+                return match(path, written, number(own), whole=True)
+            if any(entry.announced for entry in own):
+                return match(path, written, own, by_number=False)._replace(unused={})
+            peers = self._peers(path.parent)
+            matched = match(path, written, peers, whole=True)
+        except SourceError as error:
+            raise UsageError(f"{error} (--no-folder-annotations leaves this file unread)") from error
+        described = {
+            place: peer.name for peer in peers if peer.name in matched.notes for place in _places(peer)
+        }
+        notes = {
+            entry.name: matched.notes[described[place]]
+            for entry in own
+            for place in (entry.path, *_places(entry))
+            if place in described
+        }
+        return matched._replace(notes=notes, among=len(own))
 
 
 def _same(path: Path, other: Path | None) -> bool:
     return other is not None and path.resolve() == other.resolve()
 
 
-def _folder_files(groups: Sequence[Sequence[Entry]]) -> dict[Path, list[Entry]]:
-    """Return the entries that lie with or below each file. The nearer of two files comes later."""
-
-    @cache
-    def files_in(folder: Path) -> list[Path]:
-        return [file for file in folder.glob("*.[cC][sS][vV]") if file.name.lower() == FOLDER_FILE]
-
-    found: dict[Path, list[Entry]] = {}
-    for entry in (entry for group in groups for entry in group):
-        for folder in (entry.path, *entry.path.parents):
-            for file in files_in(folder) if entry.home and folder.is_relative_to(entry.home) else ():
-                found.setdefault(file, []).append(entry)
-    return dict(sorted(found.items(), key=lambda item: len(item[0].parts)))
+def _folders(entry: Entry) -> list[Path]:
+    """Return where a file would describe this entry, the nearest first."""
+    folders = [entry.path, *entry.path.parents]
+    return folders[: folders.index(entry.home) + 1] if entry.home in folders else []
 
 
-def _match_folder(path: Path, own: Sequence[Entry], selection: Selection) -> Matched:
-    """Its names and numbers are those that its folder has as a source, however little of that was given."""
-    try:
-        written = read_annotations(path)
-        if not any(entry.alone and entry.home == path.parent for entry in own):
-            return match(path, written, number(own), whole=True)
-        if any(entry.announced for entry in own):
-            return match(path, written, own, by_number=False)._replace(unused={})
-        peers = number([peer for group in discover([path.parent], selection) for peer in group])
-        matched = match(path, written, peers, whole=True)
-    except SourceError as error:
-        raise UsageError(f"{error} (--no-folder-annotations leaves this file unread)") from error
-    notes = {
-        entry.name: matched.notes[peer.name]
-        for peer in peers
-        for entry in own
-        if peer.name in matched.notes and _is_peer(entry, peer)
-    }
-    return matched._replace(notes=notes, among=len(own))
+def _files_in(folder: Path) -> list[Path]:
+    with suppress(OSError):
+        return [folder / name for name in os.listdir(folder) if name.lower() == FOLDER_FILE]  # noqa: PTH208
+    return []
 
 
-def _is_peer(entry: Entry, peer: Entry) -> bool:
-    same_name = entry.name.rpartition("/")[2] == peer.name.rpartition("/")[2]
-    return not {entry.path, *entry.views}.isdisjoint(peer.views) or (entry.path == peer.path and same_name)
+def _places(entry: Entry) -> list[object]:
+    """Return what tells a recording from others, whichever source it was found through."""
+    return [*entry.views, (entry.path, entry.name.rpartition("/")[2])]
 
 
 def _overrule(old: Sequence[Note], new: Sequence[Note]) -> list[Note]:
@@ -91,12 +162,17 @@ def _overrule(old: Sequence[Note], new: Sequence[Note]) -> list[Note]:
     if not old or (old[1:] and any(note.says.span or note.says.subtasks for note in new)):
         return list(new)
     merged = []
-    for under, over in ((under, over) for under in old for over in new):
-        says = replace(under.says, **{key: value for key, value in vars(over.says).items() if value})
-        says = replace(says, excluded=over.says.excluded) if over.says.outcome else says
+    for under, over in product(old, new):
+        apart = new[1:] and overlap(under.says.extent, over.says.extent) <= 0  # It is another attempt.
+        says = _over(Annotation(under.says.task) if apart else under.says, over.says)
         timed = over.says.span or over.says.subtasks
-        merged.append(Note(says, over.path if timed else under.path, over.name or under.name))
+        merged.append((over if timed else under)._replace(says=says, name=over.name or under.name))
     return merged
+
+
+def _over(under: Annotation, over: Annotation) -> Annotation:
+    says = replace(under, **{key: value for key, value in vars(over).items() if value})
+    return replace(says, excluded=over.excluded) if over.outcome else says
 
 
 def _report(file: Matched, late: Matched, asked: bool) -> None:

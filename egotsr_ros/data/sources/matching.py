@@ -2,17 +2,18 @@
 
 import math
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from egotsr_ros.core import SourceError
+from egotsr_ros.core.output import is_formula
 from egotsr_ros.data.annotations import Annotation
+from egotsr_ros.data.annotations.rows import tidy
 from egotsr_ros.data.sources import rosbag
 from egotsr_ros.data.sources.files import stem
 from egotsr_ros.data.sources.recording import Entry, UsageError
@@ -28,6 +29,8 @@ class Note(NamedTuple):
 
     says: Annotation
     path: Path
+    label: str
+    """What the file has under `episode`."""
     name: str = ""
     """A new name for this stretch of the recording."""
 
@@ -85,7 +88,7 @@ def match(
             raise UsageError(
                 f"{path}: {labels[found[0].name]!r} and {label!r} name the same episode: keep one"
             )
-    notes = {name: [Note(says, path) for says in written[label]] for name, label in labels.items()}
+    notes = {name: [Note(says, path, label) for says in written[label]] for name, label in labels.items()}
     unused = {label: written[label] for label in written.keys() - labels.values()}
     return Matched(path, notes, unused, len(entries), entries[0].name)
 
@@ -95,9 +98,19 @@ def of_clips(file: Matched, clips: Sequence[Entry]) -> Matched:
     by_key, notes, unused = _by_key(clips), {}, dict(file.unused)
     for label, (says, *more) in file.unused.items():
         if len(found := by_key.get(_key(label), [])) == 1 and not more and not _span(says):
-            notes[found[0].name] = [Note(says, file.path)]
+            notes[found[0].name] = [Note(says, file.path, label)]
             del unused[label]
     return file._replace(notes=notes, unused=unused)
+
+
+def labels_for(entry: Entry, folder: Path | None) -> list[str]:
+    """Return what a new row could call an entry, the plainest first. A `folder`'s file starts from there."""
+    last = entry.name.rpartition("/")[2]
+    parts = [*entry.path.parts[:-1], stem(entry.path), *[last] * (not entry.path.name.startswith(last))]
+    tails = ["/".join(parts[first:]) for first in range(len(folder.parts) if folder else len(parts), 0, -1)]
+    labels = filter(None, [*tails[:1], entry.name, *tails[1:], str(entry.path)])
+    kept = ([f"./{one}", one] if is_formula(one) or one.isdecimal() else [one] for one in labels)
+    return list(dict.fromkeys(chain(*kept)))  # A spreadsheet would change a number, and run a formula.
 
 
 def _by_key(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
@@ -109,7 +122,7 @@ def _by_key(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
 
 
 def _key(text: str) -> str:
-    return unicodedata.normalize("NFC", text).replace("\\", "/").strip("/").removeprefix("./").casefold()
+    return tidy(text).replace("\\", "/").strip("/").removeprefix("./").casefold()
 
 
 def _number_key(label: str) -> str:
@@ -171,13 +184,13 @@ def _cuts_it(written: Written, keys: Mapping[str, object]) -> bool:
 
 def _stretches(written: Written, path: Path) -> list[Note]:
     named = sorted(
-        (span, f"{label}/{position}" if attempts[1:] else label, says)
+        (span, f"{label}/{position}" if attempts[1:] else label, label, says)
         for label, attempts in written.items()
         for position, says in enumerate(attempts)
         if (span := _span(says))
     )
-    limits = [start for (start, _), _, _ in named[1:]] + [math.inf]
+    limits = [start for (start, _), *_ in named[1:]] + [math.inf]
     return [
-        Note(replace(says, span=(start, min(end, limit))), path, name)
-        for ((start, end), name, says), limit in zip(named, limits, strict=True)
+        Note(replace(says, span=(start, min(end, limit))), path, label, name)
+        for ((start, end), name, label, says), limit in zip(named, limits, strict=True)
     ]

@@ -1,0 +1,1 @@
+"""`egotsr review`: a page on which a person corrects outcomes, cuts and subtasks."""
