@@ -60,10 +60,11 @@ class Record:
 
 
 class Listener(Protocol):
+    """Hears of each attempt twice."""
+
     def began(self, record: Record) -> None: ...
 
-    def ended(self, record: Record) -> None:
-        """A record without `counts` turned out to be no attempt."""
+    def ended(self, record: Record) -> None: ...
 
 
 @dataclass
@@ -102,8 +103,17 @@ class Cycles:
         self._last = Progress(0.0, 0.0, 0.0, State.STARTING)
         self._spent = self._was_reset = False
         """Whether the last attempt succeeded, and whether the last goal saw the scene reset."""
+        self._resting = False
+        """Whether either is so, and nobody has asked for an attempt since."""
         self._now = self._blind = 0.0
         self._seeing = False
+
+    @property
+    def between(self) -> bool:
+        """Whether the robot is not expected to work, which a goal's new tracker cannot know."""
+        if self._goal:
+            return not self._goal.begun
+        return self._resting and not self._open
 
     def follow(self, subject: Subject | None, now: float) -> None:
         """Go on with another tracker's estimates, or with none."""
@@ -111,7 +121,7 @@ class Cycles:
         if not (old and subject and _key(old) == _key(subject)):
             self.stop(now, "another task took over" if subject else "the task was stopped")
             self._cutter = Attempts(subject.config if subject else TrackerConfig())
-            self._spent = self._was_reset = False
+            self._spent = self._was_reset = self._resting = False
         elif self._open:
             self._open.subject = subject
         self._subject = subject
@@ -124,6 +134,7 @@ class Cycles:
 
     def restart(self) -> None:
         """Let the next scene begin an attempt even if it is partly done."""
+        self._resting = False
         if self._subject and self._cutter.phase is Phase.RESETTING:
             self._cutter = Attempts(self._subject.config)
 
@@ -140,6 +151,7 @@ class Cycles:
         goal, self._goal = self._goal, None
         assert goal
         self._was_reset = goal.aim is Aim.RESET
+        self._resting |= self._was_reset
         if self._was_reset or goal.grounded or not goal.short or not done:
             return
         self._begin(goal.sent)
@@ -193,9 +205,6 @@ class Cycles:
         if ended:
             reason = "it became DONE" if ended.done else "the scene went back to the start"
             self._end(self._clock(ended.end), reason, failed=True, done=ended.done)
-        elif before and not found and not self._goal:
-            self._open, record.end = None, at
-            self._listener.ended(record)
 
     def _see(self, goal: Goal, estimate: Progress, ended: Attempt | None) -> None:
         assert self._subject
@@ -236,6 +245,7 @@ class Cycles:
         counts = self._counts[task_key(record.subject.task.instruction)]
         counts[record.outcome] += 1
         record.counts, self._spent = dict(counts), done or self._last.state is State.DONE
+        self._resting = self._spent
         if self._goal and record.end >= self._goal.sent:
             self._goal.recorded = True
         self._listener.ended(record)

@@ -78,6 +78,8 @@ class Attempt:
         """Of the last judged moment."""
         self.estimates: deque[tuple[Progress, float]] = deque(maxlen=QUEUED)
         """Those that have not been taken yet, each with its frame's `clock`."""
+        self.between = False
+        """Whether the scene is being reset or waits for the robot, so that no alarm is due."""
         self.failure: Exception | None = None
         """Why the reference could not be prepared. That ends the attempt."""
         self._tracker: Tracker | None = None

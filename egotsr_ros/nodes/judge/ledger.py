@@ -58,6 +58,8 @@ class Ledger:
             self.cycles.follow(self._subject(self._followed), self.now())
             if self.recorder:
                 self.recorder.instruction = self._followed.instruction
+        if attempt := self._followed.attempt:
+            attempt.between = self.cycles.between
         fault = self._watchdog.snapshot(self._followed).fault
         self.cycles.tick(self.now(), fault not in (ErrorCode.NONE, ErrorCode.NOT_READY))
         if self.recorder and self.recorder.problem != self._said:
@@ -90,9 +92,8 @@ class Ledger:
 
     def ended(self, record: Record) -> None:
         """Publish the attempt, and mark its bag."""
-        if record.counts:
-            self.publish(self._publisher, _message(record))
-            self._node.get_logger().info(f"attempt {record.name}: {record.outcome}: {record.reason}")
+        self.publish(self._publisher, _message(record))
+        self._node.get_logger().info(f"attempt {record.name}: {record.outcome}: {record.reason}")
         if self.recorder:
             done = record.outcome == "success"
             span = record.start - MARGIN, record.end + MARGIN * done

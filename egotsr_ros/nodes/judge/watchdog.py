@@ -29,6 +29,7 @@ OVERDUE_SECONDS, OVERDUE_SHARE = 2.0, 0.25
 WARNING_PERIOD = 10.0
 BRIEF_SECONDS = 1.0
 """A reference that has been read before is ready within this."""
+ALARMS = (State.STALLED, State.REGRESSING)
 PLAYERS = ("player", "rosbag2_player")
 """The nodes that play recordings."""
 
@@ -131,6 +132,8 @@ class Watchdog:
         estimate = result.estimate if result and _is_number(result.estimate) else None
         estimate = estimate or core.Progress(0.0, 0.0, 0.0, State.UNSURE)
         fault = ErrorCode.UNSURE if estimate.state is State.UNSURE else ErrorCode.NONE
+        if assignment.attempt and assignment.attempt.between and estimate.state in ALARMS:
+            estimate = replace(estimate, state=State.STARTING, status="the next attempt has not begun")
         missing = self._missing(result)
         if obstacle := self._obstacle(assignment, result, age):
             fault, state, status = obstacle

@@ -178,3 +178,13 @@ def test_another_task_ends_the_attempt_and_has_its_own_counts():
     cell.follow(Task("stack the cups"))
     cell.play(WAIT + WORK)
     assert [one.counts for one in cell.records] == [{"unsure": 1}, {"success": 1}]
+
+
+def test_alarms_rest_after_a_success_until_the_task_is_sent_anew():
+    cell = Cell()
+    cell.play(WAIT)
+    assert not cell.cycles.between
+    cell.play(WORK + RESET)
+    assert cell.cycles.between
+    cell.cycles.restart()
+    assert not cell.cycles.between

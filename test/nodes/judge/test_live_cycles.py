@@ -2,7 +2,7 @@ import pytest
 from mcap.reader import make_reader
 from mcap_ros2.decoder import DecoderFactory
 from support.cards import TIDY
-from support.curves import HALF, RESET, UNDO, WAIT, WORK, stay
+from support.curves import HALF, RESET, UNDO, WAIT, WORK, move, stay
 from support.graph import Attempt, CompressedImage, Progress, String
 from support.recordings import number_of
 from support.rig import Shift, Tracking, answer, says
@@ -69,9 +69,11 @@ def test_an_executor_s_cycle(graph, watch, client):
     assert again and again.message.startswith("already finished")
     assert answer(graph, client.wait_for_reset(TASK, timeout=0.5)).error is ErrorCode.TIMEOUT
 
+    scene.play(move(1, 0.8, 1))
     goal = valid(graph, client.monitor(TASK, task_id="second", fresh=True, abort_on_regression=True))
-    scene.play(stay(1, 1), RESET)
+    scene.play(stay(0.8, 4), move(0.8, 0, 2), WAIT)
     assert goal.answer is None
+    assert {one.state for one in progress if one.task_id == "second"} == {Progress.STARTING}
     scene.play(WORK)
     assert answer(graph, goal)
 
