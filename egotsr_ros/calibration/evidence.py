@@ -7,9 +7,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
+import numpy as np
+from numpy.typing import NDArray
 from tqdm import tqdm
 
 from egotsr_ros.core import Encoded, Image, Progress
+from egotsr_ros.data.motion import thumbnail
 from egotsr_ros.data.stillness import still_seconds
 from egotsr_ros.judges.base import Model, Profile
 from egotsr_ros.reports.pairs import Scored, judge_pairs
@@ -34,6 +37,7 @@ class EpisodeEvidence:
     pairs: Sequence[Scored] = ()
     as_others: Mapping[int, Sequence[float]] = field(default_factory=dict)
     """The log-odds that its ending finishes each other task."""
+    thumbnails: NDArray[np.uint8] = field(default_factory=lambda: np.empty(0, np.uint8))
 
     def follow(self, config: TrackerConfig, slowness: int = 1) -> list[Progress]:
         """Return the estimates for the frames, each shown `slowness` times, and for the last one held."""
@@ -94,7 +98,8 @@ def read_takes(
             if index != take.task and ending and not take.failed:
                 as_others[index] = judge.ask(other.task, finished=ending).finished
         still = still_seconds(take.record.times, images)
-        readings.append(EpisodeEvidence(take, tape.recorded, still, scored, as_others))
+        small = np.array(list(map(thumbnail, images)), np.uint8)
+        readings.append(EpisodeEvidence(take, tape.recorded, still, scored, as_others, small))
     return readings
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from egotsr_ros.calibration.evidence import EpisodeEvidence, as_it_is, read_takes
 from egotsr_ros.calibration.thresholds import tally
-from egotsr_ros.core import EgotsrError, Episode, Task
+from egotsr_ros.core import EgotsrError, Episode
+from egotsr_ros.judges.base import Profile
 from egotsr_ros.judges.card import read_card
 from egotsr_ros.judges.load import load_judge
 from egotsr_ros.judges.runtime import Runtime
@@ -103,9 +104,13 @@ class Parent:
             )
         return extra or self.card.extra_cameras
 
-    def aliases(self, task: Task) -> tuple[str, ...]:
-        """Return the other wordings that it had for a task."""
-        return entry.aliases if (entry := self.card.find(task.instruction)) else ()
+    def hand_down(self, profile: Profile) -> Profile:
+        """Return the new judge's profile with the other wordings and the stages that this one had."""
+        if entry := self.card.find(profile.task.instruction):
+            return replace(
+                profile, aliases=entry.aliases, stages=None if profile.task.subtasks else entry.stages
+            )
+        return profile
 
     def try_on(self, episodes: Sequence[CameraEpisode], device: str, seconds: float) -> Results:
         """Follow those of the episodes whose tasks it knows, for about so long."""

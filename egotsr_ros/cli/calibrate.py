@@ -43,6 +43,7 @@ def run(args: argparse.Namespace) -> None:
         false_alarms=args.false_alarms,
         precision=args.precision,
         model=args.model,
+        subtasks=args.subtasks,
     )
     print_calibration(measured, args.out, args)
 
@@ -64,6 +65,7 @@ def print_calibration(
         named.append(f"and {len(rest)} more, under look_at in {out / CARD_FILE}")
     sections = {
         "On episodes that it had not learnt from": measured["trust"] + measured["alarms"],
+        "Subtasks, which one annotated episode can correct": measured["subtasks"],
         "Episodes to look at": named,
         "What to record": measured["advice"],
     }

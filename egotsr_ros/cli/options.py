@@ -63,7 +63,11 @@ def add_following(parser: argparse.ArgumentParser, optional: bool = False) -> No
     add_out(parser)
     parser.add_argument("--rate", type=float, default=3.0, metavar="HZ", help="frames judged a second (3)")
     parser.add_argument(
-        "--subtasks", nargs="+", default=(), metavar="TEXT", help="names for equal shares of the task"
+        "--subtasks",
+        nargs="+",
+        default=(),
+        metavar="TEXT",
+        help="names for the judge's subtasks, or for equal shares",
     )
     against = parser.add_mutually_exclusive_group()
     against.add_argument("--reference", type=Path, metavar="SOURCE", help="a recording of the task done well")
@@ -95,6 +99,9 @@ def add_demonstrations(parser: argparse.ArgumentParser) -> None:
         type=share,
         metavar="SHARE",
         help="the share of good runs that may be alarmed (0.05)",
+    )
+    parser.add_argument(
+        "--subtasks", nargs="+", default=(), metavar="TEXT", help="names for the stages that are found"
     )
     add_source_options(parser)
 

@@ -37,6 +37,7 @@ def run(args: argparse.Namespace) -> None:
         false_alarms=args.false_alarms,
         extra_cameras=args.extra_camera or (),
         from_judge=args.from_judge,
+        subtasks=args.subtasks,
     )
     taught, held = (len(summary["episodes"][split]) for split in ("train", "validation"))
     kept = f", and kept {held} back" if held else ""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 
 from egotsr_ros.core.errors import EgotsrError
 
@@ -31,6 +32,20 @@ class Task:
                     f"an instruction or subtask has at most {MAX_TEXT} characters, "
                     f"and the one starting {text[:30]!r} has {len(text)}: shorten it"
                 )
+
+
+@dataclass(frozen=True)
+class Stages:
+    """Subtasks that a judge did not learn from, and that are unequal shares of completion."""
+
+    names: tuple[str, ...]
+    ends: tuple[float, ...]
+    """The completion at which each but the last is finished."""
+
+    def __post_init__(self) -> None:
+        Task("any", self.names)
+        if len(self.ends) != len(self.names) - 1 or not all(a < b for a, b in pairwise((0, *self.ends, 1))):
+            raise EgotsrError("the stages' ends must rise from 0 to 1, and be one fewer than their names")
 
 
 def task_key(instruction: str) -> str:

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from numpy.typing import NDArray
 
 from egotsr_ros.core import Image, Judge, Size, Task
+from egotsr_ros.core.task import Stages
 from egotsr_ros.judges.ladder import Ladder, LadderEvidence
 from egotsr_ros.judges.landmarks import Landmarks, Vectors
 from egotsr_ros.judges.patch_reader import PatchReader
@@ -43,6 +44,7 @@ class Profile:
     """Finds the patches that `landmarks` are looked for in, if the judge has none."""
     tested: bool = False
     """Whether episodes that the judge did not learn from have tested its `DONE`."""
+    stages: Stages | None = None
 
     def patches(self, frame: Features) -> Vectors:
         """Return those of a frame's patches that compare with the `landmarks`."""

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from egotsr_ros.core import EgotsrError, ModelError, Task
-from egotsr_ros.core.task import list_tasks, task_key
+from egotsr_ros.core.task import Stages, list_tasks, task_key
 from egotsr_ros.core.validation import first_problem
 from egotsr_ros.core.wording import meaning
 from egotsr_ros.judges.migrations.cards import FORMAT_VERSION, Fields, read_stored, step_card, stored_path
@@ -85,6 +85,13 @@ class TaskEntry:
     """Other wordings of the instruction."""
     tested: bool = field(kw_only=True)
     """Whether episodes that the judge did not learn from have tested its `DONE`."""
+    stages: Stages | None = field(default=None, kw_only=True)
+    """Its subtasks, if `task` has none. No prompt holds them."""
+
+    @property
+    def subtasks(self) -> tuple[str, ...]:
+        """Those that were annotated or found."""
+        return self.stages.names if self.stages else self.task.subtasks
 
 
 @dataclass(frozen=True)
@@ -152,7 +159,7 @@ class Card:
     def subtasks(self, instruction: str) -> tuple[str, ...]:
         """Return the subtasks of the task with this instruction, if it has any."""
         entry = self.find(instruction)
-        return entry.task.subtasks if entry else ()
+        return entry.subtasks if entry else ()
 
 
 def dump_card(card: Card) -> bytes:

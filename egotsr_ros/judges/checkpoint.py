@@ -45,7 +45,14 @@ def save_checkpoint(
                 arrays[f"tasks.{index}.{camera}.rungs.{rung}"] = judge.store(frame.values)
     write_arrays(folder / WEIGHTS_FILE, arrays)
     entries = (
-        TaskEntry(p.task, p.config, tuple(one.completions for one in p.ladders), p.aliases, tested=p.tested)
+        TaskEntry(
+            p.task,
+            p.config,
+            tuple(one.completions for one in p.ladders),
+            p.aliases,
+            tested=p.tested,
+            stages=p.stages,
+        )
         for p in profiles
     )
     write_card(folder, replace(card, entries=tuple(entries)))
@@ -90,7 +97,7 @@ def read_profiles(
         landmarks = Landmarks(**saved) if saved else None
         basis = arrays.get(f"tasks.{index}.basis")
         reader = None if basis is None else PatchReader(backbone(), basis.astype(np.float32))
-        own = scenes, tuple(ladders), landmarks, entry.aliases, reader, entry.tested
+        own = scenes, tuple(ladders), landmarks, entry.aliases, reader, entry.tested, entry.stages
         profiles.append(Profile(entry.task, entry.config, *own))
     return tuple(profiles)
 

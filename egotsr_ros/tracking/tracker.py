@@ -40,13 +40,15 @@ class Tracker:
         config: TrackerConfig,
         subtasks: Sequence[str] = (),
         *,
+        ends: Sequence[float] = (),
         watch: Callable[[Frame], float] | None = None,
         goal: float | None = None,
         caveat: str = "",
         untested: str = "",
     ) -> None:
-        """`subtasks` name equal shares of the task. `watch` returns how long a frame has been still.
+        """`subtasks` name equal shares of the task, or those that `ends` divides it into.
 
+        `watch` returns how long a frame has been still.
         `goal` is a goal image's completion in the whole task, and then counts as completion 1. Every status
         includes the `caveat`. With `untested` nothing counts as finished, and that text says why.
         """
@@ -55,6 +57,7 @@ class Tracker:
         """The last frame's, from each camera."""
         self._source, self._names, self._watch = source, subtasks, watch
         self._goal, self._caveat, self._untested = goal, caveat, untested
+        self._ends = ends
         self._restart()
 
     @property
@@ -154,7 +157,10 @@ class Tracker:
         for index, reading in reversed(list(zip(seen, Filter.smooth(self.config, frames), strict=True))):
             one, whole = estimates[index], read_curve(self.config.scale, reading)
             confirmed = one.confirming and any(e.state is State.DONE for e in revised[index + 1 : index + 2])
-            now, step = State.DONE if confirmed else one.state, min(int(whole * count), count - 1)
+            now, step = (
+                State.DONE if confirmed else one.state,
+                min(int(self._subtasks.place(whole)), count - 1),
+            )
             finished = count if now is State.DONE and self._goal is None else max(step, 0)
             revised[index] = replace(
                 one,
@@ -226,7 +232,7 @@ class Tracker:
         self.history, self._filter, self._familiarity = History(config), Filter(config), Familiarity(config)
         self._attempts, self._resetting = Attempts(config), False
         self._finished, self._lacking = Hold(config.hold), Hold(config.hidden)
-        self._subtasks = Subtasks(len(self._names), config)
+        self._subtasks = Subtasks(len(self._names), config, self._ends)
         self._remaining = Remaining(config.seconds * (self._goal or 1) if self._source.knows_pace else None)
         self._time = self._read_at = -math.inf
         self._whole, self._near, self._done = 0.0, None, False

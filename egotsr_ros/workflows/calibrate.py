@@ -5,6 +5,7 @@ import math
 import shutil
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from egotsr_ros.calibration import thresholds
 from egotsr_ros.calibration.alarms import FALSE_ALARMS, choose_rate
 from egotsr_ros.calibration.evidence import as_it_is, read_takes
 from egotsr_ros.calibration.ladders import LADDER_EPISODES, ladder_profile, with_landmarks
+from egotsr_ros.calibration.stages import Hints, describe_stages, take_hints, with_stages
 from egotsr_ros.core import EgotsrError, ModelError, Task
 from egotsr_ros.core.output import require_free, staged
 from egotsr_ros.core.task import list_tasks, task_key
@@ -60,6 +62,7 @@ def calibrate(
     precision: str = "auto",
     model: str = "",
     false_alarms: float | None = None,
+    subtasks: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Write a copy of `judge` that is calibrated on `sources` to `out`, and return what was measured."""
     out, runtime = Path(out), Runtime(device, precision, model)
@@ -71,6 +74,7 @@ def calibrate(
     check_episodes(episodes, "calibrate", 1)
     if not card.takes_any_task:
         _check_head(card, [episode.task for episode in episodes if episode.seconds], extra_cameras)
+    episodes, hints = take_hints(episodes, subtasks)
     cameras = [episodes, *open_extra_cameras(episodes, extra_cameras)]
     with staged(out) as folder:
         loaded = load_judge(judge, runtime)
@@ -85,7 +89,7 @@ def calibrate(
                     "add some, or leave it out"
                 )
             warn_of_learnt(learnt, judge, "thresholds come from the other episodes alone")
-            measured = save_calibrated(loaded, shards, learnt, folder, rate)
+            measured = save_calibrated(loaded, shards, learnt, folder, rate, hints)
         if loaded.folder:
             copy_archive(loaded.folder, folder)
         if loaded.folder and (loaded.folder / WHOLE_MODEL).is_dir():
@@ -99,6 +103,7 @@ def save_calibrated(
     learnt: Collection[str],
     folder: Path,
     false_alarms: float = FALSE_ALARMS,
+    hints: Hints | None = None,
 ) -> dict[str, Any]:
     """Write the judge into `folder`, with these shards' tasks added. `learnt` names episodes it knows."""
     tasks, leading, left_out = plan_tasks(takes_of(cameras[0]), cameras[0].skipped, least=1)
@@ -119,7 +124,8 @@ def save_calibrated(
         log.info("following %d frames of %d episodes, to set the thresholds", frames, len(held))
     keys = {task_key(task.instruction) for task in tasks}
     others = [one for one in loaded.profiles if task_key(one.task.instruction) not in keys]
-    readings = read_takes(as_it_is(loaded.judge, [*profiles, *others]), held)
+    read = partial(read_takes, as_it_is(loaded.judge, [*profiles, *others]))
+    readings = read(held)
     fitted, validation = thresholds.calibrate([*profiles, *others], readings, false_alarms)
     measured = advice.summary(fitted[: len(tasks)], readings, references, held, left_out, validation, leading)
     # A bar that earlier failures set must not fall. These endings can raise those of the other tasks.
@@ -130,6 +136,8 @@ def save_calibrated(
         ),
         *map(_higher_bar, others, fitted[len(tasks) :]),
     ]
+    profiles[: len(tasks)] = with_stages(profiles[: len(tasks)], readings, leading, read, hints or Hints())
+    measured["subtasks"] = describe_stages(profiles[: len(tasks)])
     if bare := [one.task for one in others if one.ladders and not one.landmarks]:
         measured["warnings"].append(
             f"there are no landmarks for {list_tasks(bare)}: calibrate it again to add them"
@@ -207,4 +215,6 @@ def _profile(
         tested = {take.name for take in held}
         untested = [one for one in successes if one.name not in tested]
         made = with_landmarks(made, loaded.judge, untested, backbone)
-    return replace(made, aliases=taught.aliases) if taught else made
+    if taught is None:
+        return made
+    return replace(made, aliases=taught.aliases, stages=None if task.subtasks else taught.stages)

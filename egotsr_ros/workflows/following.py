@@ -237,7 +237,7 @@ def _task(episode: Episode, card: Card, given: str | None, subtasks: tuple[str, 
             log.warning("%s is recorded as %r; judging it as %s", episode.name, instruction, known)
     if entry:
         reworded = card.find(instruction) and task_key(instruction) != task_key(entry.task.instruction)
-        return Task(instruction if reworded else entry.task.instruction, subtasks or entry.task.subtasks)
+        return Task(instruction if reworded else entry.task.instruction, subtasks or entry.subtasks)
     if not instruction:
         raise EgotsrError(f"{episode.name} names no task: pass --task with one of {known}")
     outcome = UNCALIBRATED if card.takes_any_task else "it is UNSURE"

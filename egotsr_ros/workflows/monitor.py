@@ -76,7 +76,7 @@ class Monitor:
     @property
     def tasks(self) -> tuple[Task, ...]:
         """The tasks that the judge was taught or calibrated on."""
-        return self.loaded.card.tasks
+        return tuple(Task(one.task.instruction, one.subtasks) for one in self.loaded.card.entries)
 
     def start(
         self, task: Task, *, reference: str | Path | None = None, goal_image: str | Path | None = None
@@ -128,12 +128,13 @@ class Monitor:
     def _calibrated(self, task: Task, profile: Profile, goal: float | None = None) -> Tracker:
         """The prompt holds the task as it was calibrated. The caller's subtasks only name shares of it."""
         source = self.loaded.judge.evidence(profile.task, profile)
-        taught, subtasks = profile.task.instruction, task.subtasks or profile.task.subtasks
+        taught, stages = profile.task.instruction, profile.stages
         caveat = "" if task_key(task.instruction) == task_key(taught) else f"followed as {taught!r}"
         return Tracker(
             source,
             profile.config,
-            subtasks,
+            task.subtasks or (stages.names if stages else profile.task.subtasks),
+            ends=stages.ends if stages else (),
             watch=Stillness(),
             goal=goal,
             caveat=caveat,

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from egotsr_ros.calibration.alarms import choose_rate
 from egotsr_ros.calibration.evidence import read_takes
 from egotsr_ros.calibration.incremental import Parent, results, worse
 from egotsr_ros.calibration.scale import fit_scales
+from egotsr_ros.calibration.stages import describe_stages, take_hints, with_stages
 from egotsr_ros.calibration.summary import summary
 from egotsr_ros.calibration.thresholds import calibrate
 from egotsr_ros.core import EgotsrError
@@ -49,11 +51,13 @@ def teach(
     extra_cameras: Sequence[str] = (),
     false_alarms: float | None = None,
     from_judge: str | Path | None = None,
+    subtasks: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Write a checkpoint to `out`, and return what was done and measured.
 
     `false_alarms` is the share of good runs that may be alarmed. With `from_judge`, the new checkpoint also
-    learns that one's episodes, and takes its cameras and its share of false alarms.
+    learns that one's episodes, and takes its cameras and its share of false alarms. `subtasks` name the
+    stages that are found, if they are as many.
     """
     started, out = time.monotonic(), Path(out)
     if not 0 < minutes < math.inf:
@@ -69,6 +73,7 @@ def teach(
     if parent:
         given, extra_cameras = parent.adopt(given), parent.cameras(extra_cameras)
     check_episodes(given, earlier=parent.episodes if parent else ())
+    given, hints = take_hints(given, subtasks, parent.episodes if parent else ())
     cameras = [given, *open_extra_cameras(given, extra_cameras)]
     with staged(out) as folder:
         # torch takes seconds to import, so bad input is refused before it.
@@ -137,7 +142,9 @@ def teach(
         after = results(tried, [profile.config for profile in profiles])
         if parent:
             measured["comparison"] = parent.compare(before, after, added)
-            profiles = [replace(one, aliases=parent.aliases(one.task)) for one in profiles]
+            profiles = list(map(parent.hand_down, profiles))
+        profiles = with_stages(profiles, tried, taught.episodes, partial(read_takes, taught.examiner), hints)
+        measured["subtasks"] = describe_stages(profiles)
         spent = round((time.monotonic() - started) / 60, 2)
         training = {"minutes": spent, "seed": seed, "frames": taught.frames, "steps": taught.steps}
         # `calibrate` replaces a card's calibration, so what --from needs is kept with the training.

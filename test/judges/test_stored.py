@@ -86,6 +86,12 @@ def test_a_head_with_a_scale_gives_the_curve_that_it_gave(tmp_path, number):
     assert_as_before(run(copy_stored(f"version{number}", tmp_path / "judge"), 1), "version6")
 
 
+def test_stored_stages_name_the_subtasks(tmp_path):
+    estimates = run(copy_stored("version10", tmp_path / "judge"), 3)
+    changed = [next(one for one in estimates if one.subtask == f"step {n} of 3").completion for n in (2, 3)]
+    assert changed == pytest.approx([0.3, 0.65], abs=0.08) and estimates[-1].finished_subtasks == 3
+
+
 @pytest.mark.parametrize("number", [1, 2])
 def test_calibrating_a_head_that_had_a_language_model_converts_it(tmp_path, number):
     name, episode, out = f"version{number}", EPISODES[number][0], tmp_path / "out"

@@ -29,6 +29,7 @@ BORROWED = {
     "version7": (STORED / "version6", ".parts.", None, None),
     "version8": (STORED / "version6", ".parts.", None, None),
     "version9": (STORED / "version6", ".landmarks.", None, None),
+    "version10": (STORED / "version6", ".landmarks.", None, None),
 }
 """For a card without arrays: whose it had, its name for landmarks, those that it lacked, and their digest.
 

@@ -51,6 +51,27 @@ def test_a_judge_learns_from_all_of_a_few_demonstrations_and_still_tests_each(fi
     assert measured["validation"]["successes"] == 5
 
 
+def test_one_annotated_episode_gives_its_subtasks_to_the_task_and_later_judges_keep_them(
+    tmp_path, first, teach
+):
+    assert not read_card(first).subtasks(PUSH)
+    takes = write_takes(tmp_path / "takes", 1, first=5)
+    (takes / "annotations.csv").write_text(
+        "episode,subtask,start,end\ntake_5,nudge,0,3.4\ntake_5,shove,3.4,\n"
+    )
+    assert teach(takes, "--from", first, "--out", tmp_path / "second") == 0
+    estimates = follow(tmp_path / "second", PUSH)
+    changed = next(at for at, one in zip(crossing(), estimates, strict=True) if one.subtask == "shove")
+    assert estimates[0].subtask == "nudge" and changed == pytest.approx(0.25, abs=0.1)
+    assert estimates[14].completion == pytest.approx(follow(first, PUSH)[14].completion, abs=0.1)
+    more = write_takes(tmp_path / "more", 1, first=6)
+    assert (
+        teach(more, "--from", tmp_path / "second", "--subtasks", "a", "b", "--out", tmp_path / "third") == 0
+    )
+    second, third = (read_card(tmp_path / name).entries[0].stages for name in ("second", "third"))
+    assert third.names == ("a", "b") and third.ends == second.ends
+
+
 def test_a_new_task_is_added_and_the_first_is_not_forgotten(tmp_path, first, teach, capsys):
     before = contents(first)
     for number in range(4):

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from egotsr_ros.core import SourceError
+from egotsr_ros.data.descriptions import GRIPPER
 from egotsr_ros.data.sources.files import metadata
 from egotsr_ros.data.sources.tables import read_rows
 
-STATE_COLUMN = "observation.state"
+STATE_COLUMN, ACTION_COLUMN = "observation.state", "action"
 AGIBOT_GROUPS = {"gripper": "state/effector/position", "joint": "state/joint/position"}
 
 
@@ -27,6 +28,8 @@ class Joints:
     """Its number in a LeRobot table; None in AgiBot's HDF5 file."""
     names: tuple[str, ...] = ()
     offset: float = 0.0
+    commands: tuple[str, ...] = ()
+    """The names in a LeRobot table's actions. Some robots record their gripper only there."""
 
     def __call__(self, times: Sequence[float]) -> dict[str, NDArray[np.float64]]:
         """Return each named position at these times of the episode; none if the file is absent."""
@@ -38,10 +41,20 @@ class Joints:
         return {name: values.take(rows, mode="clip") for name, values in columns.items() if len(values)}
 
     def _table(self) -> dict[str, NDArray[np.float64]]:
-        rows = read_rows(self.path, lambda name: name == STATE_COLUMN, self.episode)
+        rows = read_rows(self.path, lambda name: name in (STATE_COLUMN, ACTION_COLUMN), self.episode)
         columns = np.array([row[STATE_COLUMN] for row in rows], dtype=float).reshape(len(rows), -1).T
         names = self.names if len(self.names) == len(columns) else [f"joint {n}" for n in range(len(columns))]
-        return dict(zip(names, columns, strict=True))
+        found = dict(zip(names, columns, strict=True))
+        if (
+            not any(map(GRIPPER.search, names))
+            and rows
+            and np.size(rows[0].get(ACTION_COLUMN, ())) == len(self.commands)
+        ):
+            commands = np.array([row[ACTION_COLUMN] for row in rows], dtype=float).reshape(len(rows), -1).T
+            found |= {
+                name: one for name, one in zip(self.commands, commands, strict=True) if GRIPPER.search(name)
+            }
+        return found
 
     def _hdf5(self) -> dict[str, NDArray[np.float64]]:
         if not find_spec("h5py"):

@@ -16,7 +16,7 @@ from egotsr_ros.judges.migrations.cards import FORMAT_VERSION
 from egotsr_ros.tracking import TrackerConfig
 from egotsr_ros.workflows.alias import add_alias
 
-FROM_3 = sorted(path.name for path in STORED.glob("version[3-9]*"))
+FROM_3 = sorted({path.name for path in STORED.glob("version*")} - {"version1", "version2"})
 
 
 def fields(folder):

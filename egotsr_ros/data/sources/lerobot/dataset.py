@@ -12,7 +12,7 @@ from egotsr_ros.data.sources.agibot import read_actions
 from egotsr_ros.data.sources.cameras import names_depth
 from egotsr_ros.data.sources.facts import is_outcome, outcome_in
 from egotsr_ros.data.sources.files import inside, metadata, note_absent, read_json, read_json_lines
-from egotsr_ros.data.sources.joints import STATE_COLUMN, Joints, joint_names
+from egotsr_ros.data.sources.joints import ACTION_COLUMN, STATE_COLUMN, Joints, joint_names
 from egotsr_ros.data.sources.lerobot import subtasks
 from egotsr_ros.data.sources.lerobot.pictures import open_pictures
 from egotsr_ros.data.sources.recording import Entry, Recording, Track, attempt
@@ -147,7 +147,10 @@ class _Dataset:
             state, joints = self.info["features"].get(STATE_COLUMN), None
             if state and "data_path" in self.info:
                 names = joint_names(state.get("names"))
-                joints = Joints(self._file(episode), self.fps, int(episode["episode_index"]), names)
+                commands = joint_names(self.info["features"].get(ACTION_COLUMN, {}).get("names"))
+                joints = Joints(
+                    self._file(episode), self.fps, int(episode["episode_index"]), names, commands=commands
+                )
             data = self._file(episode) if "data_path" in self.info else self.meta
             index, first, length = (
                 int(episode.get(key) or 0) for key in ("episode_index", "dataset_from_index", "length")
