@@ -4,6 +4,7 @@ import argparse
 import logging
 import os
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -37,7 +38,8 @@ def run(args: argparse.Namespace) -> None:
         print(f"Review at {review.url}\nEach change is saved at once to {saved}. Ctrl-C ends.", flush=True)
         if not args.no_browser and {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & os.environ.keys():
             threading.Thread(target=webbrowser.open, args=(review.url,), daemon=True).start()
-        threading.Event().wait()
+        while True:
+            time.sleep(0.2)  # An endless wait would miss a Ctrl-C that another thread received.
     for step in next_steps(review.board, review.judge) if review.board.changed else ():
         print(f"\n{step['title']}. {step['note']}\n  {step['command']}")
 
