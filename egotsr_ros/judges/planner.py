@@ -1,15 +1,62 @@
-"""Has a model write a task's subtasks, and reads its answer."""
+"""Chooses a planner, has it write a task's subtasks, and reads its answer."""
 
 import logging
+import os
 import re
+from importlib.util import find_spec
+from pathlib import Path
 
-from egotsr_ros.core import EgotsrError, Image, ModelError
+from egotsr_ros.core import EgotsrError, Image, ModelError, Planner
+from egotsr_ros.core.errors import first_line
 from egotsr_ros.core.task import task_key
-from egotsr_ros.judges.load import Loaded
+from egotsr_ros.judges.card import find_card, is_checkpoint
+from egotsr_ros.judges.load import Loaded, load_judge
 from egotsr_ros.judges.prompt import plan_prompt, without_echo
+from egotsr_ros.judges.runtime import Runtime
+from egotsr_ros.judges.text_planner import DEFAULT, TextPlanner, is_text_model
 
+VARIABLE, OFF = "EGOTSR_PLANNER", "none"
 MAX_STEPS, MAX_STEP_LENGTH = 16, 200
 log = logging.getLogger(__name__)
+
+
+def default_planner() -> str:
+    """Return the text model that plans where none is named; nothing, if it is turned off or cannot run."""
+    name = os.environ.get(VARIABLE, "").strip() or DEFAULT
+    return name if name != OFF and all(map(find_spec, ("torch", "transformers"))) else ""
+
+
+def load_planner(name: str, runtime: Runtime) -> Planner:
+    """Return the text model or the judge called `name`, or else the default."""
+    if name:
+        card = find_card(name)
+        if card.kind != "vlm" or is_checkpoint(Path(name).expanduser()) or not is_text_model(card.base):
+            return ModelPlanner(load_judge(name, runtime))
+    elif not (name := default_planner()):
+        raise ModelError(
+            f"there is no default planner in a head-only install, or with {VARIABLE}={OFF}: give --planner"
+        )
+    return TextPlanner(name, runtime)
+
+
+def name_stages(instruction: str, image: Image, count: int) -> tuple[str, ...]:
+    """Return the default planner's steps if there are `count`, or else none. It never raises or downloads.
+
+    The planner does not see the `image`. So a plan is dropped if it names a thing that the instruction
+    does not, as that is a guess.
+    """
+    if not (name := default_planner()):
+        return ()
+    try:
+        steps = TextPlanner(name, Runtime("cpu"), download=False).steps(instruction)
+    except Exception as error:  # Names are a nicety, whatever went wrong.
+        log.debug("the stages get no names: %s", first_line(error))
+        return ()
+    things = re.findall(
+        r"\b(?:the|an?) (?:first |second |third |other )?([^\W_]+)", " ".join(steps).casefold()
+    )
+    said = all(thing in instruction.casefold() for thing in things)
+    return steps if said and len(steps) == count else ()
 
 
 class ModelPlanner:

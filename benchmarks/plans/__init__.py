@@ -1,0 +1,1 @@
+"""How good and how quick a planner's plans are."""
