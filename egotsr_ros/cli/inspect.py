@@ -45,6 +45,7 @@ def _describe(listed: Listed) -> dict[str, Any]:
         ],
         "outcome": episode.outcome.value,
         "outcome_known": episode.outcome_known,
+        "judged": episode.judged or None,
         "error": listed.problem or None,
     }
 
@@ -88,7 +89,10 @@ def _summary(listed: Sequence[Listed]) -> Iterator[str]:
     parts = ", ".join(f"{count} {kind}" for kind, count in counts.items() if count)
     seconds = sum(episode.seconds for episode in episodes)
     yield f"{counted(len(listed), 'episode')}, {seconds:.1f} s: {parts}"
-    if unknown := sum(not episode.outcome_known for episode in episodes):
+    unstated = [episode.judged for episode in episodes if not episode.outcome_known]
+    if doubted := sum(mark in ("failure", "unsure") for mark in unstated):
+        yield f"{doubted} that a judge called no success: teach leaves them out until you `egotsr review` them."
+    if unknown := len(unstated) - doubted:
         yield f"{unknown} with no outcome given: teach takes them as successes; --annotations marks failures."
     if not all(episode.task for episode in episodes):
         yield "Give the missing instructions with --task, --task-topic or --annotations."

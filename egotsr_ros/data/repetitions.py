@@ -30,7 +30,10 @@ WEIGHT, BAR = 0.15, 0.35
 NEAREST = 0.2
 """In the search for the cycle, a frame pays where it is among this share of its nearest."""
 BACK = 1.2
-"""A later attempt starts nearer to the first one's start than this many times that one's usual distance."""
+"""A later attempt starts nearer to the first one's start than this many times that one's usual distance.
+
+Where no reset moves in between, it has to start twice as near.
+"""
 ROUNDS = 2
 
 
@@ -88,7 +91,9 @@ def find_repeats(film: Film) -> list[Span]:
     (opening, over), *later = matches
     away = np.linalg.norm(film.features - film.features[opening], axis=1)
     back = np.median([away[max(first - 3, over) : first + 2].min() for first, _ in later])
-    return film.spans(matches) if back < BACK * np.quantile(away[opening : over + 1], 0.75) else []
+    reset = np.median([after[0] - before[1] for before, after in pairwise(matches)]) > SHORTEST / 2
+    bar = BACK if reset else BACK / 2
+    return film.spans(matches) if back < bar * np.quantile(away[opening : over + 1], 0.75) else []
 
 
 def _matches(film: Film, template: Matrix) -> list[tuple[int, int]]:
