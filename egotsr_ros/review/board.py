@@ -83,10 +83,11 @@ class Board:
             self._touch(reel)
         return reel
 
-    def details(self, reel: Reel) -> dict[str, Any]:
+    def details(self, reel: Reel, after: int = 0) -> dict[str, Any]:
+        """Return a recording, with the curves that have come `after` so many."""
         self.opened(reel)
         with self._lock:
-            return {"recording": reel.view(), "curves": reel.curves()}
+            return {"recording": reel.view(), "curves": reel.curves(after)}
 
     def edit(self, edit: Edit) -> None:
         """Save a change, and with it any cuts that the judge had only proposed."""

@@ -70,7 +70,7 @@ def apply(edit: Edit, attempts: Sequence[Annotation], filmed: Span) -> list[Anno
             result.sort(key=lambda one: one.extent)
     if any(one.extent[1] > later.extent[0] for one, later in pairwise(result)):
         raise EditError("that lies within another attempt: move that one's start or end first")
-    for start, end in (one.extent for one in result if one not in attempts):
+    for start, end in (one.extent for one in set(result).difference(attempts)):
         if min(end, filmed[1]) - max(start, filmed[0]) < SHORTEST or filmed[1] + 1 < time:
             raise EditError("that would leave an attempt without length: choose another moment")
     return [one.clipped() for one in result]

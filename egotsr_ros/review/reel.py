@@ -1,6 +1,7 @@
 """One recording as the page shows it: what the files, the recording itself and the judge say."""
 
 import hashlib
+from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -60,6 +61,7 @@ class Reel:
         names = [f"{name}/{place}" for place in range(len(proposed))] or [
             one.entry.name for one in self.clips
         ]
+        verdicts = sorted(self.verdicts, key=self._span)
         return {
             "number": self.number,
             "version": self.version,
@@ -71,22 +73,22 @@ class Reel:
             "problem": track.problem if isinstance(track, Broken) else "",
             "proposed": bool(proposed),
             "verdicts": len(self.verdicts),
-            "attempts": [self._attempt(*one) for one in zip(names, attempts, strict=True)],
+            "attempts": [self._attempt(*one, verdicts) for one in zip(names, attempts, strict=True)],
         }
 
-    def curves(self) -> list[list[tuple[float, float, str, str]]]:
+    def curves(self, after: int) -> list[list[tuple[float, float, str, str]]]:
         """Return each verdict's estimates. Those on a held last frame count as made at the end."""
-        spans = map(self._span, self.verdicts)
+        verdicts = self.verdicts[after:]
         return [
             [(round(min(start + time, end), 3), *rest) for time, *rest in one.curve]  # type: ignore[misc]
-            for one, (start, end) in zip(self.verdicts, spans, strict=True)
+            for one, (start, end) in zip(verdicts, map(self._span, verdicts), strict=True)
         ]
 
-    def _attempt(self, name: str, says: Annotation) -> dict[str, Any]:
+    def _attempt(self, name: str, says: Annotation, verdicts: Sequence[Verdict]) -> dict[str, Any]:
         own, track = self.footage.recording or Recording({}), self.footage.track
         start, end = max(says.extent[0], track.start), min(says.extent[1], track.end)
         steps = Annotation(span=(start, end), subtasks=says.subtasks or own.subtasks).clipped().subtasks
-        verdict = self._verdict((start, end))
+        verdict = self._verdict((start, end), verdicts)
         return {
             "name": name,
             "start": start,
@@ -99,8 +101,9 @@ class Reel:
             "doubt": verdict.doubt if verdict else None,
         }
 
-    def _verdict(self, span: Span) -> Verdict | None:
-        for one in self.verdicts:
+    def _verdict(self, span: Span, in_order: Sequence[Verdict]) -> Verdict | None:
+        place = bisect(in_order, span, key=self._span)
+        for one in in_order[max(place - 1, 0) : place + 1]:
             start, end = self._span(one)
             if abs(start - span[0]) < SAME_WITHIN and abs(end - span[1]) < min(SAME_WITHIN, one.seconds / 4):
                 return one

@@ -16,6 +16,9 @@ from egotsr_ros.review.judging import Judge, start_judging
 from egotsr_ros.review.next_steps import in_use, next_steps
 from egotsr_ros.review.server import listen
 
+HEAD_START = 1.0
+"""Seconds in which the page opens, before the other work takes the processor."""
+
 
 class Review(NamedTuple):
     """A review whose page can be opened."""
@@ -44,23 +47,30 @@ def reviewing(
         described, camera = Judge(judge, chosen, task), card.camera
     board = Board(sources, selection, camera)
     server, url = listen(board, partial(next_steps, board, described), port)
-    over = threading.Event()
+    over, board.judging = threading.Event(), bool(judge)
 
     def open_ahead() -> None:
+        over.wait(HEAD_START)
         for reel in board.reels:
             if over.wait(0.002):  # The pause lets the page's requests in.
                 return
             board.opened(reel)
 
+    def keep_judging(judge: Judge) -> None:
+        if not over.wait(HEAD_START):
+            stop = start_judging(sources, judge, _turns(board), board.hear)
+            over.wait()
+            board.judging = False
+            stop()
+
     with ExitStack() as stack:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         stack.callback(server.shutdown)
         threading.Thread(target=open_ahead, daemon=True).start()
-        stack.callback(over.set)
         if described:
-            board.judging = True
-            stack.callback(start_judging(sources, described, _turns(board), board.hear))
-            stack.callback(setattr, board, "judging", False)
+            (judging := threading.Thread(target=keep_judging, args=(described,), daemon=True)).start()
+            stack.callback(judging.join)
+        stack.callback(over.set)
         yield Review(url, board, described)
 
 

@@ -112,7 +112,7 @@ def _routes(board: Board, steps: Callable[[], object]) -> Blueprint:
 
     @routes.get("/recordings/<int:number>")
     def details(number: int) -> dict[str, Any]:
-        return board.details(reel(number))
+        return board.details(reel(number), request.args.get("after", 0, int))
 
     @routes.get("/recordings/<int:number>/still")
     def still(number: int) -> Response:

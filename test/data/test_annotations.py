@@ -144,3 +144,8 @@ def test_a_missing_episode_column_is_named(tmp_path):
     (tmp_path / "notes.csv").write_text("task,outcome\nwipe,success\nstack,failure\n")
     with pytest.raises(SourceError, match="column 'episode'"):
         read_annotations(tmp_path / "notes.csv")
+
+
+def test_the_quote_that_keeps_a_cell_from_being_a_formula_is_no_part_of_its_text(tmp_path):
+    (path := tmp_path / "notes.csv").write_text("episode,task\na,'=1+1\nb,'tis done\n")
+    assert read_annotations(path) == {"a": [Annotation("=1+1")], "b": [Annotation("'tis done")]}

@@ -60,11 +60,12 @@ class Annotator:
         for entry in chain(*groups) if selection.folder_annotations else ():
             for folder in _folders(entry):
                 self._below.setdefault(folder, []).append(entry)
+        self._at_first = cache(lambda folder: sorted(_files_in(folder), reverse=True))
         self._peers = cache(lambda folder: number(list(chain(*discover([folder], selection)))))
 
     def file_for(self, entry: Entry) -> Path:
         """Return the file that has the last word on a recording, or that would if it were there."""
-        lying = (file for folder in _folders(entry) for file in reversed(_files_in(folder)))
+        lying = (file for folder in _folders(entry) for file in self._at_first(folder))
         return self.asked or next(lying, (entry.home or entry.path.parent) / FOLDER_FILE)
 
     def labels(self, entry: Entry) -> list[str]:

@@ -64,12 +64,13 @@ function select(item) {
 
 /** Has the server open a recording, and fetches its curves whenever there are more. */
 async function fetchDetails({ number, opened, verdicts }) {
-  if (asked.has(number) || (opened && verdicts <= (curves.get(number)?.length ?? 0))) return;
+  const known = curves.get(number) ?? [];
+  if (asked.has(number) || (opened && verdicts <= known.length)) return;
   asked.add(number);
-  const details = await get(`recordings/${number}`).catch(() => null);
+  const details = await get(`recordings/${number}?after=${known.length}`).catch(() => null);
   asked.delete(number);
   if (!details) return;
-  curves.set(number, details.curves);
+  curves.set(number, [...known, ...details.curves].sort((a, b) => a[0][0] - b[0][0]));
   take({ recordings: [details.recording] });
 }
 
@@ -94,7 +95,8 @@ function draw() {
   $("#held").hidden = !held;
   $("#undo").disabled = !state.undo;
   if (opened && problem) player.video.show(new Error(problem));
-  for (const item of [queue.current, ...queue.coming().slice(0, AHEAD)]) fetchDetails(recordings[item.number]);
+  fetchDetails(held ?? recording());
+  for (const item of queue.coming().slice(0, AHEAD)) fetchDetails(recordings[item.number]);
 }
 
 function animate(now, before = now) {
@@ -187,7 +189,7 @@ const actions = {
   previous: () => select(queue.beside(-1)),
   next: () => select(queue.beside(1)),
   release() {
-    if (release()) select(queue.current);
+    if (release()) select(queue.mostDoubtfulCut());
   },
   finish: () => posted().then(() => finish(queue.counts, state.files)),
   back: () => $("#finish").close(),

@@ -51,6 +51,17 @@ export class Queue {
     this.items = [...listed, ...below];
   }
 
+  /** Gives the current attempt's place to the most doubtful of its recording's, and returns that. */
+  mostDoubtfulCut() {
+    const [place, { number }] = [this.items.indexOf(this.current), this.current];
+    const own = this.items.slice(place).filter((item) => item.number === number);
+    const best = own.reduce((a, b) => (urgency(this.attempt(b)) > urgency(this.attempt(a)) ? b : a));
+    this.items.splice(place, 0, ...this.items.splice(this.items.indexOf(best), 1));
+    this.current = best;
+    this.arrange();
+    return best;
+  }
+
   draw() {
     const list = $("#list"), counts = { success: 0, failure: 0, exclude: 0, "": 0 };
     const moved = this.items.length !== list.children.length || this.items.some(({ row }, at) => row !== list.children[at]);

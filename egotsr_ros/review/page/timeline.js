@@ -32,7 +32,7 @@ export class Timeline {
     const key = [recording.number, index, recording.opened, recording.attempts.length].join();
     const points = curves.flat().filter(([time]) => attempt.start <= time && time <= attempt.end);
     const guessed = runs(points, 3, attempt.end).filter((one) => one.text);
-    this.guess = !attempt.subtasks.length && guessed.length > 0;
+    this.guess = !attempt.subtasks.length && attempt.doubt !== null && guessed.length > 0;
     if (this.guess) attempt.subtasks = guessed.map(({ text, start, end }) => ({ text, start, end }));
     Object.assign(this, { recording, index, curves, attempt });
     if (key !== this.key || attempt.start < this.from || attempt.end > this.to) {
