@@ -9,7 +9,7 @@ from pathlib import Path
 from egotsr_ros.core import EgotsrError, Image, ModelError, Planner
 from egotsr_ros.core.errors import first_line
 from egotsr_ros.core.task import task_key
-from egotsr_ros.judges.card import find_card, is_checkpoint
+from egotsr_ros.judges.card import find_card, is_checkpoint, read_card
 from egotsr_ros.judges.load import Loaded, load_judge
 from egotsr_ros.judges.prompt import plan_prompt, without_echo
 from egotsr_ros.judges.runtime import Runtime
@@ -57,6 +57,30 @@ def name_stages(instruction: str, image: Image, count: int) -> tuple[str, ...]:
     )
     said = all(thing in instruction.casefold() for thing in things)
     return steps if said and len(steps) == count else ()
+
+
+class UntaughtPlanner:
+    """The default planner beside a judge. It leaves the taught tasks alone, and does not retry a failure."""
+
+    def __init__(self, judge: str, runtime: Runtime) -> None:
+        """A checkpoint on the Hub tells its tasks only once it is fetched."""
+        from egotsr_ros.judges.hub import download_checkpoint
+
+        self._card = find_card(judge)
+        on_hub = self._card.kind == "vlm" and not Path(judge).expanduser().exists()
+        if on_hub and (folder := download_checkpoint(judge)):
+            self._card = read_card(folder)
+        self._planner: TextPlanner | None = TextPlanner(default_planner(), runtime)
+
+    def plan(self, instruction: str, image: Image | None = None) -> tuple[str, ...]:
+        """Return the subtasks, or none for a task that should go on as it is."""
+        if not self._planner or self._card.find(instruction):
+            return ()
+        try:
+            return self._planner.steps(instruction)
+        except Exception:
+            self._planner = None
+            raise
 
 
 class ModelPlanner:

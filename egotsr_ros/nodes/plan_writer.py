@@ -17,7 +17,7 @@ MAX_WANTED = 64
 
 @dataclass(frozen=True)
 class Plan:
-    """Subtasks for the request `key`. With a `problem`, they are the instruction alone."""
+    """Subtasks for the request `key`. With a `problem`, there are none."""
 
     key: str
     instruction: str
@@ -28,8 +28,9 @@ class Plan:
 class PlanWriter:
     """Loads the model when it first has to write, and writes one plan at a time."""
 
-    def __init__(self, load: Callable[[], Planner]) -> None:
-        self._planner = cache(load)
+    def __init__(self, load: Callable[[], Planner], looks: bool = True) -> None:
+        """Only a planner that `looks` waits for a frame."""
+        self._planner, self._looks = cache(load), looks
         self._wanted: dict[str, tuple[str, Image | None]] = {}
         self._written: queue.SimpleQueue[Plan] = queue.SimpleQueue()
         self._busy = False
@@ -57,15 +58,15 @@ class PlanWriter:
         with suppress(queue.Empty):
             plan, self._busy = self._written.get_nowait(), False
         wanted = plan and self._wanted.pop(plan.key, None)
-        ready = [(key, text, image) for key, (text, image) in self._wanted.items() if image is not None]
+        ready = [(key, *one) for key, one in self._wanted.items() if one[1] is not None or not self._looks]
         if ready and not self._busy:
             self._busy = True
             threading.Thread(target=self._write, args=ready[0], name="planner", daemon=True).start()
         return plan if wanted else None
 
-    def _write(self, key: str, instruction: str, image: Image) -> None:
+    def _write(self, key: str, instruction: str, image: Image | None) -> None:
         try:
             plan = Plan(key, instruction, self._planner().plan(Task(instruction).instruction, image))
         except Exception as error:  # The task goes on without a plan, whatever went wrong.
-            plan = Plan(key, instruction, (instruction,), str(error))
+            plan = Plan(key, instruction, (), str(error))
         self._written.put(plan)

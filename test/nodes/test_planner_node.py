@@ -1,4 +1,7 @@
 import threading
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from support.cards import TIDY, write_weightless
@@ -6,7 +9,12 @@ from support.graph import Progress, Skeleton, String
 from support.recordings import number_of
 from support.rig import Camera, answer, shows
 
-from egotsr_ros.core import EgotsrError, Task
+from egotsr_ros.assets import DEMO_VLM
+from egotsr_ros.core import EgotsrError, ModelError, Task
+from egotsr_ros.judges.card import read_card, write_card
+from egotsr_ros.judges.planner import UntaughtPlanner
+from egotsr_ros.judges.runtime import Runtime
+from egotsr_ros.judges.text_planner import TextPlanner
 from egotsr_ros.nodes.codes import ErrorCode
 from egotsr_ros.nodes.judge.node import JudgeNode
 from egotsr_ros.nodes.planner import PlannerNode
@@ -131,3 +139,73 @@ def test_a_check_goes_on_without_subtasks_when_the_planner_dies(graph, planned, 
     graph.remove(planned.node)
     progress = answer(graph, call).progress
     assert progress.valid and progress.subtask_count == 0
+
+
+@pytest.fixture
+def default(monkeypatch):
+    """Stands in for the default model's writing, and notes what it is asked."""
+    model = SimpleNamespace(asked=[], error=None)
+
+    def write(_, instruction):
+        model.asked.append(instruction)
+        if model.error:
+            raise model.error
+        return ("lift", "swing")
+
+    monkeypatch.delenv("EGOTSR_PLANNER", raising=False)
+    monkeypatch.setattr(TextPlanner, "_write", write)
+    return model
+
+
+@pytest.fixture
+def bare(tmp_path):
+    """A judge that reads instructions, and was taught "tidy up" without subtasks."""
+    card = read_card(DEMO_VLM)
+    (tmp_path / "bare").mkdir()
+    (tmp_path / "bare" / "judge.safetensors").touch()
+    write_card(tmp_path / "bare", replace(card, entries=(replace(card.entries[0], task=Task("tidy up")),)))
+    return str(tmp_path / "bare")
+
+
+def test_the_default_plans_only_what_was_not_taught_and_needs_no_camera(graph, bare, default):
+    graph.add(PlannerNode, judge=bare)
+    skeletons = graph.collect(Skeleton, "skeleton")
+    graph.until(lambda: skeletons)
+    graph.spin(0.5)
+    graph.send(String, "task", String(data="wave"))
+    graph.until(lambda: skeletons[-1].subtasks)
+    assert (skeletons[-1].subtasks, skeletons[-1].source) == (["lift", "swing"], Skeleton.GENERATED)
+    assert default.asked == ["wave"]
+
+
+@pytest.mark.parametrize("case", ["head", "parameter", "variable", "no torch"])
+def test_where_the_default_is_off(graph, bare, checkpoint, default, monkeypatch, case):
+    if case == "variable":
+        monkeypatch.setenv("EGOTSR_PLANNER", "none")
+    if case == "no torch":
+        monkeypatch.setattr("egotsr_ros.judges.planner.find_spec", lambda _: None)
+    judge = checkpoint if case == "head" else bare
+    node = graph.add(PlannerNode, judge=judge, task="wave", planner="none" * (case == "parameter"))
+    graph.spin(0.4)
+    assert not default.asked and not node.count_subscribers("plan_requests")
+
+
+def test_a_checkpoint_on_the_hub_keeps_its_taught_tasks(bare, default, monkeypatch):
+    monkeypatch.setattr("egotsr_ros.judges.hub.download_checkpoint", lambda _: Path(bare))
+    planner = UntaughtPlanner("lab/judge", Runtime())
+    assert (planner.plan("tidy up"), planner.plan("wave")) == ((), ("lift", "swing"))
+
+
+@pytest.mark.parametrize(("error", "count"), [(None, 2), (ModelError("offline"), 0)])
+def test_checks_get_the_default_s_subtasks_or_go_on_without(
+    graph, bare, reader, client, default, error, count
+):
+    default.error = error
+    graph.add(PlannerNode, judge=bare, task="pour")
+    skeletons = graph.collect(Skeleton, "skeleton")
+    graph.add(JudgeNode, reader.load, judge=bare, image_topic="cam", max_age=600.0)
+    Camera(graph)
+    graph.until(lambda: graph.user.count_subscribers("plan_requests") and graph.user.count_subscribers("cam"))
+    counts = [answer(graph, client.check(task)).progress.subtask_count for task in ("wave", "tidy up")]
+    assert counts == [count, 0] and default.asked == ["pour", "wave"][: 1 if error else 2]
+    assert (skeletons[-1].source == Skeleton.GENERATED) == (not error)
