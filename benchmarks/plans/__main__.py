@@ -1,4 +1,4 @@
-"""Plans one half of instructions.csv, and prints a table of the plans and their times.
+"""Plans one part of instructions.csv, and prints a table of the plans and their times.
 
     python -m benchmarks.plans aside
 
@@ -25,7 +25,7 @@ def read(name: str) -> list[dict[str, str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("half", choices=("tune", "aside"))
+    parser.add_argument("part", choices=("tune", "aside", "fresh"))
     parser.add_argument("--planner", default=DEFAULT, help="a text model")
     args = parser.parse_args()
     labels = {(row["instruction"], row["plan"]): row["verdict"] for row in read("labels.csv")}
@@ -33,7 +33,7 @@ def main() -> None:
     planner.steps("wave")  # Loads the model.
     table.writerow(["instruction", "plan", "verdict", "wall_s", "cpu_s"])
     verdicts, walls, cpus = [], [], []
-    for instruction in (row["instruction"] for row in read("instructions.csv") if row["half"] == args.half):
+    for instruction in (row["instruction"] for row in read("instructions.csv") if row["part"] == args.part):
         wall, cpu = time.perf_counter(), time.process_time()
         plan = STEP_SEPARATOR.join(planner.steps(instruction))
         walls.append(time.perf_counter() - wall)

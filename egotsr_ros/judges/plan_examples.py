@@ -62,6 +62,12 @@ def request(instruction: str) -> str:
     return f"Task: {instruction}\nSteps:"
 
 
-PREFIX = "A robot arm does each task in the fewest steps. It picks up one thing at a time.\n" + "".join(
+RULES = (
+    "Split each of a robot arm's tasks into steps. Do all that the task asks, and nothing else. "
+    "The arm holds one thing at a time, and must pick up a thing or a tool before it carries or uses it. "
+    "What is only pushed, pulled, opened or closed is not picked up."
+)
+PREFIX = f"<|im_start|>user\n{RULES}<|im_end|>\n<|im_start|>assistant\n" + "".join(
     f"{request(task)} {STEP_SEPARATOR.join(steps)}\n" for task, steps in EXAMPLES.items()
 )
+"""In the default model's chat format, with the examples as the start of its own answer."""

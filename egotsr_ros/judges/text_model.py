@@ -45,7 +45,7 @@ class TextModel:
             ).requires_grad_(False)
         if device.type == "cpu" and dtype == choose_dtype("auto", device) == torch.bfloat16:
             _pack(self._model.base_model)
-        self._prefix = self._ids(prefix)
+        self._prefix = self._ids(prefix, literal=False)
         weights = [(file.resolve(), file.stat().st_mtime_ns) for file in files]
         key = hashlib.sha256(repr((weights, dtype, prefix)).encode()).hexdigest()
         self._past = self._read_prefix(f"{key}.safetensors").to(device)
@@ -56,7 +56,7 @@ class TextModel:
         cache = DynamicCache()
         for layer, (keys, values) in enumerate(self._past):
             cache.update(keys, values, layer)
-        asked = self._ids(start)
+        asked = self._ids(start, literal=True)
         line: list[int] = []
         unread = asked
         while len(line) < MAX_TOKENS:
@@ -97,9 +97,9 @@ class TextModel:
         hidden: Tensor = self._model.base_model(fed, None, None, cache, use_cache=True).last_hidden_state[0]
         return hidden
 
-    def _ids(self, text: str) -> list[int]:
-        """A control token's name is plain text."""
-        return list(self._tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True))
+    def _ids(self, text: str, literal: bool) -> list[int]:
+        """In `literal` text, which users typed, a control token's name is plain text."""
+        return list(self._tokenizer.encode(text, add_special_tokens=False, split_special_tokens=literal))
 
     def _text(self, ids: list[int]) -> str:
         return str(self._tokenizer.decode(ids))
