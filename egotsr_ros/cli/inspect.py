@@ -91,7 +91,7 @@ def _summary(listed: Sequence[Listed]) -> Iterator[str]:
     yield f"{counted(len(listed), 'episode')}, {seconds:.1f} s: {parts}"
     unstated = [episode.judged for episode in episodes if not episode.outcome_known]
     if doubted := sum(mark in ("failure", "unsure") for mark in unstated):
-        yield f"{doubted} that a judge called no success: teach leaves them out until you `egotsr review` them."
+        yield f"{doubted} that a judge called no success: teach leaves them out until you review them."
     if unknown := len(unstated) - doubted:
         yield f"{unknown} with no outcome given: teach takes them as successes; --annotations marks failures."
     if not all(episode.task for episode in episodes):

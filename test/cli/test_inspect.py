@@ -31,6 +31,7 @@ def test_json(demos, capsys):
         "subtasks": [{"text": "reach", "start": 0.0, "end": 1.5}],
         "outcome": "failure",
         "outcome_known": True,
+        "judged": None,
         "error": None,
     }
     assert "take_2.mp4" in corrupt["error"]
