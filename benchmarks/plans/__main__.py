@@ -2,6 +2,7 @@
 
     python -m benchmarks.plans aside
 
+The prompt was chosen on `tune`. `aside` and `fresh` were each written before any of their plans was seen.
 labels.csv holds model-labelled verdicts. A good plan is complete, in order and without extras, and is more
 than the instruction again unless the task has one step. A plan that is not in that file has no verdict.
 """

@@ -9,6 +9,7 @@ from pathlib import Path
 from egotsr_ros.core import EgotsrError, Image, ModelError, Planner
 from egotsr_ros.core.errors import first_line
 from egotsr_ros.core.task import task_key
+from egotsr_ros.core.wording import meaning
 from egotsr_ros.judges.card import find_card, is_checkpoint, read_card
 from egotsr_ros.judges.load import Loaded, load_judge
 from egotsr_ros.judges.prompt import plan_prompt, without_echo
@@ -17,6 +18,8 @@ from egotsr_ros.judges.text_planner import DEFAULT, TextPlanner, is_text_model
 
 VARIABLE, OFF = "EGOTSR_PLANNER", "none"
 MAX_STEPS, MAX_STEP_LENGTH = 16, 200
+SPARE_WORDS = {"take", "move", "remove", "from", "with"}
+"""Those of an instruction that a good plan often words otherwise."""
 log = logging.getLogger(__name__)
 
 
@@ -42,8 +45,7 @@ def load_planner(name: str, runtime: Runtime) -> Planner:
 def name_stages(instruction: str, image: Image, count: int) -> tuple[str, ...]:
     """Return the default planner's steps if there are `count`, or else none. It never raises or downloads.
 
-    The planner does not see the `image`. So a plan is dropped if it names a thing that the instruction
-    does not, as that is a guess.
+    The planner does not see the `image`. So only a plan that `keeps_to` the instruction will do.
     """
     if not (name := default_planner()):
         return ()
@@ -52,11 +54,20 @@ def name_stages(instruction: str, image: Image, count: int) -> tuple[str, ...]:
     except Exception as error:  # Names are a nicety, whatever went wrong.
         log.debug("the stages get no names: %s", first_line(error))
         return ()
-    things = re.findall(
-        r"\b(?:the|an?) (?:first |second |third |other )?([^\W_]+)", " ".join(steps).casefold()
+    return steps if len(steps) == count and keeps_to(instruction, steps) else ()
+
+
+def keeps_to(instruction: str, steps: tuple[str, ...]) -> bool:
+    """Return whether a plan guesses no thing, loses no word that matters, and picks up no destination."""
+    asked, plan = instruction.casefold(), "; ".join(steps).casefold()
+    things = re.findall(r"\b(?:the|an?) (?:first |second |third |other )?([^\W_]+)", plan)
+    words = set(re.findall(r"\w{4,}", meaning(asked))) - SPARE_WORDS
+    held = re.findall(r"pick up the (\w+)", plan)
+    return (
+        all(thing in asked for thing in things)
+        and all(word.removesuffix("s") in meaning(plan.replace(";", "")) for word in words)
+        and not any(re.search(rf"\b(in|on|to|into|onto|from) the {thing};", plan + ";") for thing in held)
     )
-    said = all(thing in instruction.casefold() for thing in things)
-    return steps if said and len(steps) == count else ()
 
 
 class UntaughtPlanner:

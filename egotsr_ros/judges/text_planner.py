@@ -20,6 +20,8 @@ DEFAULT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 REVISIONS = {DEFAULT: "31b70e2e869a7173562077fd711b654946d38674"}
 FILES = ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
 MAX_STEPS, MAX_WORDS = 12, 16
+FULL_HAND = re.compile(r"\b(pick up|grasp) (?![^;]*\b(hand|arm|gripper)\b)[^;]*; (pick|grasp|grab)\b")
+"""A grasp straight after another. That takes two hands, so the first must say which it uses."""
 log = logging.getLogger(__name__)
 
 
@@ -56,6 +58,7 @@ def may_start_a_plan(text: str) -> bool:
     ended = steps[:-1]
     return (
         not re.search(r"[<>|*#`]|:\s|\n\s*\S", text)
+        and not FULL_HAND.search(text)
         and all(re.search(r"[^\W\d]", step) for step in ended)
         and len(set(map(task_key, ended))) == len(ended)
         and len(ended) + ("\n" not in text) <= MAX_STEPS

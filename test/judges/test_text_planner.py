@@ -9,7 +9,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from egotsr_ros.cli.main import main
 from egotsr_ros.judges import text_model
 from egotsr_ros.judges.plan_examples import EXAMPLES, PREFIX, request
-from egotsr_ros.judges.planner import ModelPlanner, load_planner, name_stages
+from egotsr_ros.judges.planner import ModelPlanner, keeps_to, load_planner, name_stages
 from egotsr_ros.judges.runtime import Runtime
 from egotsr_ros.judges.text_model import TextModel
 from egotsr_ros.judges.text_planner import MAX_STEPS, TextPlanner, may_start_a_plan
@@ -94,6 +94,11 @@ def test_what_no_plan_starts_with(text):
     assert not may_start_a_plan(text)
 
 
+def test_two_grasps_in_a_row_take_two_hands():
+    assert not may_start_a_plan(" pick up the nut; pick")
+    assert may_start_a_plan(" pick up the nut with the left hand; pick")
+
+
 def test_every_example_obeys_the_rule():
     for steps in EXAMPLES.values():
         line = " " + "; ".join(steps) + "\n"
@@ -108,6 +113,19 @@ def test_stages_are_named_only_by_a_plan_of_their_number(count, names):
 def test_a_plan_that_guesses_a_thing_names_no_stage(folder):
     assert TextPlanner(str(folder), EXACT).steps("clean up") == ("pick up the cup", "clean up")
     assert name_stages("clean up", picture(0), 2) == ()
+
+
+@pytest.mark.parametrize(
+    ("task", "text", "kept"),
+    [
+        ("Grab a pen, then place it in the tin.", "pick up the pen; put the pen into the tin", True),
+        ("put the pens away", "pick up the first pen; put the first pen away", True),
+        ("close the lid", "pick up the lid; put the lid down", False),
+        ("pour milk into the jug", "pick up the jug; pour milk into the jug", False),
+    ],
+)
+def test_a_plan_that_strays_from_the_instruction_is_noticed(task, text, kept):
+    assert keeps_to(task, tuple(text.split("; "))) == kept
 
 
 def test_naming_stages_never_downloads(monkeypatch, tmp_path):
