@@ -10,7 +10,7 @@ from typing import Any
 
 from egotsr_ros.core import SourceError
 from egotsr_ros.data.sources import Selection
-from egotsr_ros.data.sources.catalog import _choose, as_paths
+from egotsr_ros.data.sources.catalog import as_paths, choose
 from egotsr_ros.data.sources.discovery import discover
 from egotsr_ros.data.sources.selection import parse_numbers
 from egotsr_ros.data.sources.task_topics import split_by_topic
@@ -36,7 +36,7 @@ class Board:
         if selection.episodes is not None:
             chosen = {
                 one.name
-                for one in chain(*_choose(self.ledger.annotated.groups, parse_numbers(selection.episodes)))
+                for one in chain(*choose(self.ledger.annotated.groups, parse_numbers(selection.episodes)))
             }
             entries = [one for one in entries if any(clip.entry.name in chosen for clip in clips[one.name])]
         self.paths = sorted({self.ledger.paths[entry.name] for entry in entries})

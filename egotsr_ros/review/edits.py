@@ -1,6 +1,5 @@
 """What a person can do to the attempts of one recording."""
 
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +9,7 @@ from typing import Literal
 from egotsr_ros.core import EgotsrError, Segment
 from egotsr_ros.data.annotations import Annotation
 from egotsr_ros.data.annotations.attempts import Span
-from egotsr_ros.data.annotations.cells import EXCLUDE, outcome_of
+from egotsr_ros.data.annotations.cells import EXCLUDE, outcome_of, round_down
 from egotsr_ros.data.annotations.rows import tidy
 
 SHORTEST = 0.1
@@ -36,10 +35,10 @@ class Edit:
 
 
 def rounded(time: float) -> float:
-    """Round down to a millisecond, so that a cut at a frame's time stays before that frame."""
+    """Return a time from the page as it is saved."""
     if not 0 <= time < 1e9:
         raise EditError(f"{time:g} s is no time in this recording")
-    return math.floor(time * 1000 + 0.05) / 1000
+    return round_down(time)
 
 
 def apply(edit: Edit, attempts: Sequence[Annotation], filmed: Span) -> list[Annotation]:

@@ -26,7 +26,7 @@ class Verdict:
     start: float
     seconds: float
     cut: bool
-    """Whether the judge found it in a longer episode. Then `start` counts from the camera's first frame."""
+    """Whether the judge found it in a longer episode."""
     outcome: str
     reason: str
     doubt: float
@@ -97,8 +97,9 @@ def _verdicts(sources: Sequence[Path], judge: Judge, turns: Sequence[Selection])
         whole = {one.episode.name for one in following.listed if not one.stretch}
         for followed in following.start(holding=True):
             episode, ruling = followed.listed.episode, followed.ruling
-            name, start, _ = followed.listed.stretch or (episode.name, 0.0, 0.0)
-            cut = bool(followed.listed.stretch) and name in whole
+            stretch, start = followed.listed.stretch, followed.listed.origin
+            name = stretch.recording if stretch else episode.name
+            cut = bool(stretch) and name in whole
             curve = [
                 (one.time, round(one.completion, 3), one.state.name, one.subtask)
                 for one in followed.revised()

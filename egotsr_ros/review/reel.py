@@ -110,9 +110,7 @@ class Reel:
         return None
 
     def _span(self, verdict: Verdict) -> Span:
-        first = self.footage.track.start
-        start = first + verdict.start if verdict.cut else max(first, verdict.start)
-        return start, start + verdict.seconds
+        return verdict.start, verdict.start + verdict.seconds
 
 
 def _stamp(attempts: Sequence[Annotation]) -> str:

@@ -11,11 +11,12 @@ from egotsr_ros.core import Outcome, SourceError, Task
 from egotsr_ros.core.output import require_free, staged, write_csv, write_json
 from egotsr_ros.core.plural import counted
 from egotsr_ros.core.task import task_key
+from egotsr_ros.data.annotations.cells import as_cell
 from egotsr_ros.data.sources.catalog import Listed, Sources, as_paths
 from egotsr_ros.data.sources.files import stem
 from egotsr_ros.reports.chart import deciding_frames
 from egotsr_ros.reports.commands import sources_of
-from egotsr_ros.reports.cut_rows import as_cell, span_of, start_of
+from egotsr_ros.reports.cut_rows import span_of, start_of
 from egotsr_ros.reports.policies import Rollout, compare, sum_up
 from egotsr_ros.reports.rollouts import Ruling
 from egotsr_ros.reports.score_report import score_page

@@ -108,7 +108,9 @@ def _by_repetition(
 
 def _like_marked(whole: Listed, marked: Sequence[Listed]) -> list[Listed]:
     """The marked attempts stay as they are, and the first that did not fail is the example."""
-    spans = [(one.stretch.start, one.stretch.end) for one in marked if one.stretch]
+    spans = [
+        (one.stretch.start - whole.origin, one.stretch.end - whole.origin) for one in marked if one.stretch
+    ]
     bad = [one.excluded or one.episode.outcome.value == "failure" for one in marked]
     found = find_attempts(_film(whole), spans[bad.index(min(bad))])
     new = [(a, b) for a, b in found if all(b + SHOWN <= start or end <= a for start, end in spans)]

@@ -274,7 +274,7 @@ def judged(tmp_path):
         tmp_path / "shift", [("/log", first[1] - 2 * 10**9, text_message("")), first, *frames]
     )
     board = Board([bag], Selection())
-    for start, outcome in ((1.0, "success"), (6.0, "failure")):
+    for start, outcome in ((3.0, "success"), (8.0, "failure")):
         board.hear(Verdict("shift", start, 3.0, True, outcome, "", 0.5, [(0.0, 0.0, "STARTING", "")]))
     return board
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support.commands import egotsr
 from support.outputs import metrics, rows
-from support.recordings import write_bag, write_video
+from support.recordings import EPOCH, camera_messages, text_message, write_messages, write_video
 
 from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
 from egotsr_ros.data.shards import ShardSet
@@ -29,7 +29,9 @@ def shift(shares):
 @pytest.fixture(scope="module")
 def day(tmp_path_factory):
     images, spans = shift([1, 0.6, 1])
-    return write_bag(tmp_path_factory.mktemp("day") / "=day", images, RATE, compressed=True), spans
+    late = camera_messages(images, RATE, compressed=True, start=4)  # Annotations count from the bag's start.
+    bag = write_messages(tmp_path_factory.mktemp("day") / "=day", [("/log", EPOCH, text_message("")), *late])
+    return bag, [time + 4 for time in spans]
 
 
 @pytest.fixture(scope="module")

@@ -1,9 +1,11 @@
 """Reads the times and outcomes that people type."""
 
+import math
 import re
 from collections.abc import Iterable
 
 from egotsr_ros.core import Outcome, SourceError
+from egotsr_ros.core.output import is_formula
 
 _OUTCOMES = {
     **dict.fromkeys(("success", "successful", "succeeded", "ok", "pass", "passed"), Outcome.SUCCESS),
@@ -72,3 +74,13 @@ def outcome_of(text: str) -> Outcome | None:
 
 def _word(text: str) -> str:
     return text.casefold().removesuffix(".0").rstrip(".")
+
+
+def round_down(time: float) -> float:
+    """Round to a millisecond, so that a cut at a frame's time stays before that frame."""
+    return math.floor(time * 1000 + 0.05) / 1000
+
+
+def as_cell(name: str) -> str:
+    """Return an episode's name in a form that a spreadsheet neither changes as a number nor runs."""
+    return f"./{name}" if is_formula(name) or name.isdecimal() else name

@@ -42,6 +42,8 @@ class Listed:
     stretch: Stretch | None = None
     """The part of a longer recording that it is."""
     excluded: bool = False
+    origin: float = 0.0
+    """The second of its recording, as annotations count, at which its own time is 0."""
 
     def times(self) -> NDArray[np.float64]:
         """Return the time of each of its camera's frames."""
@@ -60,7 +62,9 @@ class Listed:
             whole, name=name, seconds=seconds, cameras=reader.cameras, reader=reader, joints=None
         )
         rows = self.rows and replace(self.rows, offset=self.rows.offset + start)
-        return replace(self, episode=episode, rows=rows, stretch=Stretch(whole.name, start, start + seconds))
+        origin = self.origin + start
+        stretch = Stretch(whole.name, origin, origin + seconds)
+        return replace(self, episode=episode, rows=rows, stretch=stretch, origin=origin)
 
 
 @dataclass(frozen=True)
@@ -127,7 +131,7 @@ def list_episodes(
         groups = split_by_topic(groups, selection, preferred)
     groups = annotate(groups, selection)
     if wanted is not None:
-        groups = _choose(groups, wanted)
+        groups = choose(groups, wanted)
     groups = groups if excluded else _included(groups)
     loaded = [[(entry, entry.open()) for entry in group] for group in groups]
     everything = [recording for group in loaded for _, recording in group]
@@ -174,7 +178,7 @@ def _note_episodes(listed: Sequence[Listed], asked: str | None) -> None:
         )
 
 
-def _choose(groups: Sequence[Sequence[Entry]], asked: Numbers) -> list[list[Entry]]:
+def choose(groups: Sequence[Sequence[Entry]], asked: Numbers) -> list[list[Entry]]:
     """A range takes those of its episodes that are there, as long as any is."""
     present = {entry.number or 0 for group in groups for entry in group}
     for numbers in (*asked.wanted, *asked.unwanted):
@@ -192,12 +196,13 @@ def _choose(groups: Sequence[Sequence[Entry]], asked: Numbers) -> list[list[Entr
 
 
 def _list(entry: Entry, recording: Recording, camera: str, selection: Selection) -> Listed:
-    track = recording.tracks.get(camera)
+    track, origin = recording.tracks.get(camera), entry.stretch.start if entry.stretch else 0.0
     if track is None:
         track = Broken(recording.problem or f"{entry.path}: {no_camera(camera, recording.tracks)}")
     elif not isinstance(track, Broken) and not track.camera.frames:
         track = Broken(f"{entry.path}: camera {camera} has no frame in {entry.name}")
     elif track.start > 0:
+        origin += track.start
         recording = recording.cut(track.start, float("inf"))
         track = recording.tracks[camera]
     reader = TrackReader(
@@ -223,5 +228,13 @@ def _list(entry: Entry, recording: Recording, camera: str, selection: Selection)
     )
     problem = track.problem if isinstance(track, Broken) else ""
     return Listed(
-        episode, entry.number or 0, problem, entry.path, recording.rows, 0, entry.stretch, entry.excluded
+        episode,
+        entry.number or 0,
+        problem,
+        entry.path,
+        recording.rows,
+        0,
+        entry.stretch,
+        entry.excluded,
+        origin,
     )

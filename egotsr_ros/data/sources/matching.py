@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from egotsr_ros.core import SourceError
-from egotsr_ros.core.output import is_formula
 from egotsr_ros.data.annotations import Annotation
+from egotsr_ros.data.annotations.cells import as_cell
 from egotsr_ros.data.annotations.rows import tidy
 from egotsr_ros.data.sources import rosbag
 from egotsr_ros.data.sources.files import stem
@@ -109,8 +109,7 @@ def labels_for(entry: Entry, folder: Path | None) -> list[str]:
     parts = [*entry.path.parts[:-1], stem(entry.path), *[last] * (not entry.path.name.startswith(last))]
     tails = ["/".join(parts[first:]) for first in range(len(folder.parts) if folder else len(parts), 0, -1)]
     labels = filter(None, [*tails[:1], entry.name, *tails[1:], str(entry.path)])
-    kept = ([f"./{one}", one] if is_formula(one) or one.isdecimal() else [one] for one in labels)
-    return list(dict.fromkeys(chain(*kept)))  # A spreadsheet would change a number, and run a formula.
+    return list(dict.fromkeys(form for one in labels for form in (as_cell(one), one)))
 
 
 def _by_key(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
