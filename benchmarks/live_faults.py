@@ -6,6 +6,7 @@ python benchmarks/live_faults.py [--minutes 60]
 import argparse
 import json
 import math
+import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -141,6 +142,7 @@ def run_faults() -> bool:
 
 
 def main() -> int:
+    os.environ["EGOTSR_PLANNER"] = "none"
     parser = argparse.ArgumentParser(description=__doc__, epilog="The exit status is 1 if a row is MISSED.")
     parser.add_argument("--minutes", type=float, default=60.0, help="of the long run; 0 leaves it out")
     args = parser.parse_args()

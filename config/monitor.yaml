@@ -10,7 +10,7 @@
     trust_untested: false  # true: DONE even for a task that has no calibration or reference
     robot: ""            # franka, agibot or so100: look for its usual cameras
     image_topic: ""      # a topic, or up to four as [/a, /b]; empty: the checkpoint's, or the only colour camera
-    planner: ""          # a model that writes subtasks where there are none
+    planner: ""          # a model that writes subtasks where there are none, in place of the default; or none
     model: ""            # which of an endpoint's models to ask
     record: ""           # a folder in which to keep each attempt as a bag
     record_limit: 10.0   # the GB in that folder at which recording stops

@@ -9,6 +9,7 @@ from egotsr_ros.nodes.startup.isolation import isolate
 
 isolate()
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"  # As Humble always does.
+os.environ["EGOTSR_PLANNER"] = "none"  # No result may depend on whether that model is cached.
 
 ON_DDS = (
     "test/nodes/",

@@ -15,6 +15,7 @@ from egotsr_ros.core.task import Stages, task_key
 from egotsr_ros.data.rests import Floats
 from egotsr_ros.data.shards import EpisodeRecord
 from egotsr_ros.judges.base import Profile
+from egotsr_ros.judges.planner import name_stages
 from egotsr_ros.training.episodes import CameraEpisode
 
 LEAST_RUNS = 3
@@ -71,7 +72,7 @@ def with_stages(
             runs += read([one for one in own if one.name in untried])
             stages = _carried(profile, [(r, examples[r.take.name]) for r in runs if r.take.name in examples])
         else:
-            stages = profile.stages or _found(profile, runs, named)
+            stages = profile.stages or _found(profile, runs, named, len(hints.names))
         if hints.names and len(hints.names) == len(stages.names if stages else ()):
             stages = stages and replace(stages, names=tuple(hints.names))
         elif hints.names:
@@ -89,7 +90,9 @@ def _phases(profile: Profile, run: EpisodeEvidence) -> Floats:
     return np.sort([one.completion for one in run.follow(profile.config)[: len(run.evidence)]])
 
 
-def _found(profile: Profile, runs: Sequence[EpisodeEvidence], named: Mapping[str, Episode]) -> Stages | None:
+def _found(
+    profile: Profile, runs: Sequence[EpisodeEvidence], named: Mapping[str, Episode], given: int
+) -> Stages | None:
     if len(runs) < LEAST_RUNS:
         return None
     found = []
@@ -101,7 +104,8 @@ def _found(profile: Profile, runs: Sequence[EpisodeEvidence], named: Mapping[str
     if not (ends := stage_ends(found)):
         return None
     count = len(ends) + 1
-    return _stages([f"step {number} of {count}" for number in range(1, count + 1)], ends)
+    planned = () if given == count else name_stages(profile.task.instruction, count)
+    return _stages(planned or [f"step {number} of {count}" for number in range(1, count + 1)], ends)
 
 
 def _carried(profile: Profile, examples: Sequence[tuple[EpisodeEvidence, Episode]]) -> Stages:

@@ -42,10 +42,10 @@ def load_planner(name: str, runtime: Runtime) -> Planner:
     return TextPlanner(name, runtime)
 
 
-def name_stages(instruction: str, image: Image, count: int) -> tuple[str, ...]:
+def name_stages(instruction: str, count: int) -> tuple[str, ...]:
     """Return the default planner's steps if there are `count`, or else none. It never raises or downloads.
 
-    The planner does not see the `image`. So only a plan that `keeps_to` the instruction will do.
+    The planner sees no picture. So only a plan that `keeps_to` the instruction will do.
     """
     if not (name := default_planner()):
         return ()

@@ -45,7 +45,7 @@ def test_with_the_default_off_a_planner_must_be_named(plan, folder, capsys, monk
     monkeypatch.setenv("EGOTSR_PLANNER", "none")
     assert plan() == 2 and "give --planner" in capsys.readouterr().err
     assert plan("--planner", str(folder)) == 0 and STEPS[0] in capsys.readouterr().out
-    assert name_stages(CUP, picture(0), 2) == ()
+    assert name_stages(CUP, 2) == ()
 
 
 def test_a_vision_model_still_plans_as_a_judge(tiny_base):
@@ -56,7 +56,7 @@ def test_too_little_memory_is_an_error(plan, capsys, monkeypatch, tmp_path):
     (tmp_path / "meminfo").write_text("MemAvailable:   1 kB\n")
     monkeypatch.setattr(text_model, "MEMINFO", tmp_path / "meminfo")
     assert plan() == 2 and "free memory" in capsys.readouterr().err
-    assert name_stages(CUP, picture(0), 2) == ()
+    assert name_stages(CUP, 2) == ()
 
 
 @pytest.mark.parametrize("task", ["put the cup in the box", "wave", "put the box in the kiln"])
@@ -107,12 +107,12 @@ def test_every_example_obeys_the_rule():
 
 @pytest.mark.parametrize(("count", "names"), [(1, ()), (2, STEPS), (3, ())])
 def test_stages_are_named_only_by_a_plan_of_their_number(count, names):
-    assert name_stages(CUP, picture(0), count) == names
+    assert name_stages(CUP, count) == names
 
 
 def test_a_plan_that_guesses_a_thing_names_no_stage(folder):
     assert TextPlanner(str(folder), EXACT).steps("clean up") == ("pick up the cup", "clean up")
-    assert name_stages("clean up", picture(0), 2) == ()
+    assert name_stages("clean up", 2) == ()
 
 
 @pytest.mark.parametrize(
@@ -133,4 +133,4 @@ def test_naming_stages_never_downloads(monkeypatch, tmp_path):
     monkeypatch.delenv("EGOTSR_PLANNER")
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(huggingface_hub, "snapshot_download", lambda *name, **_: asked.append(name))
-    assert name_stages(CUP, picture(0), 2) == () and not asked
+    assert name_stages(CUP, 2) == () and not asked

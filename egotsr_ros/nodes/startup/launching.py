@@ -39,7 +39,7 @@ WITHOUT_CWD = "import sys; sys.path[:] = filter(None, sys.path)"
 
 ARGUMENTS = {
     "judge": "a checkpoint, a model's name or an endpoint's URL; without one, the demo plays",
-    "planner": "a model, named in the same ways, that writes subtasks where there are none",
+    "planner": "a model that writes subtasks where there are none, in place of the default; or none",
     "model": "which of an endpoint's models to ask",
     "precision": f"of the weights: {', '.join(PRECISIONS)}",
     "task": "the instruction; by default the checkpoint's, if it has only one",

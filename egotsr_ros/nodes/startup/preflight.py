@@ -22,7 +22,7 @@ def require_distinct(setting: str, names: Sequence[str]) -> None:
 def require_usable(settings: Settings) -> None:
     """Check one node's models, cameras and references."""
     card = find_card(settings.judge)
-    if settings.planner:
+    if settings.planner not in ("", "none"):
         find_card(settings.planner)
     if settings.subtasks and not settings.task and len(card.tasks) > 1:
         raise EgotsrError("subtasks needs task:=TEXT, because this checkpoint has several tasks")
