@@ -1,0 +1,65 @@
+"""Times `score` and `split` on a bag of some hours, and gives their peak memory.
+
+python -m benchmarks.shifts.long --hours 1 8
+
+The bag repeats the demo's episode as JPEGs at 3 Hz, with its reset played backwards and a wait of 20 s.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from itertools import cycle, islice
+from pathlib import Path
+
+import numpy as np
+from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.typesys import Stores, get_typestore
+
+from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
+from egotsr_ros.core.output import scratch
+from egotsr_ros.data.images import encode_jpeg
+from egotsr_ros.data.sources import open_episodes
+
+RATE, KIND = 3, "sensor_msgs/msg/CompressedImage"
+
+
+def write(path: Path, hours: float) -> int:
+    """Return how many attempts it holds in full."""
+    work = [encode_jpeg(frame.image) for frame in open_episodes(DEMO_EPISODE)[0].frames(RATE)]
+    period, count = work + work[::-2] + work[:1] * 20 * RATE, round(hours * 3600 * RATE)
+    store = get_typestore(Stores.ROS2_HUMBLE)
+    with Writer(path, version=8, storage_plugin=StoragePlugin.MCAP) as bag:
+        topic = bag.add_connection("/camera/compressed", KIND, typestore=store)
+        for index, jpeg in enumerate(islice(cycle(period), count)):
+            now = 10**18 + index * 10**9 // RATE
+            stamp = store.types["builtin_interfaces/msg/Time"](*divmod(now, 10**9))
+            header = store.types["std_msgs/msg/Header"](stamp, "")
+            message = store.types[KIND](header, "jpeg", np.frombuffer(jpeg, np.uint8))
+            bag.write(topic, now, store.serialize_cdr(message, KIND))
+    return (count + len(period) - len(work)) // len(period)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.shifts.long", description=__doc__)
+    parser.add_argument("--hours", type=float, nargs="+", default=[1, 8])
+    for hours in parser.parse_args().hours:
+        with scratch() as folder:
+            print(f"{hours:g} h, {write(folder / 'shift', hours)} attempts", flush=True)
+            for command, *more in (("split",), ("score", "--judge", DEMO_JUDGE)):
+                words = [command, folder / "shift", *more, "--out", folder / command]
+                started, child = (
+                    time.monotonic(),
+                    subprocess.Popen([sys.executable, "-m", "egotsr_ros", *words]),
+                )
+                used = os.wait4(child.pid, 0)[2]
+                seconds, cpu = time.monotonic() - started, used.ru_utime + used.ru_stime
+                print(
+                    f"{command}: {seconds:.0f} s, {cpu:.0f} s of CPU, {used.ru_maxrss / 1024:.0f} MB",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main()
