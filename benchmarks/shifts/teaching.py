@@ -2,7 +2,7 @@
 
 python -m benchmarks.shifts.teaching DATA --out DIR
 
-DATA and DIR are those of `benchmarks.real`. Both judges score the fold's test episodes, as they were recorded.
+DATA and DIR are those of `benchmarks.real`. Both judges score the fold's test episodes, as recorded.
 """
 
 import argparse

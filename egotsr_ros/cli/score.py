@@ -21,5 +21,6 @@ def run(args: argparse.Namespace) -> None:
     policies, comparisons = metrics["policies"], metrics["comparisons"]
     print(*map(rate_in_words, policies), *map(in_words, comparisons), *metrics["warnings"], sep="\n")
     if any(one["unsure"] for one in policies):
-        print(to_decide(args.out / "review.csv", args.annotations))
+        has_cuts = any(one["start"] is not None for one in metrics["rollouts"])  # It then has all their rows.
+        print(to_decide(args.out / "review.csv", None if has_cuts else args.annotations))
     print(f"Report: {args.out / 'report.html'}")

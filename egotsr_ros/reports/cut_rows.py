@@ -11,6 +11,16 @@ from egotsr_ros.data.sources.catalog import Listed
 COLUMNS = ("episode", "task", "subtask", "start", "end", "outcome", "judged")
 
 
+def recording_of(one: Listed) -> str:
+    """Return the name of the recording that it is, or was cut from."""
+    return one.stretch.recording if one.stretch else one.episode.name
+
+
+def stated(one: Listed) -> str:
+    """Return its cell under `outcome`."""
+    return EXCLUDE if one.excluded else one.episode.outcome.value if one.episode.outcome_known else ""
+
+
 def start_of(one: Listed) -> float | None:
     """Return the second of its recording at which an attempt starts, if it was cut from one."""
     return round(one.origin, 3) if one.stretch else None
@@ -30,9 +40,8 @@ def write_attempts(path: Path, attempts: Iterable[Listed]) -> None:
 
 
 def _rows(one: Listed, episode: Episode) -> Iterator[tuple[object, ...]]:
-    name, offset = one.stretch.recording if one.stretch else episode.name, one.origin
-    outcome = EXCLUDE if one.excluded else episode.outcome.value if episode.outcome_known else ""
-    yield as_cell(name), episode.task, "", *span_of(one), outcome, episode.judged
+    name, offset = recording_of(one), one.origin
+    yield as_cell(name), episode.task, "", *span_of(one), stated(one), episode.judged
     for step in episode.subtasks:
         yield (
             as_cell(name),

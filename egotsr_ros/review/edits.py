@@ -59,8 +59,8 @@ def apply(edit: Edit, attempts: Sequence[Annotation], filmed: Span) -> list[Anno
         case "subtasks":
             result[place] = replace(this, subtasks=_checked(edit.subtasks))
         case "split":  # An outcome is that of an ending, so it goes with the later part.
-            first = replace(this, span=(start, time), outcome=None, judged="")
-            result[place : place + 1] = first, replace(this, span=(time, end), judged="")
+            first = replace(this, span=(start, time), outcome=None, judged=_recut(this))
+            result[place : place + 1] = first, replace(this, span=(time, end), judged=_recut(this))
         case "join":
             result[place : place + 2] = [_joined(this, attempts[place + 1])]
         case "add":
@@ -91,7 +91,13 @@ def _joined(first: Annotation, later: Annotation) -> Annotation:
     if before and after and before[-1].text == after[0].text:
         after[0] = replace(after[0], start=before.pop().start)
     span, excluded = (first.extent[0], later.extent[1]), first.excluded and later.excluded
-    return Annotation(first.task or later.task, outcome_of(later.mark), span, (*before, *after), "", excluded)
+    task, judged = first.task or later.task, _recut(first) or _recut(later)
+    return Annotation(task, outcome_of(later.mark), span, (*before, *after), judged, excluded)
+
+
+def _recut(attempt: Annotation) -> str:
+    """A judge's mark is not for the new cut. With none at all, it would count as a demonstration."""
+    return attempt.judged and "unsure"
 
 
 def _checked(subtasks: Sequence[Segment]) -> tuple[Segment, ...]:

@@ -91,6 +91,7 @@ def _judge(sources: Sequence[Path], judge: Judge, turns: Sequence[Selection], se
 
 def _verdicts(sources: Sequence[Path], judge: Judge, turns: Sequence[Selection]) -> Iterator[Verdict]:
     """Every turn is listed first, since the person's cuts change the episodes' numbers."""
+    from egotsr_ros.reports.cut_rows import recording_of
     from egotsr_ros.workflows.following import Following, Options
 
     for following in [Following(sources, judge.name, Options(one, **judge.runtime)) for one in turns]:
@@ -98,7 +99,7 @@ def _verdicts(sources: Sequence[Path], judge: Judge, turns: Sequence[Selection])
         for followed in following.start(holding=True):
             episode, ruling = followed.listed.episode, followed.ruling
             stretch, start = followed.listed.stretch, followed.listed.origin
-            name = stretch.recording if stretch else episode.name
+            name = recording_of(followed.listed)
             cut = bool(stretch) and name in whole
             curve = [
                 (one.time, round(one.completion, 3), one.state.name, one.subtask)

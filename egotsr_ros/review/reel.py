@@ -8,14 +8,11 @@ from typing import Any
 
 from egotsr_ros.data.annotations import Annotation
 from egotsr_ros.data.annotations.attempts import Span
-from egotsr_ros.data.sources.annotate import Clip
+from egotsr_ros.data.sources.annotate import SAME_WITHIN, Clip
 from egotsr_ros.data.sources.recording import Broken, Recording
 from egotsr_ros.review.edits import EditError, rounded
 from egotsr_ros.review.footage import Footage
 from egotsr_ros.review.judging import Verdict
-
-SAME_WITHIN = 1.5
-"""Seconds. An attempt whose start or end has moved further is not the one that was judged."""
 
 
 @dataclass

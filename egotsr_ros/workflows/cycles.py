@@ -129,7 +129,9 @@ class Cycles:
     def stop(self, now: float, reason: str, failed: bool = False) -> None:
         """End the open attempt. It has `failed` too if it was in trouble by then."""
         if self._open:
-            self._cutter.close()
+            attempt, bar = self._cutter.close(), self._open.subject.config.done_from
+            if attempt and self._last.completion < bar <= attempt.furthest:  # Its reset may have begun.
+                now = self._clock(attempt.end)
             self._end(now, reason, failed or self._last.state in (State.STALLED, State.REGRESSING))
 
     def restart(self) -> None:
@@ -162,10 +164,10 @@ class Cycles:
             self._end(now, "it became DONE, from a scene that was partly done", done=True)
 
     def goal_aborted(self, now: float, reason: str, failed: bool) -> None:
-        """Leave one record, even if nothing moved. `failed` says that the robot was at fault."""
+        """Leave one record, unless the scene was finished all along. `failed` blames the robot."""
         goal, self._goal = self._goal, None
         if goal and goal.aim is not Aim.RESET:
-            if not goal.recorded:
+            if not goal.recorded and self._last.state is not State.DONE:
                 self._begin(goal.sent)
             self.stop(now, reason, failed and goal.short)
 

@@ -18,7 +18,7 @@ from egotsr_ros.core.task import list_tasks, task_key
 from egotsr_ros.data.motion import Changes
 from egotsr_ros.data.signatures import is_among, signature, warn_of_learnt
 from egotsr_ros.data.sources import Selection
-from egotsr_ros.data.sources.catalog import Listed, Sources, list_preferring
+from egotsr_ros.data.sources.catalog import Listed, Sources, list_episodes
 from egotsr_ros.data.sources.endings import held, held_for
 from egotsr_ros.data.sources.extra_cameras import fused, through
 from egotsr_ros.judges.card import Card, find_card
@@ -83,7 +83,10 @@ class Following:
             raise EgotsrError(f"--rate must be a positive number, not {options.rate}")
         self._judge, self._options, selection = judge, options, options.selection or Selection()
         self.card = card = find_card(judge)
-        self.listed = list_preferring(sources, selection, card.camera, apart)
+        every = list_episodes(sources, selection, apart, card.camera, left_out=True)
+        self.listed = [one for one in every if one.chosen]
+        self.left_out = [one for one in every if not one.chosen]
+        """What a file that replaces the annotations must not forget."""
         episodes, subtasks = [one.episode for one in self.listed], tuple(options.subtasks)
         taught = card.extra_cameras if selection.camera is None else ()
         self._cameras = [_cameras(one, options.extra_cameras, taught, card.camera) for one in episodes]

@@ -1,7 +1,7 @@
 """Policies' rollouts in; who succeeded how often, and whether that is more than chance, out."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, astuple, fields, replace
 from itertools import permutations
 from pathlib import Path
@@ -16,7 +16,7 @@ from egotsr_ros.data.sources.catalog import Listed, Sources, as_paths
 from egotsr_ros.data.sources.files import stem
 from egotsr_ros.reports.chart import deciding_frames
 from egotsr_ros.reports.commands import sources_of
-from egotsr_ros.reports.cut_rows import span_of, start_of
+from egotsr_ros.reports.cut_rows import recording_of, span_of, start_of, stated
 from egotsr_ros.reports.policies import Rollout, compare, sum_up
 from egotsr_ros.reports.rollouts import Ruling
 from egotsr_ros.reports.score_report import score_page
@@ -49,12 +49,14 @@ def score(sources: Sources, judge: str | Path, out: str | Path, **options: Any) 
     following = Following(roots, judge, Options(**options), apart=True)
     if empty := [root for root in roots if not sources_of([root], following.listed)]:
         raise SourceError(f"no rollout of {empty[0]} is selected: widen --episodes, or leave that source out")
-    rollouts, review, pictures, tested = [], [], {}, True
+    rollouts, pictures, tested = [], {}, True
+    review = [(one, one.episode.task, one.episode.judged) for one in following.left_out]
 
     def add(one: Listed, task: Task, ruling: Ruling) -> None:
         home = next(filter(one.path.is_relative_to, roots))
         rollouts.append(_rollout(names[home], one, task, ruling))
-        review.extend(_to_review(rollouts[-1], one, stem(home), following.cut))
+        if one.stretch or one.episode.outcome_known or not ruling.outcome:
+            review.append((one, task.instruction, ruling.judged))
 
     for followed in following.start(holding=True):
         run, ruling = replace(followed.run, estimates=followed.revised()), followed.ruling
@@ -62,18 +64,19 @@ def score(sources: Sources, judge: str | Path, out: str | Path, **options: Any) 
         add(followed.listed, run.task, ruling)
         moment = ruling.finished or ruling.stopped
         pictures[name] = deciding_frames(run, moment.time if moment else run.episode.seconds / 2)
+    warnings = []
     for one, task in zip(following.listed, following.tasks, strict=True):
         if problem := following.skipped.get(one.episode.name):  # A crash is no reason to drop a rollout.
-            rest = replace(one, episode=replace(one.episode, name=f"{one.episode.name}/rest"))
-            add(
-                rest if one.episode.name in following.cut else one,
-                task,
-                Ruling(None, f"it cannot be read: {problem}"),
-            )
+            if one.episode.name in following.cut:
+                warnings.append(
+                    f"The rest of {one.episode.name} cannot be read, and is not counted: {problem}"
+                )
+            else:
+                add(one, task, Ruling(None, f"it cannot be read: {problem}"))
     policies = [
         sum_up(name, [one for one in rollouts if one.policy == name], tested) for name in names.values()
     ]
-    warnings = _warnings(rollouts, len(following.learnt))
+    warnings += _warnings(rollouts, len(following.learnt))
     if not tested and any(one.outcome == "unsure" for one in rollouts):
         warnings.insert(0, UNTESTED)
     warnings += [CUT] * bool(following.cut)
@@ -89,8 +92,9 @@ def score(sources: Sources, judge: str | Path, out: str | Path, **options: Any) 
         write_csv(folder / "scores.csv", [one.name for one in fields(Rollout)], map(astuple, rollouts))
         write_json(folder / "metrics.json", metrics)
         if review:
-            columns = len(REVIEW) if any(row[-1] for row in review) else 3
-            write_csv(folder / "review.csv", REVIEW[:columns], (row[:columns] for row in review))
+            columns = len(REVIEW) if any(one.stretch for one, *_ in review) else 3
+            rows = (_review_row(*each, roots)[:columns] for each in review)
+            write_csv(folder / "review.csv", REVIEW[:columns], rows)
         (folder / "report.html").write_text(score_page(metrics, rollouts, pictures), encoding="utf-8")
     return metrics
 
@@ -133,19 +137,11 @@ def _rollout(policy: str, listed: Listed, task: Task, ruling: Ruling) -> Rollout
     )
 
 
-def _to_review(rollout: Rollout, one: Listed, home: str, cut: Collection[str]) -> list[tuple[object, ...]]:
-    """Return its row in review.csv, if it has one. Earlier answers stay, and so do all of a judge's cuts.
-
-    Each name holds its source's, so that no answer fits another policy.
-    """
-    name, stated = one.episode.name, rollout.outcome if rollout.decided_by == "annotation" else ""
-    if one.stretch and (one.stretch.recording in cut or one.episode.judged):
-        name, rest = one.stretch.recording, (*span_of(one), rollout.judged)
-    elif (stated or rollout.outcome == "unsure") and name.removesuffix("/rest") not in cut:
-        rest = None, None, ""
-    else:
-        return []
-    return [(as_cell(name if home in name.split("/") else f"{home}/{name}"), rollout.task, stated, *rest)]
+def _review_row(one: Listed, task: str, judged: str, roots: Sequence[Path]) -> tuple[object, ...]:
+    """A cut goes by its times, and each name holds its source's, so that no answer fits another rollout."""
+    name, home = recording_of(one), stem(next(filter(one.path.is_relative_to, roots)))
+    name = name if home in name.split("/") else f"{home}/{name}"
+    return as_cell(name), task, stated(one), *span_of(one), judged
 
 
 def _warnings(rollouts: Sequence[Rollout], learnt: int) -> list[str]:

@@ -1,5 +1,6 @@
 """Long recordings in; an annotations file that cuts them into attempts out."""
 
+import logging
 import math
 import tempfile
 from collections import defaultdict
@@ -17,11 +18,13 @@ from egotsr_ros.data.repetitions import RATE, Film, Span, find_attempts, find_re
 from egotsr_ros.data.sources import Selection
 from egotsr_ros.data.sources.annotate import FOLDER_FILE
 from egotsr_ros.data.sources.catalog import Listed, Sources, as_paths, list_episodes
-from egotsr_ros.reports.cut_rows import span_of, write_attempts
+from egotsr_ros.reports.cut_rows import recording_of, span_of, write_attempts
 from egotsr_ros.reports.cuts import SHOWN
 from egotsr_ros.workflows.following import Following, Options
 
 __all__ = ["split"]
+
+log = logging.getLogger(__name__)
 
 
 def split(
@@ -41,7 +44,7 @@ def split(
     require_free(out)
     require_outside(out, roots, "where its file would describe no recording")
     skipped: dict[str, str] = {}
-    listed = list_episodes(roots, replace(selection, episodes=None), excluded=True)
+    listed = list_episodes(roots, replace(selection, episodes=None), left_out=True)
     marked: dict[str, list[Listed]] = defaultdict(list)
     for one in listed:
         if one.stretch:
@@ -52,6 +55,8 @@ def split(
         following = Following(roots, judge, chosen)
         found = [_with_mark(one.listed, one.ruling.judged) for one in following.start(holding=True)]
         skipped = following.skipped
+        for name in marked:
+            log.info("annotations have cut %s already, so the judge looks for no more attempts in it", name)
     # What the annotations said of episodes that were not looked at must not be lost either.
     seen = {(one.stretch or one.episode.name) for one in found}
     told = [one for one in listed if one.stretch or one.excluded or one.episode.single]
@@ -70,7 +75,7 @@ def _with_mark(one: Listed, judged: str) -> Listed:
 
 def _summary(one: Listed) -> dict[str, Any]:
     start, end = span_of(one)
-    recording = one.stretch.recording if one.stretch else one.episode.name
+    recording = recording_of(one)
     return {
         "recording": recording,
         "start": start,
@@ -86,9 +91,7 @@ def _by_repetition(
     listed, read = list_episodes(roots, selection), False
     bare = replace(selection, annotations=None, folder_annotations=False, episodes=None)
     wholes = {one.episode.name: one for one in list_episodes(roots, bare)} if marked else {}
-    for name, one in {
-        one.stretch.recording if one.stretch else one.episode.name: one for one in listed
-    }.items():
+    for name, one in {recording_of(one): one for one in listed}.items():
         whole = wholes.get(name) if one.stretch else one
         try:
             if whole and one.stretch:

@@ -9,7 +9,7 @@ import pytest
 from support.commands import egotsr
 from support.recordings import camera_messages, number_of, numbered, numbers, text_message, write_messages
 
-from egotsr_ros.core import EgotsrError, Segment
+from egotsr_ros.core import EgotsrError, Segment, SourceError
 from egotsr_ros.data.sources import Selection
 from egotsr_ros.data.sources.catalog import list_episodes
 from egotsr_ros.review.board import Board
@@ -60,7 +60,11 @@ def change(board, action, recording=0, attempt=0, **more):
 
 
 def assert_others_see_the_page(board):
-    listed = list_episodes(board.sources, in_use(board.selection), excluded=True)
+    if all(one["mark"] == "exclude" for one in shown(board)):
+        with pytest.raises(SourceError, match="exclude every"):
+            list_episodes(board.sources, in_use(board.selection))
+        return
+    listed = list_episodes(board.sources, in_use(board.selection), left_out=True)
     for page, one in zip(shown(board), listed, strict=True):
         episode, start = one.episode, page["start"]
         mark = "exclude" if one.excluded else episode.outcome.value if episode.outcome_known else ""

@@ -6,6 +6,7 @@ from support.recordings import write_video
 from support.toys import TOYS, toys
 
 from egotsr_ros.assets import DEMO_JUDGE
+from egotsr_ros.core import SourceError
 from egotsr_ros.data.sources import Selection
 from egotsr_ros.reports.policies import Rollout
 from egotsr_ros.workflows.monitor import Monitor
@@ -91,10 +92,25 @@ def test_an_answer_reaches_its_own_part_of_a_recording_and_no_other_policy(tmp_p
         return [one["outcome"] for one in found["rollouts"]]
 
     assert scored("a", "first") == ["unsure"] * 2
-    notes.write_text(
-        f"{notes.read_text()}{rows(tmp_path / 'first' / 'review.csv')[1]['episode']},,,success\n"
-    )
-    assert scored("a", "second") == ["unsure", "success"] and scored("b", "third") == ["unsure"] * 2
+    notes.write_text((tmp_path / "first" / "review.csv").read_text().replace(",,2.0", ",success,2.0"))
+    assert scored("a", "second") == ["unsure", "success"]
+    with pytest.raises(SourceError, match="names none"):
+        scored("b", "third")
+
+
+def test_the_review_file_keeps_exclusions_and_the_cuts_that_were_not_chosen(tmp_path):
+    for name in ("day", "spoilt"):
+        write_video(tmp_path / "a" / f"{name}.mp4", [np.zeros_like(toys()[0])] * 6, 1)
+    notes = tmp_path / "notes.csv"
+    notes.write_text("episode,start,end,outcome\nday,0,2,failure\nday,2,4,\nday,4,6,exclude\nspoilt,,,skip\n")
+    score(tmp_path / "a", DEMO_JUDGE, tmp_path / "out", selection=Selection(annotations=notes, episodes="1"))
+    kept = {(row["episode"], row["start"], row["outcome"]) for row in rows(tmp_path / "out" / "review.csv")}
+    assert kept == {
+        ("a/day", "0.0", "failure"),
+        ("a/day", "2.0", ""),
+        ("a/day", "4.0", "exclude"),
+        ("a/spoilt", "", "exclude"),
+    }
 
 
 @pytest.mark.parametrize(

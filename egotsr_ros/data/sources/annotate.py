@@ -3,11 +3,12 @@
 import logging
 import math
 import os
+from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial, reduce
-from itertools import chain, product
+from itertools import chain, pairwise, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ from egotsr_ros.data.sources.recording import Entry, Recording, Stretch, UsageEr
 from egotsr_ros.data.sources.selection import Selection
 
 FOLDER_FILE = "annotations.csv"
+SAME_WITHIN = 1.5
+"""Seconds. An attempt whose start or end has moved further is another one."""
 Drafts = Mapping[Path, bytes]
 """What to take some files to hold, in place of reading them. An empty one is taken to be absent."""
 log = logging.getLogger(__name__)
@@ -160,15 +163,30 @@ def _places(entry: Entry) -> list[object]:
 
 def _overrule(old: Sequence[Note], new: Sequence[Note]) -> list[Note]:
     """What `new` leaves empty still holds, except for cuts that it makes anew."""
-    if not old or (old[1:] and any(note.says.span or note.says.subtasks for note in new)):
+    if not old:
         return list(new)
+    if old[1:] and any(note.says.span or note.says.subtasks for note in new):
+        return [over._replace(says=_over(_same_attempt(old, over.says), over.says)) for over in new]
     merged = []
     for under, over in product(old, new):
-        apart = new[1:] and overlap(under.says.extent, over.says.extent) <= 0  # It is another attempt.
+        # It is another attempt, or one of several that a judge found in what was taken for one.
+        whole = over.says.judged and not under.says.span
+        apart = new[1:] and (whole or overlap(under.says.extent, over.says.extent) <= 0)
         says = _over(Annotation(under.says.task) if apart else under.says, over.says)
         timed = over.says.span or over.says.subtasks
         merged.append((over if timed else under)._replace(says=says, name=over.name or under.name))
     return merged
+
+
+def _same_attempt(notes: Sequence[Note], says: Annotation) -> Annotation:
+    """Return what the notes say of the stretch with about these ends."""
+    place = bisect(notes, says.extent, key=lambda note: note.says.extent)
+    for note in notes[max(place - 1, 0) : place + 1]:
+        ends = zip(note.says.extent, says.extent, strict=True)
+        near = min(SAME_WITHIN, overlap(note.says.extent, says.extent) / 4)
+        if all(a == b or abs(a - b) < near for a, b in ends):
+            return note.says
+    return Annotation()
 
 
 def _over(under: Annotation, over: Annotation) -> Annotation:
@@ -188,12 +206,15 @@ def _report(file: Matched, late: Matched, asked: bool) -> None:
     if len(file.notes) < file.among or not asked:
         log.info("%s describes %d of the %d episodes", file.path, len(file.notes), file.among)
     if split := [name for name, notes in file.notes.items() if notes[1:]]:
+        spans = [note.says.extent for note in file.notes[split[0]]]
+        steps = all(end == start for (_, end), (start, _) in pairwise(spans))
         log.info(
-            "%s splits %s into %d episodes%s; the steps of one episode need its name and a 'subtask'",
+            "%s splits %s into %d episodes%s%s",
             file.path.name,
             split[0],
             len(file.notes[split[0]]),
             f", and splits {len(split) - 1} more" if split[1:] else "",
+            "; the steps of one episode need its name and a 'subtask'" * steps,
         )
 
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +45,7 @@ class Listed:
     excluded: bool = False
     origin: float = 0.0
     """The second of its recording, as annotations count, at which its own time is 0."""
+    chosen: bool = True
 
     def times(self) -> NDArray[np.float64]:
         """Return the time of each of its camera's frames."""
@@ -117,11 +119,11 @@ def list_episodes(
     selection: Selection = _EVERYTHING,
     apart: bool = False,
     preferred: str = "",
-    excluded: bool = False,
+    left_out: bool = False,
 ) -> list[Listed]:
     """Do the work of `open_episodes`, keeping what `inspect` shows beside each episode.
 
-    With `excluded`, those that annotations leave out are listed too. Either way they keep their numbers.
+    With `left_out`, the excluded episodes and all of the annotations' cuts are listed too, as not `chosen`.
     """
     wanted = None if selection.episodes is None else parse_numbers(selection.episodes)
     groups = discover(as_paths(sources), selection, apart)
@@ -130,9 +132,11 @@ def list_episodes(
     if selection.task_topic:
         groups = split_by_topic(groups, selection, preferred)
     groups = annotate(groups, selection)
-    if wanted is not None:
-        groups = choose(groups, wanted)
-    groups = groups if excluded else _included(groups)
+    names = _included(list(chain(*(groups if wanted is None else choose(groups, wanted)))))
+    groups = [
+        [one for one in group if one.name in names or (left_out and (one.stretch or one.excluded))]
+        for group in groups
+    ]
     loaded = [[(entry, entry.open()) for entry in group] for group in groups]
     everything = [recording for group in loaded for _, recording in group]
     asked = camera_asked(everything, selection.camera, preferred)
@@ -141,18 +145,19 @@ def list_episodes(
     for place, group in enumerate(loaded):
         cameras = choose_cameras([recording for _, recording in group], asked)
         for (entry, recording), camera in zip(group, cameras, strict=True):
-            listed.append(replace(_list(entry, recording, camera, selection), group=place))
+            listed.append(
+                replace(_list(entry, recording, camera, selection), group=place, chosen=entry.name in names)
+            )
     _note_episodes(listed, asked)
     return listed
 
 
-def _included(groups: Sequence[Sequence[Entry]]) -> list[list[Entry]]:
-    kept = [[entry for entry in group if not entry.excluded] for group in groups]
-    if names := [entry.name for group in groups for entry in group if entry.excluded]:
-        if not any(kept):
+def _included(entries: Sequence[Entry]) -> set[str]:
+    if names := [entry.name for entry in entries if entry.excluded]:
+        if len(names) == len(entries):
             raise SourceError("the annotations exclude every episode: give some an outcome, or none")
         log.info("the annotations exclude %s, such as %s", counted(len(names), "episode"), names[0])
-    return kept
+    return {entry.name for entry in entries if not entry.excluded}
 
 
 def _note_recordings(everything: Sequence[Recording], selection: Selection) -> None:

@@ -172,6 +172,8 @@ def _cuts_it(written: Written, keys: Mapping[str, object]) -> bool:
     spans = sorted(span for span in map(_span, notes) if span)
     if len(spans) < len(notes) or any(_key(label) in keys for label in written):
         return False
+    if any(note.judged for note in notes):  # A command wrote it, for another recording.
+        return False
     if len(written) == 1:
         label = next(iter(written))
         return bool(label and notes[0].span and _number_key(label) not in keys)

@@ -147,6 +147,7 @@ const atPlayhead = (action) => edit({ action, time: player.time });
 
 /** Moves on without waiting for the save. */
 function mark(value) {
+  if (held?.proposed) return actions.release(); // One outcome would stand for all the attempts in it.
   const [item, next] = [queue.current, queue.coming()[0]];
   item.unsaved = addressed({ action: "mark", mark: value });
   const saving = send("edit", item.unsaved, false);

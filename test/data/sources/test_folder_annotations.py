@@ -79,3 +79,20 @@ def test_cuts_are_made_once_and_can_be_overruled(tmp_path):
 def test_a_file_that_cannot_be_read_stops_the_run(tmp_path):
     with pytest.raises(SourceError, match=r"annotations\.csv: line 2.*--no-folder-annotations"):
         outcomes(folder(tmp_path, "a,,,,maybe\n"))
+
+
+@pytest.mark.parametrize(
+    ("folder", "expected"),
+    [
+        ("day,0,3.1,failure\nday,4,7,exclude\nday,8,9,success\n", [("day/0", True), ("day/2", False)]),
+        ("day,,,success\n", [("day/0", False), ("day/1", False), ("day/2", False)]),
+    ],
+    ids=["the same cuts", "one outcome for the whole"],
+)
+def test_a_judge_s_cuts_keep_a_person_s_marks_for_those_very_attempts_alone(tmp_path, folder, expected):
+    write_video(tmp_path / "runs" / "day.mp4", numbered(120), 10)
+    (tmp_path / "runs" / "annotations.csv").write_text(f"episode,start,end,outcome\n{folder}")
+    cuts = tmp_path / "cuts.csv"
+    cuts.write_text("episode,start,end,judged\nday,0,3,success\nday,4,7,success\nday,8,12,failure\n")
+    episodes = open_episodes(tmp_path / "runs", Selection(annotations=cuts))
+    assert [(one.name, one.outcome_known) for one in episodes] == expected

@@ -119,13 +119,11 @@ def test_a_fresh_goal_s_limits_hold_once_the_work_begins_or_after_a_wait_for_the
     assert cell.outcomes == ["failure", "failure"]
 
 
-@pytest.mark.parametrize(
-    ("aim", "text", "outcomes"), [(Aim.RESET, "not reset", []), (Aim.FRESH, "no new", ["unsure"])]
-)
-def test_a_scene_that_nobody_resets_times_out(aim, text, outcomes):
+@pytest.mark.parametrize(("aim", "text"), [(Aim.RESET, "not reset"), (Aim.FRESH, "no new")])
+def test_a_scene_that_nobody_resets_times_out(aim, text):
     cell = Cell()
     code, why = cell.send(aim, timeout=5).play(stay(1, 6))
-    assert code is ErrorCode.TIMEOUT and text in why and cell.outcomes == outcomes
+    assert code is ErrorCode.TIMEOUT and text in why and not cell.records
 
 
 @pytest.mark.parametrize(
@@ -188,3 +186,11 @@ def test_alarms_rest_after_a_success_until_the_task_is_sent_anew():
     assert cell.cycles.between
     cell.cycles.restart()
     assert not cell.cycles.between
+
+
+def test_a_goal_that_aborts_during_the_reset_ends_its_attempt_before_that():
+    cell = Cell().send(stall_timeout=4)
+    work = stay(0, 1) + move(0, 0.9, 5) + stay(0.9, 1)
+    assert cell.play(work + move(0.9, 0.4, 2) + stay(0.4, 4))[0] is ErrorCode.STALLED
+    (record,) = cell.records
+    assert record.outcome == "unsure" and record.end == pytest.approx(100 + len(work) / 10, abs=0.6)
