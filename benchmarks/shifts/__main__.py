@@ -83,7 +83,7 @@ def outcome_counts(kind: str, true: Cut, judged: str) -> list[str]:
     return [names[judged]] if judged in names else []
 
 
-def measure(judge: Path, mixed: Path, good: Path, task: str, work: Path) -> dict[str, Counter[str]]:
+def by_judge(judge: Path, mixed: Path, task: str, work: Path) -> dict[str, Counter[str]]:
     """Clips are the same shift, cut where its attempts truly lie."""
     truth, chosen = read_truth(mixed), Selection(task=task)
     judged = tally(truth, split(mixed, work / "judged", judge, selection=chosen)["attempts"])
@@ -93,7 +93,11 @@ def measure(judge: Path, mixed: Path, good: Path, task: str, work: Path) -> dict
     ]
     for true, rollout in zip(truth, rollouts, strict=True):
         judged.update(outcome_counts("clips", true, rollout["judged"]))
-    results = {"with a judge": judged}
+    return {"with a judge": judged}
+
+
+def by_repetition(good: Path, work: Path) -> dict[str, Counter[str]]:
+    results = {}
     if len(truth := read_truth(good)) > 2:
         marked = Selection(annotations=write_spans(work / "marked.csv", good, truth[:1]))
         results["alone"] = tally(truth, split(good, work / "alone")["attempts"])
@@ -116,14 +120,16 @@ def main() -> None:
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     parser.add_argument("--folds", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--no-judge", action="store_true", help="only the quick part")
     names = [*SETS, "simulator"]
     parser.add_argument("--only", nargs="+", choices=names, default=names, metavar="NAME", help="%(choices)s")
     args = parser.parse_args()
     totals: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     for fold in args.folds:
-        for name, *shift in shifts(args.data, args.out, args.only, fold):
+        for name, judge, mixed, good, task in shifts(args.data, args.out, args.only, fold):
             with scratch() as work:
-                for way, counts in measure(*shift, work).items():
+                judged = {} if args.no_judge else by_judge(judge, mixed, task, work)
+                for way, counts in (judged | by_repetition(good, work)).items():
                     for row in ("real, pooled", name)[name == "simulator" :]:
                         totals[way][row].update(counts)
     for way, rows in totals.items():

@@ -2,6 +2,7 @@
 
 Only frames that move take part, so waiting counts for nothing. One attempt's frames are the *template*.
 A hidden Markov model walks through it in order for each attempt, and idles in between, as during a reset.
+It runs on what the frames show and on where they move, and the better result counts.
 """
 
 from collections.abc import Callable, Sequence
@@ -16,6 +17,8 @@ from egotsr_ros.data.motion import Thumbnail, change
 from egotsr_ros.data.rests import FULL_REST, Floats, quiet
 
 Span: TypeAlias = tuple[float, float]
+Matches: TypeAlias = list[tuple[int, int]]
+"""Each one's first and last moving frame."""
 Matrix: TypeAlias = NDArray[np.float32]
 
 RATE = 3.0
@@ -32,7 +35,7 @@ NEAREST = 0.2
 BACK = 1.2
 """A later attempt starts nearer to the first one's start than this many times that one's usual distance.
 
-Where no reset moves in between, it has to start twice as near.
+Without a reset and a pause in between, it has to start three times as near.
 """
 ROUNDS = 2
 
@@ -44,11 +47,14 @@ class Film:
     times: Floats
     before: Floats
     """The time of the recording's frame before each."""
-    features: Matrix
+    motions: Matrix
+    """Where each moves, which does not depend on the light or on what lies around."""
+    looks: Matrix
+    """What each shows."""
 
     @classmethod
     def of(cls, times: Sequence[float], thumbnail: Callable[[int], Thumbnail]) -> "Film":
-        """Read each frame's thumbnail twice, holding few of them at once."""
+        """Read each frame's thumbnail a few times, holding few of them at once."""
         clock = np.array(times, float)
         changes = np.array([change(*pair) for pair in pairwise(map(thumbnail, range(len(clock))))])
         moving = np.flatnonzero(~quiet(changes)) + 1
@@ -57,52 +63,66 @@ class Film:
             cells = np.array([thumbnail(index) for index in indices], np.float32).reshape(-1, 12, 2, 16, 2, 3)
             return np.asarray(cells.mean((2, 4)).reshape(len(indices), 12 * 16 * 3))
 
-        sample = pictures(moving[:: len(moving) // LONGEST + 1])
-        centre = sample.sum(0) / max(len(sample), 1)
-        basis = np.linalg.svd(sample - centre, full_matrices=False)[2][:DIMENSIONS].T
-        blocks = np.array_split(moving, len(moving) // BLOCK + 1)
-        features = np.concatenate([(pictures(block) - centre) @ basis for block in blocks])
-        return cls(clock[moving], clock[moving - 1], features)
+        def motions(indices: NDArray[np.intp]) -> Matrix:
+            moved = np.sqrt(np.abs(pictures(indices) - pictures(indices - 1)))
+            return np.asarray(moved / (np.linalg.norm(moved, axis=1, keepdims=True) + 1e-6))
+
+        return cls(clock[moving], clock[moving - 1], _reduced(motions, moving), _reduced(pictures, moving))
 
     @property
     def rested(self) -> Floats:
         """From 0 to 1, how long the picture stood still before each frame, and after the last."""
         return np.concatenate([[1], np.minimum((self.before[1:] - self.times[:-1]) / FULL_REST, 1), [1]])
 
-    def spans(self, matches: Sequence[tuple[int, int]]) -> list[Span]:
-        """Return the seconds from just before each first frame to each last one."""
-        return [(float(self.before[first]), float(self.times[last])) for first, last in matches]
+
+def _reduced(rows: Callable[[NDArray[np.intp]], Matrix], frames: NDArray[np.intp]) -> Matrix:
+    """Return the main components of the frames' rows."""
+    sample = rows(frames[:: len(frames) // LONGEST + 1])
+    centre = sample.sum(0) / max(len(sample), 1)
+    basis = np.linalg.svd(sample - centre, full_matrices=False)[2][:DIMENSIONS].T
+    return np.concatenate(
+        [(rows(one) - centre) @ basis for one in np.array_split(frames, len(frames) // BLOCK + 1)]
+    )
 
 
 def find_attempts(film: Film, example: Span) -> list[Span]:
     """Return the repetitions of an attempt that was marked."""
-    template = film.features[slice(*np.searchsorted(film.times, example, "right"))]
-    return film.spans(_matches(film, template))
+    marked = slice(*np.searchsorted(film.times, example, "right"))
+    return _best(film, [_matches(film, rows, rows[marked]) for rows in (film.motions, film.looks)])
 
 
 def find_repeats(film: Film) -> list[Span]:
-    """Return the attempt that the recording opens with and its repetitions, or nothing if it has none.
+    """Return the attempt that the recording opens with and its repetitions, or nothing if it has none."""
+    found = (_matches(film, rows, _opening_attempt(rows, film.rested)) for rows in (film.motions, film.looks))
+    return _best(film, [matches for matches in found if _starts_over(film, matches)])
 
-    A task that repeats a motion is one attempt, as long as the scene does not come back to its start.
-    """
-    matches = _matches(film, _opening_attempt(film))
+
+def _best(film: Film, choices: Sequence[Matches]) -> list[Span]:
+    """Take those that rest at their ends most often. Each runs from just before its first frame."""
+    rested = film.rested
+    best = max(choices, key=lambda own: sum(rested[a] * rested[b + 1] + 1e-3 for a, b in own), default=())
+    return [(float(film.before[first]), float(film.times[last])) for first, last in best]
+
+
+def _starts_over(film: Film, matches: Matches) -> bool:
+    """A task that repeats a motion is one attempt, as long as the scene does not come back to its start."""
     if len(matches) < 2:
-        return []
+        return False
     (opening, over), *later = matches
-    away = np.linalg.norm(film.features - film.features[opening], axis=1)
+    away = np.linalg.norm(film.looks - film.looks[opening], axis=1)
     back = np.median([away[max(first - 3, over) : first + 2].min() for first, _ in later])
     reset = np.median([after[0] - before[1] for before, after in pairwise(matches)]) > SHORTEST / 2
-    bar = BACK if reset else BACK / 2
-    return film.spans(matches) if back < bar * np.quantile(away[opening : over + 1], 0.75) else []
+    paused = film.rested[[first for first, _ in later]].any()
+    return bool(back < (BACK if reset and paused else BACK / 3) * np.quantile(away[opening : over + 1], 0.75))
 
 
-def _matches(film: Film, template: Matrix) -> list[tuple[int, int]]:
-    return _align(film.features, template, film.rested)[1] if len(template) > SHORTEST // 3 else []
+def _matches(film: Film, rows: Matrix, template: Matrix) -> Matches:
+    return _align(rows, template, film.rested)[1] if len(template) > SHORTEST // 3 else []
 
 
-def _opening_attempt(film: Film) -> Matrix:
+def _opening_attempt(features: Matrix, rested: Floats) -> Matrix:
     """Find the shortest opening that explains what follows, and in it the place where most cycles rest."""
-    features = film.features[:SEARCHED]
+    features = features[:SEARCHED]
     count, most = len(features), min(len(features) * 2 // 3, LONGEST)
     if most < SHORTEST:
         return features[:0]
@@ -113,7 +133,7 @@ def _opening_attempt(film: Film) -> Matrix:
     pay = np.array([_walk(pays[n:, :n], free[n:])[0] / (count - n) for n in lengths])
     length = int(lengths[np.argmax(pay >= 0.75 * pay.max())])
     path, matches = _align(features, features[:length], free)
-    near, rested = length // 25 + 1, film.rested
+    near = length // 25 + 1
     votes = np.zeros((max(len(matches), 1), length))
     for vote, (first, last) in zip(votes, matches, strict=False):
         for frame in range(first, min(last + near + 1, count)):
@@ -126,9 +146,7 @@ def _opening_attempt(film: Film) -> Matrix:
     return features[: int(shares.argmax()) + near if shares.max() > 0.25 else length]
 
 
-def _align(
-    features: Matrix, template: Matrix, rested: Floats
-) -> tuple[NDArray[np.intp], list[tuple[int, int]]]:
+def _align(features: Matrix, template: Matrix, rested: Floats) -> tuple[NDArray[np.intp], Matches]:
     """Match, then average the matches into a better template, and discount what differs between them."""
     for again in range(ROUNDS + 1):
         _, path, matches = _walk(_fits(features, template), rested)
@@ -159,7 +177,7 @@ def _distances(rows: Matrix, columns: Matrix) -> Matrix:
     return np.asarray(np.sqrt(powers.clip(0)))
 
 
-def _walk(pay: Matrix, rested: Floats) -> tuple[float, NDArray[np.intp], list[tuple[int, int]]]:
+def _walk(pay: Matrix, rested: Floats) -> tuple[float, NDArray[np.intp], Matches]:
     """Viterbi's algorithm. Return the best walk's pay, each frame's place or -1, and the matches' ends.
 
     Entering or leaving the template costs 1, less how long the picture `rested` there.
