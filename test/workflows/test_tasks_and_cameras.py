@@ -102,7 +102,7 @@ def test_replay_lets_the_calibrated_camera_lead_in_whatever_order_they_are_named
     seen, run = [], Tracker.run
     monkeypatch.setattr(Tracker, "run", lambda self, frames: seen.extend(frames) or run(self, seen))
     listed = Listed(replace(episode("new", (0, 1)), camera="side"), 0, "", tmp_path, None)
-    monkeypatch.setattr(following, "list_preferring", lambda *_: [listed])
+    monkeypatch.setattr(following, "list_episodes", lambda *_, **__: [listed])
     replay.replay("", judge, tmp_path / "out", selection=Selection("side"), extra_cameras=["top"])
     assert seen[0].image.shape == (HEIGHT, WIDTH, 3)
 

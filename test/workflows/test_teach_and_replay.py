@@ -127,7 +127,7 @@ def test_a_recording_that_stops_at_its_outcome_is_not_called_unfinished(tmp_path
 
 def test_backwards_it_falls(tmp_path, judge):
     curve, states = replayed(tmp_path, judge, crossing()[::-1])
-    assert spearman(range(len(curve)), curve) < -0.9 and "REGRESSING" in states
+    assert spearman(range(len(curve)), curve) < -0.9 and states[-1] == "STARTING"  # As a reset does.
 
 
 def test_a_robot_that_stops_halfway_stalls(tmp_path, judge):
