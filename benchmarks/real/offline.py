@@ -30,7 +30,7 @@ def errors(followed: Followed, truth: EpisodeRecord) -> dict[str, float]:
     config, found = followed.tracker.config, {}
     times = [one.time for one in followed.run.estimates]
     true = np.interp(times, truth.times, truth.completion)
-    for name, estimates in {"live": followed.run.estimates, "smoothed": followed.revised()}.items():
+    for name, estimates in {"live": followed.run.estimates, "smoothed": followed.revised}.items():
         found[f"completion, {name}"] = np.abs([one.completion for one in estimates] - true).mean()
     for slowness, speed in ((1, ""), (2, " at half speed")):
         start, end = (slowness * truth.times[frame] for frame in (truth.first, truth.last))

@@ -10,34 +10,27 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import closing
 from itertools import cycle, islice
 from pathlib import Path
-
-import numpy as np
-from rosbags.rosbag2 import StoragePlugin, Writer
-from rosbags.typesys import Stores, get_typestore
 
 from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
 from egotsr_ros.core.output import scratch
 from egotsr_ros.data.images import encode_jpeg
 from egotsr_ros.data.sources import open_episodes
+from egotsr_ros.reports.bag import GAP, PICTURE, Bag, header, picture, serialize
 
-RATE, KIND = 3, "sensor_msgs/msg/CompressedImage"
+RATE = 3
 
 
 def write(path: Path, hours: float) -> int:
     """Return how many attempts it holds in full."""
     work = [encode_jpeg(frame.image) for frame in open_episodes(DEMO_EPISODE)[0].frames(RATE)]
     period, count = work + work[::-2] + work[:1] * 20 * RATE, round(hours * 3600 * RATE)
-    store = get_typestore(Stores.ROS2_HUMBLE)
-    with Writer(path, version=8, storage_plugin=StoragePlugin.MCAP) as bag:
-        topic = bag.add_connection("/camera/compressed", KIND, typestore=store)
+    with closing(Bag(path)) as bag:
         for index, jpeg in enumerate(islice(cycle(period), count)):
-            now = 10**18 + index * 10**9 // RATE
-            stamp = store.types["builtin_interfaces/msg/Time"](*divmod(now, 10**9))
-            header = store.types["std_msgs/msg/Header"](stamp, "")
-            message = store.types[KIND](header, "jpeg", np.frombuffer(jpeg, np.uint8))
-            bag.write(topic, now, store.serialize_cdr(message, KIND))
+            now = GAP + index / RATE
+            bag.write(now, "/camera/compressed", PICTURE, serialize(PICTURE, picture(header(now), jpeg)))
     return (count + len(period) - len(work)) // len(period)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from egotsr_ros.data.descriptions import GRIPPER
-from egotsr_ros.data.rests import Floats
+from egotsr_ros.data.rests import Floats, stretches
 
 PHASES = np.linspace(0, 1, 101)
 EARLIEST, LATEST = 0.15, 0.7
@@ -63,9 +63,8 @@ def _placements(runs: Sequence[Run]) -> list[float]:
         settled = np.where(final, 1, -1)[::-1].cumsum(0)[::-1].argmax(0)
         settling.append(np.exp(-0.5 * ((PHASES[:, None] - phases[settled]) / BLUR) ** 2).sum(1))
     density = np.median(settling, 0)
-    edges = np.flatnonzero(np.diff(density > density.mean() / 3, prepend=False, append=False))
     # What settles from the very start is the place that the robot leaves.
-    bursts = [slice(a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if PHASES[a] > 2 * BLUR]
+    bursts = [slice(a, b) for a, b in stretches(density > density.mean() / 3) if PHASES[a] > 2 * BLUR]
     most = max((density[one].sum() for one in bursts), default=0)
     objects = [one for one in bursts if density[one].sum() > most / 4]
     return [float(np.interp(0.85, density[b].cumsum() / density[b].sum(), PHASES[b])) for b in objects[:-1]]

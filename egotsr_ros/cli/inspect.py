@@ -89,10 +89,9 @@ def _summary(listed: Sequence[Listed]) -> Iterator[str]:
     parts = ", ".join(f"{count} {kind}" for kind, count in counts.items() if count)
     seconds = sum(episode.seconds for episode in episodes)
     yield f"{counted(len(listed), 'episode')}, {seconds:.1f} s: {parts}"
-    unstated = [episode.judged for episode in episodes if not episode.outcome_known]
-    if doubted := sum(mark in ("failure", "unsure") for mark in unstated):
+    if doubted := sum(episode.doubted for episode in episodes):
         yield f"{doubted} that a judge called no success: teach leaves them out until you review them."
-    if unknown := len(unstated) - doubted:
+    if unknown := sum(not episode.outcome_known for episode in episodes) - doubted:
         yield f"{unknown} with no outcome given: teach takes them as successes; --annotations marks failures."
     if not all(episode.task for episode in episodes):
         yield "Give the missing instructions with --task, --task-topic or --annotations."

@@ -89,6 +89,11 @@ class Episode:
     single: bool = False
     """Whether it is known to be one attempt, so that nothing looks for more in it."""
 
+    @property
+    def doubted(self) -> bool:
+        """Whether a judge called it no success, and nobody has stated its outcome."""
+        return self.judged in ("failure", "unsure") and not self.outcome_known
+
     def frames(self, rate: float | None = None) -> Iterator[Frame]:
         """Yield the chosen camera's frames in time order: all, or at most `rate` a second."""
         return self.reader(self.camera, rate)

@@ -13,10 +13,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from egotsr_ros.data.annotations.attempts import Span
 from egotsr_ros.data.motion import Thumbnail, change
 from egotsr_ros.data.rests import FULL_REST, Floats, quiet
 
-Span: TypeAlias = tuple[float, float]
 Matches: TypeAlias = list[tuple[int, int]]
 """Each one's first and last moving frame."""
 Matrix: TypeAlias = NDArray[np.float32]

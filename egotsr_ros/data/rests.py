@@ -23,7 +23,7 @@ def quiet(changes: Floats) -> NDArray[np.bool_]:
     return np.asarray(np.log1p(changes) < low + QUIET * (high - low))
 
 
-def rests(still: NDArray[np.bool_]) -> list[tuple[int, int]]:
-    """Return the first and last frame of each run of `quiet` steps."""
-    edges = np.flatnonzero(np.diff(still, prepend=False, append=False)).tolist()
+def stretches(marked: NDArray[np.bool_]) -> list[tuple[int, int]]:
+    """Return where each run of marks starts and stops: of `quiet` steps, a rest's first and last frame."""
+    edges = np.flatnonzero(np.diff(marked, prepend=False, append=False)).tolist()
     return list(zip(edges[::2], edges[1::2], strict=True))

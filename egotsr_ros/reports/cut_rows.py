@@ -6,9 +6,8 @@ from pathlib import Path
 from egotsr_ros.core import Episode
 from egotsr_ros.core.output import write_csv
 from egotsr_ros.data.annotations.cells import EXCLUDE, as_cell, round_down
+from egotsr_ros.data.annotations.rows import COLUMNS
 from egotsr_ros.data.sources.catalog import Listed
-
-COLUMNS = ("episode", "task", "subtask", "start", "end", "outcome", "judged")
 
 
 def recording_of(one: Listed) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from egotsr_ros.core import Progress
-from egotsr_ros.data.rests import FULL_REST, Floats, quiet, rests
+from egotsr_ros.data.rests import FULL_REST, Floats, quiet, stretches
 from egotsr_ros.tracking import Evidence, TrackerConfig
 from egotsr_ros.tracking.attempts import AT_START, Attempt, Attempts
 
@@ -68,7 +68,7 @@ def _take(kept: deque[Seen], attempt: Attempt, following: Attempt | None, config
     frames = [one for one in kept if one.estimate.time <= max(until, attempt.end)] or [kept[0]]
     times = np.array([one.estimate.time for one in frames])
     readings = np.array([config.reading(one.estimate.completion) for one in frames])
-    pauses = rests(quiet(np.array([one.change for one in frames[1:]])))
+    pauses = stretches(quiet(np.array([one.change for one in frames[1:]])))
     start, end = np.searchsorted(times, (attempt.start, attempt.end)).clip(max=len(times) - 1).tolist()
     first = _first(times, readings, pauses, start, config)
     last = _last(times, readings, pauses, (start, end), attempt.done, config)

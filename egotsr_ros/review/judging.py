@@ -102,8 +102,7 @@ def _verdicts(sources: Sequence[Path], judge: Judge, turns: Sequence[Selection])
             name = recording_of(followed.listed)
             cut = bool(stretch) and name in whole
             curve = [
-                (one.time, round(one.completion, 3), one.state.name, one.subtask)
-                for one in followed.revised()
+                (one.time, round(one.completion, 3), one.state.name, one.subtask) for one in followed.revised
             ]
             yield Verdict(
                 name, start, episode.seconds, cut, ruling.judged, ruling.reason, ruling.doubt, curve

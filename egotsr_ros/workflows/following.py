@@ -64,14 +64,15 @@ class Followed:
     tested: bool = True
     """Whether the judge can be believed when it does not see the task finished."""
 
+    @cached_property
     def revised(self) -> list[Progress]:
-        """Return the estimates with hindsight."""
+        """The estimates with hindsight."""
         return self.tracker.revise(self.run.estimates, self.views)
 
     @cached_property
     def ruling(self) -> Ruling:
         """How it ended, if its last frame was held."""
-        return rule(self.revised(), self.views, self.tracker.config, self.tested)
+        return rule(self.revised, self.views, self.tracker.config, self.tested)
 
 
 class Following:
@@ -137,10 +138,10 @@ class Following:
         options, episode = self._options, cameras[0]
         tracker = monitor.start(task, reference=options.reference, goal_image=options.goal_image)
         tested = options.trust_untested or (monitor.tested(task) and not options.reference)
-        frames = self._see(monitor, tracker, list(map(held, cameras)) if holding else cameras)
         # A judge that knows no demonstration ranks frames within one attempt, and cannot follow a reset.
         knows_task = options.reference or monitor.loaded.profile(task.instruction)
         whole = episode.single or one.stretch or not knows_task
+        frames = self._see(monitor, tracker, list(map(held, cameras)) if holding else cameras, not whole)
         for found in [Cut(list(frames), True)] if whole else cut(frames, tracker.config):
             if found.whole:
                 estimates = [seen.estimate for seen in found.frames]
@@ -171,7 +172,10 @@ class Following:
             )
         log.info("%s holds %s", episode.name, counted(self.cut[episode.name], "attempt"))
 
-    def _see(self, monitor: Monitor, tracker: Tracker, cameras: Sequence[Episode]) -> Iterator[Seen]:
+    def _see(
+        self, monitor: Monitor, tracker: Tracker, cameras: Sequence[Episode], cutting: bool
+    ) -> Iterator[Seen]:
+        """Only `cutting` needs the pictures' changes."""
         (episode, *others), rate = cameras, self._options.rate
         measure, changes = Changes(), deque[float]()
 
@@ -184,7 +188,7 @@ class Following:
             for place, frame in enumerate(bar):
                 if not place and is_among(signature(episode.seconds, frame.image), monitor.loaded.learnt):
                     self.learnt.append(episode.name)
-                changes.append(measure(frame.image))
+                changes.append(measure(frame.image) if cutting else 0.0)
                 yield frame
             if place < 0:
                 raise SourceError(f"{episode.name} has no frames: try another --camera")

@@ -39,7 +39,7 @@ def label(source: str | Path, judge: str | Path, out: str | Path, **options: Any
         for followed in following.start(holding=True):
             one = followed.listed
             times = one.times()
-            curve = ending_at(float(times[-1]), followed.revised(), list(map(bool, followed.views)))
+            curve = ending_at(float(times[-1]), followed.revised, list(map(bool, followed.views)))
             outcome = one.episode.outcome if one.episode.outcome_known else None
             first = math.ceil((one.rows.offset - TOLERANCE) * one.rows.fps) if one.rows else 0
             labels = list(curve.labels(times, first, outcome))

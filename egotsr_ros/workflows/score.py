@@ -59,7 +59,7 @@ def score(sources: Sources, judge: str | Path, out: str | Path, **options: Any) 
             review.append((one, task.instruction, ruling.judged))
 
     for followed in following.start(holding=True):
-        run, ruling = replace(followed.run, estimates=followed.revised()), followed.ruling
+        run, ruling = replace(followed.run, estimates=followed.revised), followed.ruling
         name, tested = run.episode.name, tested and followed.tested
         add(followed.listed, run.task, ruling)
         moment = ruling.finished or ruling.stopped

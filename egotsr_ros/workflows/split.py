@@ -13,8 +13,9 @@ from tqdm import tqdm
 
 from egotsr_ros.core import EgotsrError, SourceError
 from egotsr_ros.core.output import require_free, require_outside, staged
+from egotsr_ros.data.annotations.attempts import Span
 from egotsr_ros.data.motion import MotionFinder
-from egotsr_ros.data.repetitions import RATE, Film, Span, find_attempts, find_repeats
+from egotsr_ros.data.repetitions import RATE, Film, find_attempts, find_repeats
 from egotsr_ros.data.sources import Selection
 from egotsr_ros.data.sources.annotate import FOLDER_FILE
 from egotsr_ros.data.sources.catalog import Listed, Sources, as_paths, list_episodes

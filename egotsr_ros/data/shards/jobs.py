@@ -111,7 +111,7 @@ class Job:
         episode = self.episode
         try:
             Task(episode.task or "unnamed", tuple(segment.text for segment in episode.subtasks))
-            if episode.judged in ("failure", "unsure") and not episode.outcome_known:
+            if episode.doubted:
                 raise EgotsrError(
                     f"a judge marked it {episode.judged!r}, and no person has: mark it with `egotsr review`"
                 )
