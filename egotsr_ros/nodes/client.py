@@ -4,7 +4,6 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import rclpy
@@ -15,30 +14,14 @@ from rclpy.executors import SingleThreadedExecutor
 from egotsr_ros.action import MonitorTask
 from egotsr_ros.msg import Progress, Task
 from egotsr_ros.nodes import qos
-from egotsr_ros.nodes.codes import ErrorCode
 from egotsr_ros.srv import CheckTask
+from egotsr_ros.workflows.live.codes import Answer, ErrorCode
 
 __all__ = ["Answer", "Call", "Client", "ErrorCode"]
 
 SPIN_SECONDS = 0.02
 RETRY_SECONDS = 0.3
 ACTIONS = MONITOR, FRESH, RESET = "monitor_task", "monitor_attempt", "wait_for_reset"
-
-
-@dataclass(frozen=True)
-class Answer:
-    """True only when the judge saw the task, or the subtasks asked for, finished, or the scene reset."""
-
-    finished: bool
-    error: ErrorCode
-    message: str
-    progress: Progress
-    """A `Progress` message. Check its `valid` before using its numbers."""
-    cancelled: bool = False
-    """Whether the call was given up. It then has no error, and says nothing about the task."""
-
-    def __bool__(self) -> bool:
-        return self.finished
 
 
 class Call:

@@ -1,9 +1,14 @@
-"""Converts between the core's estimates and the Progress message."""
+"""Converts between the judge's findings and its messages."""
 
 from typing import Any
 
+from rclpy.time import Time
+
 from egotsr_ros import core
-from egotsr_ros.msg import Progress
+from egotsr_ros.msg import Attempt, Progress
+from egotsr_ros.workflows.cycles import Record
+from egotsr_ros.workflows.live.ledger import attempt_fields
+from egotsr_ros.workflows.live.watchdog import Snapshot
 
 
 def seconds(stamp: Any) -> float:
@@ -11,14 +16,18 @@ def seconds(stamp: Any) -> float:
     return float(stamp.sec + stamp.nanosec / 1e9)
 
 
-def fill_estimate(message: Progress, estimate: core.Progress) -> None:
-    """Copy an estimate into a message."""
-    message.completion = float(estimate.completion)
-    message.confidence = float(estimate.confidence)
-    message.state = int(estimate.state)
-    message.subtask_index = int(estimate.subtask_index)
-    message.subtask = estimate.subtask
-    message.status = estimate.status
+def progress_message(snapshot: Snapshot) -> Progress:
+    """Return a snapshot as `progress` carries it."""
+    message = Progress(**snapshot.fields())
+    if snapshot.result:
+        message.header = snapshot.result.arrival.message.header
+    return message
+
+
+def attempt_message(record: Record) -> Attempt:
+    """Return a record as `attempts` carries it."""
+    start, end = (Time(nanoseconds=round(at * 1e9)).to_msg() for at in (record.start, record.end))
+    return Attempt(start=start, end=end, **attempt_fields(record))
 
 
 def read_estimate(message: Progress, start: float) -> core.Progress:

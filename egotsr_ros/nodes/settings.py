@@ -4,7 +4,6 @@ The launch file imports this, on a Python that has only what package.xml declare
 parses and checks the values itself, and cannot use pydantic.
 """
 
-import math
 import os
 import re
 from collections.abc import Mapping
@@ -14,11 +13,9 @@ from typing import Any
 
 import yaml
 
-from egotsr_ros.core import MAX_CAMERAS, EgotsrError, Task
-from egotsr_ros.judges.runtime import Runtime
+from egotsr_ros.core import MAX_CAMERAS, EgotsrError
 from egotsr_ros.nodes.robots import CAMERAS
-from egotsr_ros.tracking import Overrides
-from egotsr_ros.tracking.alarms import LONGEST
+from egotsr_ros.workflows.live.settings import JudgeSettings
 
 TUNABLE = (
     "max_rate",
@@ -57,91 +54,34 @@ PLAYER_TOPIC = "camera/image_raw"
 PLAYER_TOPICS = (PLAYER_TOPIC, *(f"camera/view_{number}/image_raw" for number in range(2, MAX_CAMERAS + 1)))
 OVERLAY_TOPIC = "overlay/compressed"
 MAX_PUBLISH_RATE = 100.0
-MAX_MARGIN = 20.0
 
 _ROS_NAME = re.compile(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)
 
 
 @dataclass(frozen=True)
-class Settings:
+class Settings(JudgeSettings):
     """Every parameter of every node. A name means the same in each node that takes it."""
 
-    judge: str = ""
-    task: str = ""
-    subtasks: tuple[str, ...] = ()
     image_topic: str = ""
-    device: str = "auto"
     publish_rate: float = 5.0
-    frame_timeout: float = 2.0
-    max_age: float = 10.0
     bag: str = ""
     camera: str = ""
     episodes: str = ""
     loop: bool = False
     use_sim_time: bool = False
     robot: str = ""
-    unsure_timeout: float = 5.0
-    reference: str = ""
-    goal_image: str = ""
-    references: str = ""
     planner: str = ""
-    precision: str = "auto"
-    model: str = ""
-    max_rate: float = 0.0
-    threads: int = 0
-    patience: float = 0.0
-    fall: float = 0.0
-    done_margin: float = 0.0
-    trust_untested: bool = False
-    freeze_timeout: float = 3.0
-    record: str = ""
-    record_limit: float = 10.0
 
     def __post_init__(self) -> None:
-        Runtime(self.device, self.precision, threads=self.threads)
-        if self.task or self.subtasks:
-            Task(self.task or "the checkpoint's task", self.subtasks)
+        super().__post_init__()
         for topic in self.image_topics:
             require_ros_name("each image_topic", topic)
         split_cameras("camera", self.camera)
-        if self.reference and self.goal_image:
-            raise EgotsrError("give reference or goal_image, not both")
         if self.robot and self.robot not in CAMERAS:
             raise EgotsrError(f"robot must be one of {', '.join(CAMERAS)}, not {self.robot!r}")
-        for name in ("publish_rate", "frame_timeout", "max_age", "unsure_timeout", "record_limit"):
-            if not 0 < getattr(self, name) < math.inf:
-                raise EgotsrError(f"{name} must be above 0, not {getattr(self, name)}")
+        self._require_positive("publish_rate")
         if self.publish_rate > MAX_PUBLISH_RATE:
             raise EgotsrError(f"publish_rate is at most {MAX_PUBLISH_RATE:g}, not {self.publish_rate:g}")
-        self._check_caps()
-
-    def _check_caps(self) -> None:
-        for name in ("max_rate", "patience", "freeze_timeout"):
-            if not 0 <= getattr(self, name) < math.inf:
-                raise EgotsrError(f"{name} must be 0 or more, not {getattr(self, name):g}")
-        if self.patience > LONGEST:
-            raise EgotsrError(f"patience is at most {LONGEST:g} seconds, not {self.patience:g}: give fewer")
-        if not 0 <= self.fall <= 1:
-            raise EgotsrError(f"fall is a share of completion from 0 to 1, such as 0.2, not {self.fall:g}")
-        if not abs(self.done_margin) <= MAX_MARGIN:
-            raise EgotsrError(
-                f"done_margin is in log-odds from -{MAX_MARGIN:g} to {MAX_MARGIN:g}, not {self.done_margin:g}"
-            )
-        if self.max_rate and self.max_rate * self.max_age <= 1:
-            raise EgotsrError(
-                f"at a max_rate of {self.max_rate:g} Hz, estimates would grow older than max_age "
-                f"({self.max_age:g} s): raise one of them"
-            )
-
-    @property
-    def overrides(self) -> Overrides:
-        """The changes to every task's thresholds."""
-        return Overrides(self.patience or None, self.fall or None, self.done_margin)
-
-    @property
-    def runtime(self) -> Runtime:
-        """How to run the models."""
-        return Runtime(self.device, self.precision, self.model, self.threads)
 
     @property
     def image_topics(self) -> tuple[str, ...]:

@@ -15,9 +15,9 @@ from egotsr_ros.judges.card import read_card, write_card
 from egotsr_ros.judges.planner import UntaughtPlanner
 from egotsr_ros.judges.runtime import Runtime
 from egotsr_ros.judges.text_planner import TextPlanner
-from egotsr_ros.nodes.codes import ErrorCode
 from egotsr_ros.nodes.judge.node import JudgeNode
 from egotsr_ros.nodes.planner import PlannerNode
+from egotsr_ros.workflows.live.codes import ErrorCode
 
 
 def test_a_late_subscriber_gets_the_only_taught_task(graph, checkpoint):

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from egotsr_ros.calibration.evidence import RecordedEvidence
 from egotsr_ros.core import EgotsrError, Progress, State
-from egotsr_ros.nodes.codes import ErrorCode
-from egotsr_ros.nodes.judge.goals import GoalChecker, GoalLimits
 from egotsr_ros.tracking import Evidence, Overrides, Tracker, TrackerConfig
 from egotsr_ros.tracking.evidence import SPREAD, around
+from egotsr_ros.workflows.live.codes import ErrorCode
+from egotsr_ros.workflows.live.goals import GoalChecker, GoalLimits
 
 CONFIG = TrackerConfig(seconds=10, patience=5, start_patience=8, fall=0.2, losses=2, finished_above=0)
 RATES = pytest.mark.parametrize("rate", [3, 10, 30])

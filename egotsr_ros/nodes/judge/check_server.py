@@ -10,11 +10,12 @@ from rclpy.task import Future
 
 from egotsr_ros.core import EgotsrError, Task
 from egotsr_ros.nodes import qos
-from egotsr_ros.nodes.codes import ErrorCode
 from egotsr_ros.nodes.judge.plans import PlanClient
-from egotsr_ros.nodes.judge.task_queue import TaskQueue, refused, with_plan
-from egotsr_ros.nodes.judge.watchdog import Assignment, Snapshot, Watchdog
+from egotsr_ros.nodes.messages import progress_message
 from egotsr_ros.srv import CheckTask
+from egotsr_ros.workflows.live.codes import ErrorCode
+from egotsr_ros.workflows.live.task_queue import TaskQueue, refused, with_plan
+from egotsr_ros.workflows.live.watchdog import Assignment, Snapshot, Watchdog
 
 MAX_CHECKS = 4
 """Each one waiting costs a pass of the judge for every frame."""
@@ -64,7 +65,7 @@ class CheckTaskServer:
             snapshot = self._watchdog.snapshot(refused(request.task, error))
         response.error_code = int(snapshot.fault)
         response.error_msg = snapshot.estimate.status if snapshot.fault else ""
-        response.progress = snapshot.message()
+        response.progress = progress_message(snapshot)
         return response
 
     async def _check(self, assignment: Assignment) -> Snapshot:

@@ -6,10 +6,10 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
 from egotsr_ros.nodes import qos
-from egotsr_ros.nodes.codes import ErrorCode
-from egotsr_ros.nodes.judge.watchdog import Snapshot, Watchdog
-from egotsr_ros.nodes.judge.worker import Worker
 from egotsr_ros.reports.recorder import Recorder
+from egotsr_ros.workflows.live.codes import ErrorCode
+from egotsr_ros.workflows.live.watchdog import Snapshot, Watchdog
+from egotsr_ros.workflows.live.worker import Worker
 
 LEVELS = {
     ErrorCode.NONE: DiagnosticStatus.OK,
@@ -35,7 +35,7 @@ class Diagnostics:
         seconds, frames, judged = (new - old for new, old in zip(now, self._last, strict=True))
         self._last = now
         settings, monitor = self._watchdog.settings, self._worker.monitor
-        cameras = ",".join(self._watchdog.cameras.topics)
+        cameras = ",".join(self._watchdog.topics)
         values = {
             "camera": cameras,
             "missing_cameras": ",".join(snapshot.missing),

@@ -5,27 +5,31 @@ from collections.abc import Callable
 from typing import Any
 
 from rclpy.duration import Duration
+from rclpy.publisher import Publisher
 from sensor_msgs.msg import CompressedImage
 from std_msgs.msg import Float32
 
-from egotsr_ros.core import EgotsrError, Task
 from egotsr_ros.judges.card import find_card
-from egotsr_ros.msg import Progress, Skeleton
+from egotsr_ros.msg import Attempt, Progress, Skeleton
 from egotsr_ros.nodes import qos
 from egotsr_ros.nodes.base import BaseNode
-from egotsr_ros.nodes.codes import ErrorCode
 from egotsr_ros.nodes.judge.action_server import MonitorTaskServer
-from egotsr_ros.nodes.judge.attempt import Monitor
-from egotsr_ros.nodes.judge.catalog import TaskCatalog
 from egotsr_ros.nodes.judge.check_server import CheckTaskServer
 from egotsr_ros.nodes.judge.diagnostics import Diagnostics
-from egotsr_ros.nodes.judge.ledger import Ledger
 from egotsr_ros.nodes.judge.plans import PlanClient
-from egotsr_ros.nodes.judge.task_queue import TaskQueue
-from egotsr_ros.nodes.judge.watchdog import Snapshot, Watchdog
-from egotsr_ros.nodes.judge.worker import Worker
+from egotsr_ros.nodes.judge.watchdog import NodeWatchdog
+from egotsr_ros.nodes.messages import attempt_message, progress_message
 from egotsr_ros.nodes.settings import DEFAULTS, OVERLAY_TOPIC, TUNABLE
 from egotsr_ros.reports.overlay import Overlay
+from egotsr_ros.workflows.cycles import Record
+from egotsr_ros.workflows.live.attempt import Monitor
+from egotsr_ros.workflows.live.catalog import TaskCatalog
+from egotsr_ros.workflows.live.codes import ErrorCode
+from egotsr_ros.workflows.live.ledger import Ledger
+from egotsr_ros.workflows.live.pursuit import Pursuit
+from egotsr_ros.workflows.live.task_queue import TaskQueue
+from egotsr_ros.workflows.live.watchdog import Snapshot
+from egotsr_ros.workflows.live.worker import Worker
 
 CAMERA_SEARCH_PERIOD = 0.5
 CLIENTS_PERIOD = 0.1
@@ -55,13 +59,15 @@ class JudgeNode(BaseNode):
         judged = self.create_guard_condition(self._on_judged)
         self._worker = Worker(lambda: self._load(load), judged.trigger, settings)
         self.cleanup.callback(self._worker.close)
-        self._watchdog = Watchdog(self, settings, card, self._worker)
+        self._watchdog = NodeWatchdog(self, settings, card, self._worker)
         self._queue = TaskQueue(self._catalog, self._worker)
         self._plans = PlanClient(self)
-        self._ledger = Ledger(self, self._queue, self._watchdog)
+        self._attempts = self.create_publisher(Attempt, "attempts", qos.REPLIES)
+        self._ledger = Ledger(self._queue, self._watchdog, self.get_logger(), self._on_ended)
         self.cleanup.callback(self._ledger.close)
-        self._goals = MonitorTaskServer(self, self._queue, self._watchdog, self._plans, self._ledger)
-        for server in self._goals.servers:
+        self._goals = Pursuit(self._queue, self._watchdog, self._ledger)
+        self._actions = MonitorTaskServer(self, self._queue, self._watchdog, self._plans, self._goals)
+        for server in self._actions.servers:
             self.cleanup.callback(server.destroy)
         self._checks = CheckTaskServer(self, self._queue, self._watchdog, self._plans)
         self._overlay = Overlay()
@@ -90,7 +96,7 @@ class JudgeNode(BaseNode):
         self._watchdog.farewell = str(self._worker.failure or "the judge node was stopped")
         self._goals.end(ErrorCode.JUDGE_FAILED, self._watchdog.farewell)
         self._ledger.stop(self._watchdog.farewell)
-        self._progress.publish(self._snapshot().message())
+        self._progress.publish(progress_message(self._snapshot()))
         self._progress.wait_for_all_acked(Duration(seconds=FAREWELL_SECONDS))
         self._plans.advance(leaving=True)
         self._checks.advance(leaving=True)
@@ -102,12 +108,7 @@ class JudgeNode(BaseNode):
         given = {name: getattr(self.settings, name) for name in names}
         options = {name: value for name, value in given.items() if value != DEFAULTS[name]}
         monitor = load(self.settings.judge, self.settings.device, **options)
-        if reference := self._catalog.launched_reference:
-            try:
-                task = self._catalog.complete(Task(self._catalog.launched))
-                monitor.start(task, **reference.keywords)
-            except EgotsrError as error:
-                raise EgotsrError(f"cannot use {reference}: {error}") from error
+        self._catalog.prepare(monitor)
         return monitor
 
     def _snapshot(self) -> Snapshot:
@@ -151,17 +152,26 @@ class JudgeNode(BaseNode):
         snapshot = self._snapshot()
         if snapshot.assignment is not self._last.assignment:
             self._overlay = Overlay()
-        self._last, message = snapshot, snapshot.message()
-        self._ledger.publish(self._progress, message)
+        self._last, message = snapshot, progress_message(snapshot)
+        self._send(self._progress, message)
         if message.valid:
-            self._ledger.publish(self._completion, Float32(data=message.completion))
+            self._send(self._completion, Float32(data=message.completion))
             if snapshot.estimate.remaining is not None:
-                self._ledger.publish(self._remaining, Float32(data=float(snapshot.estimate.remaining)))
+                self._send(self._remaining, Float32(data=float(snapshot.estimate.remaining)))
             self._overlay.add(snapshot.estimate)
-        self._goals.feed_back(message)
+        self._actions.feed_back(message)
         self._serve()
         self._draw(snapshot, message)
         self._log_change(snapshot)
+
+    def _on_ended(self, record: Record) -> None:
+        self._send(self._attempts, attempt_message(record))
+
+    def _send(self, publisher: Publisher, message: Any) -> None:
+        """Publish a message, and record it."""
+        publisher.publish(message)
+        kind = f"{type(message).__module__.partition('.')[0]}/msg/{type(message).__name__}"
+        self._ledger.keep(publisher.topic_name, kind, message)
 
     def _draw(self, snapshot: Snapshot, message: Progress) -> None:
         viewers = self._pictures.get_subscription_count()

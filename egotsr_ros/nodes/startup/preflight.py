@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from egotsr_ros.core import EgotsrError
 from egotsr_ros.data.sources.cameras import camera_of
 from egotsr_ros.judges.card import find_card
-from egotsr_ros.nodes.judge.catalog import TaskCatalog
 from egotsr_ros.nodes.settings import Settings, split_cameras
+from egotsr_ros.workflows.live.catalog import TaskCatalog
 
 
 def require_distinct(setting: str, names: Sequence[str]) -> None:

@@ -1,7 +1,7 @@
 import pytest
 
-from egotsr_ros.nodes.judge.clocks import Delays, TaskClock
-from egotsr_ros.nodes.judge.views import Arrival
+from egotsr_ros.workflows.live.clocks import Delays, TaskClock
+from egotsr_ros.workflows.live.views import Arrival
 
 START = 1e9
 

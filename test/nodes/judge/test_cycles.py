@@ -6,9 +6,9 @@ from support.curves import COVERED, HALF, RESET, UNDO, WAIT, WORK, move, stay
 from support.judges import CONFIG, Oracle, ladder_tracker
 
 from egotsr_ros.core import Frame, State, Task
-from egotsr_ros.nodes.codes import ErrorCode
-from egotsr_ros.nodes.judge.goals import GoalChecker, GoalLimits
 from egotsr_ros.workflows.cycles import Aim, Cycles, Subject
+from egotsr_ros.workflows.live.codes import ErrorCode
+from egotsr_ros.workflows.live.goals import GoalChecker, GoalLimits
 
 SUCCEEDED = (ErrorCode.NONE, "")
 STRICT = {"stall_timeout": 4, "abort_on_regression": True}

@@ -15,9 +15,9 @@ from support.rig import Camera, answer, says, shows
 from egotsr_ros import core
 from egotsr_ros.core import State
 from egotsr_ros.nodes.client import ErrorCode
-from egotsr_ros.nodes.judge.freezes import Successes, frozen_views
-from egotsr_ros.nodes.judge.views import Arrival
 from egotsr_ros.nodes.settings import Settings
+from egotsr_ros.workflows.live.freezes import Successes, frozen_views
+from egotsr_ros.workflows.live.views import Arrival
 
 TASK, FROZEN = TIDY.instruction, "has not changed at all"
 QUICK = {"freeze_timeout": 0.3, "unsure_timeout": 0.5}

@@ -4,10 +4,10 @@ import pytest
 from support.judges import CONFIG
 
 from egotsr_ros.core import EgotsrError, Progress, State
-from egotsr_ros.nodes.codes import ErrorCode
-from egotsr_ros.nodes.judge.goals import GoalChecker, GoalLimits
 from egotsr_ros.tracking.config import Overrides
 from egotsr_ros.workflows.cycles import Aim
+from egotsr_ros.workflows.live.codes import ErrorCode
+from egotsr_ros.workflows.live.goals import GoalChecker, GoalLimits
 
 
 def play(frames, **terms):

@@ -8,11 +8,11 @@ from support.rig import Camera, says, shows
 
 from egotsr_ros import core
 from egotsr_ros.nodes.camera import colour_cameras
-from egotsr_ros.nodes.judge import views
 from egotsr_ros.nodes.judge.node import JudgeNode
 from egotsr_ros.nodes.planner import PlannerNode
 from egotsr_ros.nodes.player import PlayerNode
 from egotsr_ros.nodes.robots import CAMERAS
+from egotsr_ros.workflows.live import views
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ from support.recordings import number_of
 from support.rig import Camera, says, shows
 
 from egotsr_ros.core import EgotsrError
-from egotsr_ros.nodes.judge import views
 from egotsr_ros.nodes.messages import seconds
+from egotsr_ros.workflows.live import views
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ from support.recordings import number_of
 from support.rig import Camera, Reader, answer, says, shows
 
 from egotsr_ros.core import EgotsrError, SourceError, Task
-from egotsr_ros.nodes.codes import ErrorCode
 from egotsr_ros.nodes.judge.node import JudgeNode
-from egotsr_ros.nodes.judge.references import find_reference
+from egotsr_ros.workflows.live.codes import ErrorCode
+from egotsr_ros.workflows.live.references import find_reference
 
 
 @pytest.fixture

@@ -1,10 +1,10 @@
-"""Finds the recording or goal image that a task is compared with. It needs no ROS."""
+"""Finds the recording or goal image that a task is compared with."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from egotsr_ros.core import EgotsrError
-from egotsr_ros.nodes.settings import Settings
+from egotsr_ros.workflows.live.settings import JudgeSettings
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
 
@@ -25,7 +25,7 @@ class Reference:
         return f"the {'goal image' if self.is_picture else 'reference'} {self.path.name}"
 
 
-def launch_reference(settings: Settings) -> Reference | None:
+def launch_reference(settings: JudgeSettings) -> Reference | None:
     """Return the launch task's reference, having checked that what the settings name is there."""
     if settings.references and not Path(settings.references).is_dir():
         raise EgotsrError(f"references {settings.references} is not a folder: give the one that holds them")

@@ -1,17 +1,18 @@
-"""Which instructions a judge node can follow, and with which subtasks and reference. It needs no ROS."""
+"""Which instructions a live judge can follow, and with which subtasks and reference."""
 
 from egotsr_ros.core import EgotsrError, Task
 from egotsr_ros.core.task import task_key
 from egotsr_ros.judges.card import Card
-from egotsr_ros.nodes.judge.references import Reference, find_reference, launch_reference
-from egotsr_ros.nodes.settings import Settings
 from egotsr_ros.tracking import TrackerConfig
+from egotsr_ros.workflows.live.attempt import Monitor
+from egotsr_ros.workflows.live.references import Reference, find_reference, launch_reference
+from egotsr_ros.workflows.live.settings import JudgeSettings
 
 
 class TaskCatalog:
     """The launch task is `task`, or else the checkpoint's first. Only a head refuses other tasks."""
 
-    def __init__(self, card: Card, settings: Settings) -> None:
+    def __init__(self, card: Card, settings: JudgeSettings) -> None:
         self._card = card
         self._settings = settings
         self.launched = settings.task or (card.tasks[0].instruction if card.tasks else "")
@@ -46,6 +47,15 @@ class TaskCatalog:
         """Return the thresholds that were saved for a task, or else the defaults."""
         entry = self._card.find(instruction)
         return entry.config if entry else TrackerConfig()
+
+    def prepare(self, monitor: Monitor) -> None:
+        """Have the monitor read the launch task's reference, if it has one."""
+        if reference := self.launched_reference:
+            try:
+                task = self.complete(Task(self.launched))
+                monitor.start(task, **reference.keywords)
+            except EgotsrError as error:
+                raise EgotsrError(f"cannot use {reference}: {error}") from error
 
     def _is_launched(self, instruction: str) -> bool:
         return task_key(instruction) == task_key(self.launched)

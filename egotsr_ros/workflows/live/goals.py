@@ -1,15 +1,15 @@
-"""Decides when a `MonitorTask` goal has ended. It needs no ROS."""
+"""Decides when a `MonitorTask` goal has ended."""
 
 import math
 from dataclasses import dataclass, replace
 
 from egotsr_ros.core import EgotsrError, Progress, State
 from egotsr_ros.core.plural import counted
-from egotsr_ros.nodes.codes import ErrorCode
 from egotsr_ros.tracking import TrackerConfig
 from egotsr_ros.tracking.alarms import LONGEST, History, Hold, symptoms
 from egotsr_ros.tracking.config import Overrides
 from egotsr_ros.workflows.cycles import Aim, Goal
+from egotsr_ros.workflows.live.codes import ErrorCode
 
 MAX_CLOCK_STEP = 60.0
 """Seconds. A longer step, or one backwards, is a clock being set, not time passing."""

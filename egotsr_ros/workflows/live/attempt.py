@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from egotsr_ros.core import Frame, Image, Progress, Size, Task
-from egotsr_ros.nodes.judge.clocks import TaskClock
-from egotsr_ros.nodes.judge.freezes import Successes, frozen_views
-from egotsr_ros.nodes.judge.references import Reference
-from egotsr_ros.nodes.judge.views import Arrival, Moment, decode
-from egotsr_ros.nodes.settings import Settings
 from egotsr_ros.tracking import Overrides
+from egotsr_ros.workflows.live.clocks import TaskClock
+from egotsr_ros.workflows.live.freezes import Successes, frozen_views
+from egotsr_ros.workflows.live.references import Reference
+from egotsr_ros.workflows.live.settings import JudgeSettings
+from egotsr_ros.workflows.live.views import Arrival, Moment, decode
 
 if TYPE_CHECKING:
     from egotsr_ros.judges.load import Loaded
@@ -108,7 +108,7 @@ class Attempt:
         since = self._busy_since
         return since is not None and time.monotonic() - since > max(least, OVERDUE * self._slowest)
 
-    def judge(self, monitor: Monitor, moment: Moment, settings: Settings) -> Result:
+    def judge(self, monitor: Monitor, moment: Moment, settings: JudgeSettings) -> Result:
         """Show the tracker every view that can be decoded."""
         started = self._busy_since = time.monotonic()
         result = self._judge(monitor, moment, settings)
@@ -116,7 +116,7 @@ class Attempt:
         self._slowest, self._busy_since = max(self._lately), None
         return result
 
-    def _judge(self, monitor: Monitor, moment: Moment, settings: Settings) -> Result:
+    def _judge(self, monitor: Monitor, moment: Moment, settings: JudgeSettings) -> Result:
         frozen = frozen_views(moment, settings.freeze_timeout)
         if len(frozen) < len(moment):  # An old picture would speak against the others'.
             moment = tuple(view for view in moment if view.camera == 0 or view.topic not in frozen)

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from egotsr_ros.core import EgotsrError, Task
-from egotsr_ros.nodes.judge.attempt import Attempt
-from egotsr_ros.nodes.judge.catalog import TaskCatalog
-from egotsr_ros.nodes.judge.watchdog import Assignment
-from egotsr_ros.nodes.judge.worker import Worker
+from egotsr_ros.workflows.live.attempt import Attempt
+from egotsr_ros.workflows.live.catalog import TaskCatalog
+from egotsr_ros.workflows.live.watchdog import Assignment
+from egotsr_ros.workflows.live.worker import Worker
 
 
 class TaskQueue:

@@ -9,10 +9,10 @@ import time
 from collections.abc import Callable, Sequence
 
 from egotsr_ros.core import EgotsrError, ModelError
-from egotsr_ros.nodes.judge.attempt import Attempt, Monitor
-from egotsr_ros.nodes.judge.references import Reference
-from egotsr_ros.nodes.judge.views import Moment
-from egotsr_ros.nodes.settings import Settings
+from egotsr_ros.workflows.live.attempt import Attempt, Monitor
+from egotsr_ros.workflows.live.references import Reference
+from egotsr_ros.workflows.live.settings import JudgeSettings
+from egotsr_ros.workflows.live.views import Moment
 
 UNHEARD_SECONDS = 5.0
 """A check does not wait for its reference, so a slow failure is kept this long for the caller's next try."""
@@ -27,7 +27,7 @@ class Worker:
     """Holds only the newest frame, so that a slow judge skips frames and never falls behind."""
 
     def __init__(
-        self, load: Callable[[], Monitor], on_change: Callable[[], None], settings: Settings
+        self, load: Callable[[], Monitor], on_change: Callable[[], None], settings: JudgeSettings
     ) -> None:
         """Start loading. `on_change` is called from the worker's threads, and never after `close`."""
         self._settings = settings
@@ -51,7 +51,7 @@ class Worker:
         self._closed = False
         threading.Thread(target=self._load, args=(load,), name="judge loader", daemon=True).start()
 
-    def retune(self, settings: Settings) -> None:
+    def retune(self, settings: JudgeSettings) -> None:
         """Use these from the next frame on."""
         with self._changed:
             self._settings = settings
@@ -69,12 +69,12 @@ class Worker:
             self._newest, self._offered = moment, self._offered + 1
             self._dispatch()
 
-    def close(self) -> None:
-        """Stop, waiting only a moment for the frames being judged."""
+    def close(self, seconds: float = 0.5) -> None:
+        """Stop, waiting at most so long for the frames being judged."""
         with self._changed:
             self._closed, self._attempts = True, ()
             self._changed.notify_all()
-            self._changed.wait_for(lambda: not self._running, 0.5)
+            self._changed.wait_for(lambda: not self._running, seconds)
 
     def _load(self, load: Callable[[], Monitor]) -> None:
         try:

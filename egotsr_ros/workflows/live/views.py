@@ -1,4 +1,4 @@
-"""Groups the cameras' newest messages into moments, and decodes a moment. It needs no ROS."""
+"""Groups the cameras' newest messages into moments, and decodes a moment."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

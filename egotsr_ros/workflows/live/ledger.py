@@ -1,38 +1,42 @@
-"""Publishes `attempts`, and hands the recorder what it keeps."""
+"""Counts the attempts, rests the alarms between them, and hands the recorder what it keeps."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-from rclpy.node import Node
-from rclpy.publisher import Publisher
-from rclpy.time import Time
+from typing import Any, Protocol
 
 from egotsr_ros import core
 from egotsr_ros.data.sources.rosbag.marks import Mark
-from egotsr_ros.msg import Attempt as AttemptMessage
-from egotsr_ros.nodes import qos
-from egotsr_ros.nodes.codes import ErrorCode
-from egotsr_ros.nodes.judge.task_queue import TaskQueue
-from egotsr_ros.nodes.judge.watchdog import Assignment, Watchdog
 from egotsr_ros.reports.bag import OUTCOMES
 from egotsr_ros.reports.recorder import MARGIN, Recorder
 from egotsr_ros.workflows.cycles import Cycles, Record, Subject
+from egotsr_ros.workflows.live.codes import ErrorCode
+from egotsr_ros.workflows.live.task_queue import TaskQueue
+from egotsr_ros.workflows.live.watchdog import Assignment, Watchdog
+
+
+class Log(Protocol):
+    """Python's logger, or a node's."""
+
+    def info(self, text: str, /) -> object: ...
+
+    def error(self, text: str, /) -> object: ...
 
 
 class Ledger:
-    """All of it runs on the executor's thread. The worker queues its estimates, so none is skipped."""
+    """One thread at a time may call it. The worker queues its estimates, so none is skipped."""
 
-    def __init__(self, node: Node, queue: TaskQueue, watchdog: Watchdog) -> None:
-        self._node, self._queue, self._watchdog = node, queue, watchdog
+    def __init__(
+        self, queue: TaskQueue, watchdog: Watchdog, log: Log, on_ended: Callable[[Record], None]
+    ) -> None:
+        self._queue, self._watchdog, self._log, self._on_ended = queue, watchdog, log, on_ended
         self.cycles = Cycles(self)
         settings = watchdog.settings
         self.recorder = None
         if settings.record:
             self.recorder = Recorder(Path(settings.record), settings.record_limit * 1e9)
             watchdog.on_picture = self.recorder.add_picture
-            node.get_logger().info(f"recording in {settings.record}, up to {settings.record_limit:g} GB")
-        self._publisher = node.create_publisher(AttemptMessage, "attempts", qos.REPLIES)
+            log.info(f"recording in {settings.record}, up to {settings.record_limit:g} GB")
         self._followed = Assignment()
         self._finished: Mark | None = None
         """A success whose bag may still be open."""
@@ -42,7 +46,7 @@ class Ledger:
 
     def now(self) -> float:
         """Return the time that records and bags go by."""
-        return self._watchdog.node_time()
+        return self._watchdog.clock()
 
     def advance(self) -> None:
         """Catch up with the estimates, and then with any change of the monitored task."""
@@ -64,7 +68,7 @@ class Ledger:
         self.cycles.tick(self.now(), fault not in (ErrorCode.NONE, ErrorCode.NOT_READY))
         if self.recorder and self.recorder.problem != self._said:
             self._said = self.recorder.problem
-            self._node.get_logger().error(self._said)
+            self._log.error(self._said)
 
     def stop(self, reason: str) -> None:
         """End the open attempt, and let the next begin from the scene as it is."""
@@ -72,12 +76,10 @@ class Ledger:
         self.cycles.stop(self.now(), reason)
         self.cycles.restart()
 
-    def publish(self, publisher: Publisher, message: Any) -> None:
-        """Publish a message, and record it."""
-        publisher.publish(message)
+    def keep(self, topic: str, kind: str, message: Any) -> None:
+        """Record a message, if there is a recorder."""
         if self.recorder:
-            kind = f"{type(message).__module__.partition('.')[0]}/msg/{type(message).__name__}"
-            self.recorder.add(self.now(), publisher.topic_name, kind, message)
+            self.recorder.add(self.now(), topic, kind, message)
 
     def close(self) -> None:
         """Close the open bag."""
@@ -91,9 +93,9 @@ class Ledger:
             self.recorder.begin(record.start, _mark(record))
 
     def ended(self, record: Record) -> None:
-        """Publish the attempt, and mark its bag."""
-        self.publish(self._publisher, _message(record))
-        self._node.get_logger().info(f"attempt {record.name}: {record.outcome}: {record.reason}")
+        """Pass the attempt on, and mark its bag."""
+        self._on_ended(record)
+        self._log.info(f"attempt {record.name}: {record.outcome}: {record.reason}")
         if self.recorder:
             done = record.outcome == "success"
             span = record.start - MARGIN, record.end + MARGIN * done
@@ -127,22 +129,21 @@ def _mark(record: Record, **ending: Any) -> Mark:
     return Mark(attempt_id=record.name, instruction=record.subject.task.instruction, **ending)
 
 
-def _message(record: Record) -> AttemptMessage:
+def attempt_fields(record: Record) -> dict[str, Any]:
+    """Return a record as `attempts` carries it, but for its times."""
     task, counts = record.subject.task, record.counts
     named = 0 <= record.subtask_index < len(task.subtasks)
-    return AttemptMessage(
-        attempt_id=record.name,
-        task_id=record.subject.task_id,
-        instruction=task.instruction,
-        start=Time(nanoseconds=round(record.start * 1e9)).to_msg(),
-        end=Time(nanoseconds=round(record.end * 1e9)).to_msg(),
-        outcome=OUTCOMES.index(record.outcome),
-        reason=record.reason,
-        furthest=float(record.furthest),
-        subtask_index=int(record.subtask_index) if named else -1,
-        subtask_count=len(task.subtasks),
-        subtask=task.subtasks[record.subtask_index] if named else "",
-        successes=counts.get("success", 0),
-        failures=counts.get("failure", 0),
-        unsure=counts.get("unsure", 0),
-    )
+    return {
+        "attempt_id": record.name,
+        "task_id": record.subject.task_id,
+        "instruction": task.instruction,
+        "outcome": OUTCOMES.index(record.outcome),
+        "reason": record.reason,
+        "furthest": float(record.furthest),
+        "subtask_index": int(record.subtask_index) if named else -1,
+        "subtask_count": len(task.subtasks),
+        "subtask": task.subtasks[record.subtask_index] if named else "",
+        "successes": counts.get("success", 0),
+        "failures": counts.get("failure", 0),
+        "unsure": counts.get("unsure", 0),
+    }

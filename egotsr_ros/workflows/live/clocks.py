@@ -1,6 +1,6 @@
-"""Tells time that passes from clocks that are set. It needs no ROS."""
+"""Tells time that passes from clocks that are set."""
 
-from egotsr_ros.nodes.judge.views import Arrival
+from egotsr_ros.workflows.live.views import Arrival
 
 MAX_DELAY = 60.0
 """Seconds. A frame stamped longer ago than this on arrival was stamped by another clock."""

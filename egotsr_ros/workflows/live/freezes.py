@@ -1,4 +1,4 @@
-"""Keeps a camera whose driver repeats one picture from giving a success. It needs no ROS.
+"""Keeps a camera whose driver repeats one picture from giving a success.
 
 A sensor's noise changes every real picture, so one that is the same to the bit may be an old one.
 """
@@ -6,7 +6,7 @@ A sensor's noise changes every real picture, so one that is the same to the bit 
 from typing import Any
 
 from egotsr_ros.core import Progress, State
-from egotsr_ros.nodes.judge.views import Arrival, Moment
+from egotsr_ros.workflows.live.views import Arrival, Moment
 
 
 class Repeats:

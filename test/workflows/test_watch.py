@@ -1,0 +1,150 @@
+"""Goals from Python, on the code that the action uses."""
+
+import time
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from support.cards import TIDY, write_weightless
+from support.judges import Oracle, ladder_tracker
+from support.recordings import number_of, numbered
+
+from egotsr_ros.core import EgotsrError, Frame, State
+from egotsr_ros.data.sources import open_episodes
+from egotsr_ros.judges.card import find_card
+from egotsr_ros.workflows.monitor import Monitor
+from egotsr_ros.workflows.watch import ErrorCode, Watch
+
+HURRY = 5
+"""The trackers' time passes this much faster than the tests'."""
+NOISE = np.random.default_rng(0)
+
+
+class Painted(Monitor):
+    """Real trackers, whose judge reads the percentage that is painted on a picture."""
+
+    min_image_size = None
+
+    def __init__(self, folder):
+        super().__init__("paint", SimpleNamespace(card=find_card(write_weightless(folder))))
+        self.slowness, self.seen = 0.0, []
+
+    def use_threads(self, threads):
+        pass
+
+    def start(self, task):
+        tracker = ladder_tracker(Oracle(), task)
+
+        def update(frame):
+            self.seen.append(number_of(frame.image))
+            time.sleep(self.slowness)
+            return tracker.update(Frame(HURRY * frame.time, self.seen[-1] / 100))
+
+        return SimpleNamespace(update=update)
+
+
+@pytest.fixture
+def judge(tmp_path):
+    return Painted(tmp_path / "judge")
+
+
+def picture(percent, noisy=True):
+    (image,) = numbered(1, round(percent))
+    image[:2, :2] = NOISE.integers(256, size=(2, 2, 3)) * noisy
+    return image
+
+
+def play(watch, percents):
+    for percent in percents:
+        watch.show(picture(percent))
+        time.sleep(0.02)
+
+
+def hold(watch, percent, until, noisy=True):
+    for _ in range(3000):
+        if until():
+            return
+        watch.show(picture(percent, noisy))
+        time.sleep(0.02)
+    pytest.fail(f"it stayed at {watch.progress}")
+
+
+def answer(watch, goal, percent, noisy=True):
+    hold(watch, percent, lambda: goal.answer is not None, noisy)
+    return goal.wait()
+
+
+def test_a_cycle_of_goals_is_counted_and_recorded_and_its_reset_raises_no_alarm(judge, tmp_path):
+    states = []
+    with Watch(
+        judge, record=tmp_path / "day", on_progress=lambda one: states.append(one.estimate.state)
+    ) as watch:
+        assert answer(watch, watch.wait_for_reset(), 0)
+        goal = watch.monitor(fresh=True, timeout=60)
+        play(watch, np.linspace(0, 100, 50))
+        done = answer(watch, goal, 100)
+        assert done and done.progress.valid and done.progress.state is State.DONE and not done.message
+        assert watch.counts == {"success": 1, "failure": 0, "unsure": 0}
+        goal, before = watch.wait_for_reset(), len(states)
+        play(watch, [*np.linspace(100, 50, 10), *[50] * 40])
+        assert answer(watch, goal, 0) and not {State.STALLED, State.REGRESSING} & set(states[before:])
+    (episode,) = open_episodes(tmp_path / "day")
+    numbers = [number_of(frame.image) for frame in episode.frames()]
+    assert (episode.task, episode.judged) == (TIDY.instruction, "success") and numbers[0] < 15 < 95 < numbers[
+        -1
+    ]
+
+
+@pytest.mark.parametrize(
+    ("limits", "code"), [({"timeout": 0.4}, ErrorCode.TIMEOUT), ({"stall_timeout": 0.4}, ErrorCode.STALLED)]
+)
+def test_a_limit_ends_a_goal(judge, limits, code):
+    with Watch(judge) as watch:
+        ended = answer(watch, watch.monitor(**limits), 40)
+    assert not ended and ended.error is code and sum(watch.counts.values()) == 1
+
+
+def test_a_frozen_camera_is_lost_even_on_a_finished_scene_unless_repeats_are_allowed(judge):
+    with Watch(judge, frame_timeout=0.5) as watch:
+        ended = answer(watch, watch.monitor(), 100, noisy=False)
+        assert (
+            ended.error is ErrorCode.CAMERA_LOST and "repeats" in ended.message and not watch.progress.valid
+        )
+    with Watch(judge, allow_repeats=True) as watch:
+        assert answer(watch, watch.monitor(), 100, noisy=False).message.startswith("already finished")
+
+
+def test_a_goal_waits_for_its_first_picture_however_long_none_was_shown(judge):
+    with Watch(judge, frame_timeout=0.5) as watch:
+        assert watch.monitor().wait(30).error is ErrorCode.CAMERA_LOST
+        goal = watch.monitor()
+        with pytest.raises(TimeoutError):
+            goal.wait(0.15)
+        assert answer(watch, goal, 100)
+
+
+def test_a_slow_judge_skips_to_the_newest_picture(judge):
+    judge.slowness = 0.3
+    with Watch(judge) as watch:
+        play(watch, range(30))
+        hold(watch, 90, lambda: 90 in judge.seen)
+    assert len(judge.seen) < 15
+
+
+def test_every_goal_gets_an_answer_and_a_refused_one_replaces_nothing(judge):
+    with Watch(judge, frame_timeout=60) as watch:
+        first = watch.monitor()
+        for asked in ({"instruction": "fold the towel"}, {"timeout": -1}, {"until_subtask": 9}):
+            with pytest.raises(EgotsrError):
+                watch.monitor(**asked)
+        assert first.answer is None
+        second = watch.monitor()
+        second.cancel()
+        third = watch.monitor()
+        with pytest.raises(EgotsrError, match="uint8"):
+            watch.show(np.zeros((4, 4, 3)))
+    assert [(bool(one.answer), one.answer.error, one.answer.cancelled) for one in (first, second, third)] == [
+        (False, ErrorCode.REPLACED, False),
+        (False, ErrorCode.NONE, True),
+        (False, ErrorCode.JUDGE_FAILED, False),
+    ]
