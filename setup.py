@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parent
 # With EGOTSR_HEAD_ONLY=1, only these are installed. An extra cannot do that: it only adds.
 HEAD = [
     "apsw",
-    "av>=17",
+    "av>=15",  # LeRobot takes no later one.
     "backports.zstd; python_version < '3.14'",
     "huggingface-hub>=1.3",
     "loky>=3.4",

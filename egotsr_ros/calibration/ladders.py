@@ -12,6 +12,7 @@ from egotsr_ros.data.images import decode_image
 from egotsr_ros.judges.base import Features, Model, Profile
 from egotsr_ros.judges.ladder import Ladder
 from egotsr_ros.judges.landmarks import Vectors
+from egotsr_ros.judges.lerobot.judge import WindowJudge
 from egotsr_ros.judges.patch_reader import PatchReader, See
 from egotsr_ros.judges.scenes import Scenes, fit_scenes
 from egotsr_ros.training.augment import augment
@@ -33,7 +34,7 @@ def ladder_profile(
     frames: int = SCENE_FRAMES,
 ) -> Profile:
     """Return an uncalibrated profile: ladders from `rungs`, scenes from `frames` of `scenes`."""
-    cameras = sorted({episode.camera for episode in rungs})
+    cameras = [0] if isinstance(judge, WindowJudge) else sorted({episode.camera for episode in rungs})
     return Profile(
         task,
         usual_pace([episode for episode in rungs if not episode.camera]),
@@ -82,17 +83,21 @@ def _shown(see: Callable[[Image], Vectors], episode: CameraEpisode) -> Shown:
 
 def _ladder(judge: Model, task: Task, episodes: Sequence[CameraEpisode]) -> Ladder:
     """Each episode offers a frame for each rung. They differ in pace, so the judge picks the middle one."""
-    offers = []
-    for episode in at_most(episodes, LADDER_EPISODES):
-        done, last = np.array(episode.record.completion), len(episode.record.times) - 1
-        frames = [int(np.abs(done - rung).argmin()) for rung in RUNGS[:-1]]
-        offers.append(judge.encode(_images(episode, [*frames, last])))
+    episodes = at_most(episodes, LADDER_EPISODES)
+    if isinstance(judge, WindowJudge):
+        return judge.ladder(task, RUNGS, ((one.shards.images(one.record), _rungs(one)) for one in episodes))
+    offers = [judge.encode(_images(episode, _rungs(episode))) for episode in episodes]
     chosen: list[Features] = []
     for rung, (first, *others) in enumerate(zip(*offers, strict=True)):
         verdicts = judge.ask(task, [(other, first) for other in others]).verdicts if others else ()
         order = np.argsort([0.0, *(verdict.log_odds for verdict in verdicts)], kind="stable")
         chosen.append([first, *others][order[(len(others) + rung % 2) // 2]])
     return Ladder(RUNGS, tuple(chosen))
+
+
+def _rungs(episode: CameraEpisode) -> list[int]:
+    done = np.array(episode.record.completion)
+    return [*(int(np.abs(done - rung).argmin()) for rung in RUNGS[:-1]), len(done) - 1]
 
 
 def _scenes(judge: Model, episodes: Sequence[CameraEpisode], frames: int) -> Scenes:

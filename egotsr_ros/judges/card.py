@@ -23,6 +23,10 @@ WHOLE_MODEL = "model"
 """The subfolder for a model that was trained without adapters, as transformers saves it."""
 VLM_BASE = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 HEAD_BASE, HEAD_REVISION = "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
+TOPREWARD = "topreward"
+"""Stands for LeRobot's TOPReward, which has no weights of its own."""
+REWARD_MODELS = ("robometer", TOPREWARD, "sarm")
+"""The values of `type`, in a `config.json` of LeRobot's, that can be judges."""
 VISIONS = ("stock", "patches")
 RESTORE = "Mend it, or copy the checkpoint again"
 
@@ -60,7 +64,7 @@ class Design:
 
 @dataclass(frozen=True)
 class Served:
-    """Which of an endpoint's models is asked."""
+    """Which model is asked: one of an endpoint's, or the one that TOPReward prompts."""
 
     model: str = ""
 
@@ -70,6 +74,7 @@ ARCHITECTURES: dict[str, type[BackboneShape | Design | Served]] = {
     "linear head": BackboneShape,
     "vlm": Design,
     "endpoint": Served,
+    "lerobot": Served,
 }
 
 
@@ -219,9 +224,30 @@ def find_card(judge: str | Path) -> Card:
     folder = Path(judge).expanduser()
     if folder.exists():
         stock = (folder / "config.json").exists() and not is_checkpoint(folder)
+    elif str(judge) == TOPREWARD:
+        return Card("lerobot", TOPREWARD, Served())
     else:
-        stock = str(judge).count("/") == 1 and not folder.parent.is_dir()
-    return Card("vlm", full_name(str(judge)), Design()) if stock else read_card(folder)
+        # A clone of LeRobot in the working directory must not hide the models that it publishes.
+        stock = str(judge).count("/") == 1 and (
+            str(judge).startswith("lerobot/") or not folder.parent.is_dir()
+        )
+    return stock_card(str(judge), folder / "config.json") if stock else read_card(folder)
+
+
+def stock_card(model: str, config: Path) -> Card:
+    """Describe a model that is no checkpoint, by its `config.json` if that is at hand."""
+    try:
+        fields = json.loads(config.read_bytes())
+        kind = None if "model_type" in fields else fields.get("type")
+    except (OSError, ValueError, TypeError, AttributeError):  # Loading it says more.
+        kind = None
+    if kind is None:
+        return Card("vlm", full_name(model), Design())
+    if kind not in REWARD_MODELS:
+        raise ModelError(
+            f"{model} is a LeRobot model of type {kind!r}: only {', '.join(REWARD_MODELS)} can be judges"
+        )
+    return Card("lerobot", full_name(model), Served())
 
 
 def full_name(model: str) -> str:

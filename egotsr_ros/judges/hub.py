@@ -60,11 +60,18 @@ def cached_revision(name: str) -> str:
     return Path(found).parent.name if isinstance(found, str) else ""
 
 
-def download_checkpoint(name: str) -> Path | None:
-    """Return the cached copy of a checkpoint on the Hub. If it is none, loading it as a model says more."""
+def download_description(name: str) -> Path | None:
+    """Return a cached folder with a checkpoint on the Hub, or else with the model's `config.json`.
+
+    If neither can be had, loading it as a model says more.
+    """
     with suppress(Exception), fetching(name):
-        files = ["judge.*", "backbone.*", TRAINED_FILES, "model/*"]
-        folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=files))
-        if is_checkpoint(folder):
-            return folder
+        files = ["judge.*", "backbone.*", TRAINED_FILES, "model/*", "config.json"]
+        return Path(huggingface_hub.snapshot_download(name, allow_patterns=files))
     return None
+
+
+def download_checkpoint(name: str) -> Path | None:
+    """Return the cached copy of a checkpoint on the Hub, if it is one."""
+    folder = download_description(name)
+    return folder if folder and is_checkpoint(folder) else None

@@ -12,7 +12,7 @@ from egotsr_ros.core import ModelError
 from egotsr_ros.core.errors import naming_packages
 from egotsr_ros.data.signatures import Signatures, stack
 from egotsr_ros.judges.base import Model, Profile
-from egotsr_ros.judges.card import Card, find_card, is_checkpoint, read_card
+from egotsr_ros.judges.card import Card, find_card, is_checkpoint, read_card, stock_card
 from egotsr_ros.judges.checkpoint import SIGNATURES, Arrays, read_profiles
 from egotsr_ros.judges.migrations.arrays import open_checkpoint
 from egotsr_ros.judges.patch_reader import See
@@ -49,10 +49,12 @@ def load_judge(name: str | Path, runtime: Runtime) -> Loaded:
     """Load `name`, downloading what is not cached. Slow imports wait until the name is known to be good."""
     card, folder = find_card(name), Path(name).expanduser()
     if card.kind == "vlm" and not folder.exists():
-        from egotsr_ros.judges.hub import download_checkpoint
+        from egotsr_ros.judges.hub import download_description
 
-        if downloaded := download_checkpoint(str(name)):
+        if (downloaded := download_description(str(name))) and is_checkpoint(downloaded):
             card, folder = read_card(downloaded), downloaded
+        elif downloaded:
+            card = stock_card(str(name), downloaded / "config.json")
     if not is_checkpoint(folder):
         return Loaded(*_loader(card)(card, {}, folder, runtime))
     base = _named_server(name, card.base) if card.kind == "endpoint" else card.base
@@ -86,6 +88,10 @@ def _loader(card: Card) -> Callable[[Card, Arrays, Path, Runtime], tuple[Model, 
         from egotsr_ros.judges.endpoint.judge import load_endpoint
 
         return load_endpoint
+    if card.kind == "lerobot":
+        from egotsr_ros.judges.lerobot.judge import load_lerobot
+
+        return load_lerobot
     if card.kind == "vlm":
         from egotsr_ros.judges.vlm.model import load_vlm_judge
 

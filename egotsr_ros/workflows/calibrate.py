@@ -78,6 +78,8 @@ def calibrate(
     cameras = [episodes, *open_extra_cameras(episodes, extra_cameras)]
     with staged(out) as folder:
         loaded = load_judge(judge, runtime)
+        if extra_cameras and loaded.card.kind == "lerobot":
+            raise EgotsrError("a reward model reads one camera: choose it with --camera")
         with sharded(cameras, ShardConfig(validation=0, test=0), folder) as shards:
             records = shards[0].episodes("all")
             learnt = [

@@ -88,6 +88,8 @@ class Monitor:
         if reference and goal_image:
             raise EgotsrError("give a reference or a goal image, not both")
         judge, card, profile = self.loaded.judge, self.loaded.card, self.loaded.profile(task.instruction)
+        if goal_image and card.kind == "lerobot":
+            raise EgotsrError("a reward model reads no goal image: word the instruction to say where to stop")
         if reference:
             if profile:
                 log.warning(
@@ -106,7 +108,11 @@ class Monitor:
             return self._calibrated(task, profile, None if goal is None else self._place(task, profile, goal))
         config = TrackerConfig()
         if card.takes_any_task:
-            source = KeyframeEvidence(judge, task, config, goal)
+            source = (
+                judge.evidence(task, Profile(task, config, ()))
+                if card.kind == "lerobot"
+                else KeyframeEvidence(judge, task, config, goal)
+            )
             return Tracker(
                 source, config, task.subtasks, watch=Stillness(), caveat=COARSE, untested=self._untested(task)
             )

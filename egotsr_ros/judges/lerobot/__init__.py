@@ -1,0 +1,1 @@
+"""LeRobot's reward models as judges. Only `models` imports LeRobot."""
