@@ -5,11 +5,13 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from egotsr_ros.assets import DEMO_JUDGE
+from egotsr_ros.core import EgotsrError
 from egotsr_ros.data.sources import Selection
 from egotsr_ros.data.sources.selection import CHANNELS, TURNS
 from egotsr_ros.judges.runtime import PRECISIONS, Runtime
 
-JUDGE = "a checkpoint folder, a model's name or an endpoint's URL"
+JUDGE = "a checkpoint folder, a model's name or folder, topreward, or an endpoint's URL"
 
 
 def add_source_options(parser: argparse.ArgumentParser) -> None:
@@ -59,7 +61,7 @@ def add_extra_camera(parser: argparse.ArgumentParser, purpose: str) -> None:
 
 def add_following(parser: argparse.ArgumentParser, optional: bool = False) -> None:
     """Add the judge, `--out` and the options that `following` reads."""
-    parser.add_argument("--judge", required=not optional, help=JUDGE)
+    parser.add_argument("--judge", help=JUDGE if optional else f"{JUDGE}; a --reference needs none")
     add_out(parser)
     parser.add_argument("--rate", type=float, default=3.0, metavar="HZ", help="frames judged a second (3)")
     parser.add_argument(
@@ -120,12 +122,21 @@ def add_runtime(parser: argparse.ArgumentParser) -> None:
     """Add the options that `runtime` reads."""
     add_device(parser)
     parser.add_argument("--precision", choices=PRECISIONS, default="auto", help="of the weights (auto)")
-    parser.add_argument("--model", default="", metavar="NAME", help="which of an endpoint's models to ask")
+    parser.add_argument(
+        "--model", default="", metavar="NAME", help="the model that an endpoint or topreward asks"
+    )
 
 
 def runtime(args: argparse.Namespace) -> Runtime:
     """Return how the options say to run a judge."""
     return Runtime(args.device, args.precision, args.model)
+
+
+def judge(args: argparse.Namespace) -> str:
+    """Return the judge. A reference trains a new head, for which the demo's lends only its backbone."""
+    if args.judge is None and not args.reference:
+        raise EgotsrError("give --judge, or a recording of the task done well as --reference")
+    return str(DEMO_JUDGE if args.judge is None else args.judge)
 
 
 def following(args: argparse.Namespace) -> dict[str, Any]:

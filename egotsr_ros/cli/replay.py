@@ -19,7 +19,7 @@ def run(args: argparse.Namespace) -> None:
     from egotsr_ros.workflows.replay import replay
 
     own = {"video": args.video, "mcap": args.mcap}
-    metrics = replay(args.sources, args.judge, args.out, **options.following(args), **own)
+    metrics = replay(args.sources, options.judge(args), args.out, **options.following(args), **own)
     print(headline(metrics))
     for score in metrics["episodes"]:
         print(f"  {score['name']}: {'; '.join(in_words(score))}")

@@ -17,7 +17,7 @@ def run(args: argparse.Namespace) -> None:
     from egotsr_ros.reports.score_report import to_decide
     from egotsr_ros.workflows.score import score
 
-    metrics = score(args.sources, args.judge, args.out, **options.following(args))
+    metrics = score(args.sources, options.judge(args), args.out, **options.following(args))
     policies, comparisons = metrics["policies"], metrics["comparisons"]
     print(*map(rate_in_words, policies), *map(in_words, comparisons), *metrics["warnings"], sep="\n")
     if any(one["unsure"] for one in policies):

@@ -1,19 +1,15 @@
-"""Spreads a run's estimates over all of its frames, and writes them for policy training."""
+"""Spreads a run's estimates over all of its frames, for policy training."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from egotsr_ros.core import Outcome, Progress, State
-from egotsr_ros.data.sources.rows import Rows
 from egotsr_ros.data.sources.sampling import TOLERANCE
 from egotsr_ros.reports.reward import Reward
-
-RABC_FILE = "sarm_progress.parquet"
 
 
 class Label(NamedTuple):
@@ -64,19 +60,3 @@ def ending_at(end: float, estimates: Sequence[Progress], read: Sequence[bool]) -
     count = sum(one.time < end - TOLERANCE for one in estimates)
     last = replace(estimates[-1], time=end)
     return Curve([*estimates[:count], last], [*read[:count], read[-1]])
-
-
-def write_rabc(path: Path, episodes: Sequence[tuple[Rows, float, Curve]]) -> None:
-    """Write the table that LeRobot's RA-BC reads. Each episode comes with its length in seconds."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    parts = []
-    for rows, seconds, curve in episodes:
-        frames = np.arange(rows.length)
-        times = frames / rows.fps - rows.offset
-        inside = (times > -TOLERANCE) & (times < seconds - TOLERANCE)
-        frames, progress = frames[inside], curve.progress(times[inside]).astype(np.float32)
-        columns = {"index": rows.first() + frames, "episode_index": np.full_like(frames, rows.episode)}
-        parts.append(pa.table(columns | {"frame_index": frames, "progress_sparse": progress}))
-    pq.write_table(pa.concat_tables(parts).sort_by("index"), path)

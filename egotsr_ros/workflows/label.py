@@ -1,17 +1,18 @@
 """A recording in; progress, reward, subtask and success for each of its frames out."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from egotsr_ros.core import SourceError
+from egotsr_ros.core import SourceError, Task
 from egotsr_ros.core.output import require_free, require_outside, staged, write_csv, write_json
 from egotsr_ros.data.sources.discovery import root_of
 from egotsr_ros.data.sources.sampling import TOLERANCE
+from egotsr_ros.reports import lerobot
 from egotsr_ros.reports.cut_rows import start_of
-from egotsr_ros.reports.labels import RABC_FILE, Label, ending_at, write_rabc
+from egotsr_ros.reports.labels import Label, ending_at
 from egotsr_ros.workflows.following import Following, Options
 
 __all__ = ["label"]
@@ -19,21 +20,42 @@ __all__ = ["label"]
 FORMAT_VERSION = 1
 
 
-def label(source: str | Path, judge: str | Path, out: str | Path, **options: Any) -> dict[str, Any]:
-    """Write the labels to `out`, and return its metrics. The `options` are those of `replay`."""
+def label(
+    source: str | Path,
+    judge: str | Path,
+    out: str | Path,
+    *,
+    repo_id: str = "",
+    write_scores: bool = False,
+    write_subtasks: bool = False,
+    **options: Any,
+) -> dict[str, Any]:
+    """Write the labels to `out`, and return its metrics. The `options` are those of `replay`.
+
+    A LeRobot dataset gets a score under `repo_id`, which defaults to the last two parts of its path. The
+    dataset itself is changed only by `write_scores` and `write_subtasks`.
+    """
     if not isinstance(source, str | Path):
         raise SourceError("label takes one source: label each by itself")
     root, out = root_of(source), Path(out)
-    require_outside(out, [root], "which label leaves as it is")
+    require_outside(out, [root], "where it would become part of the recordings")
     require_free(out)
     following = Following(root, judge, Options(**options))
     datasets = {one.path for one in following.listed if one.rows}
     if len(datasets) > 1:
         raise SourceError(f"{source} holds {len(datasets)} LeRobot datasets: label each by itself")
-    if datasets:
+    if dataset := next(iter(datasets), None):
         import_module("pyarrow")  # A head-only install is refused before the work.
+        repo_id = repo_id or "/".join(dataset.absolute().parts[1:][-2:])
+        if write_scores:
+            lerobot.require_writable(dataset)
+        if write_subtasks:
+            lerobot.require_room_for_subtasks(dataset)
+    elif repo_id or write_scores or write_subtasks:
+        raise SourceError(f"--repo-id and the --write options need a LeRobot dataset, and {source} is none")
+    names = _subtasks(following.tasks) if write_subtasks else ()
     episodes: list[dict[str, Any]] = []
-    curves = []
+    curves, edges = [], {}
 
     def rows() -> Iterator[tuple[object, ...]]:
         for followed in following.start(holding=True):
@@ -47,7 +69,12 @@ def label(source: str | Path, judge: str | Path, out: str | Path, **options: Any
                 _summary(one.episode.name, followed.run.task.instruction, labels) | {"start": start_of(one)}
             )
             if one.rows:
-                curves.append((one.rows, one.episode.seconds, curve))
+                curves.append(lerobot.Labelled(one.rows, one.episode.seconds, curve))
+                if names:  # SARM takes an episode for one attempt.
+                    again = one.rows.episode in edges
+                    edges[one.rows.episode] = (
+                        None if again else lerobot.subtask_edges(labels, len(names), one.rows)
+                    )
             yield from ((one.episode.name, *row) for row in labels)
 
     with staged(out) as folder:
@@ -57,16 +84,37 @@ def label(source: str | Path, judge: str | Path, out: str | Path, **options: Any
                 "the judge could read no frame: give the --task and --camera that it was taught, "
                 "or teach one on these recordings"
             )
-        if curves:
-            write_rabc(folder / RABC_FILE, curves)
-        metrics = {
+        metrics: dict[str, Any] = {
             "version": FORMAT_VERSION,
             "judge": str(judge),
             "episodes": episodes,
             "skipped": [{"name": name, "reason": reason} for name, reason in following.skipped.items()],
         }
+        whole = {episode: at for episode, at in edges.items() if at is not None}
+        if dataset:
+            lerobot.write_score(folder / lerobot.SCORE_FILE, curves, repo_id, str(judge))
+            metrics["lerobot"] = {"repo_id": repo_id, "root": str(dataset), "with_subtasks": sorted(whole)}
         write_json(folder / "metrics.json", metrics)
+    if dataset and write_scores:
+        lerobot.write_score(dataset / lerobot.SCORE_FILE, curves, repo_id, str(judge))
+    if dataset and write_subtasks:
+        if not whole:
+            raise SourceError(f"no success shows every subtask, so none were written: see {out}/labels.csv")
+        lerobot.write_subtasks(dataset, names, whole, curves[0].rows.fps)
     return metrics
+
+
+def _subtasks(tasks: Sequence[Task]) -> tuple[str, ...]:
+    """Return the one list that SARM can learn."""
+    names, *others = {task.subtasks for task in tasks}
+    if others:
+        raise SourceError("SARM learns one list of subtasks: choose one task's episodes with --episodes")
+    if not len(set(names)) == len(names) > 1:
+        raise SourceError(
+            "--write-subtasks needs two or more subtasks with different names: give --subtasks, or annotate "
+            "one episode and teach again"
+        )
+    return names
 
 
 def _summary(name: str, task: str, labels: list[Label]) -> dict[str, Any]:

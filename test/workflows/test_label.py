@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ from support.recordings import write_bag, write_video
 from support.scenes import contents
 from support.toys import TOYS, toys
 
-from egotsr_ros.assets import DEMO_JUDGE
+from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
 from egotsr_ros.core import SourceError
 from egotsr_ros.data.sources import Selection
 from egotsr_ros.workflows.label import label
@@ -53,11 +54,11 @@ def test_every_frame_is_labelled_and_the_source_stays_as_it_was(dataset, tmp_pat
         {row["subtask"] for row in good}
     ) == 3
 
-    table = pq.read_table(tmp_path / "out" / "sarm_progress.parquet")
-    kinds = "index int64, episode_index int64, frame_index int64, progress_sparse float"
+    table = pq.read_table(tmp_path / "out" / "scores/egotsr.parquet")
+    kinds = "index int64, episode_index int64, frame_index int64, egotsr.progress float"
     assert ", ".join(f"{field.name} {field.type}" for field in table.schema) == kinds
     assert table["index"].to_pylist() == [*range(5 * FPS, 5 * FPS + len(good)), *range(900, 940)]
-    assert table["progress_sparse"].to_pylist()[: len(good)] == pytest.approx(progress, abs=1e-5)
+    assert table["egotsr.progress"].to_pylist()[: len(good)] == pytest.approx(progress, abs=1e-5)
 
 
 def test_a_stretch_of_an_episode_keeps_the_datasets_own_indices(dataset, tmp_path):
@@ -68,7 +69,7 @@ def test_a_stretch_of_an_episode_keeps_the_datasets_own_indices(dataset, tmp_pat
         tmp_path / "out",
         selection=Selection(episodes="2", annotations=tmp_path / "cut.csv"),
     )
-    table = pq.read_table(tmp_path / "out" / "sarm_progress.parquet")
+    table = pq.read_table(tmp_path / "out" / "scores/egotsr.parquet")
     assert table["index"].to_pylist() == list(range(908, 920)) and table["frame_index"][0].as_py() == 8
     assert [int(row["frame"]) for row in rows(tmp_path / "out" / "labels.csv")] == list(range(8, 20))
 
@@ -91,7 +92,7 @@ def test_a_covered_lens_has_no_progress_and_earns_nothing(tmp_path):
         ("5", "0.0"),
         ("6", "0.0"),
     ]
-    assert len(labels) == 10 and not (tmp_path / "out" / "sarm_progress.parquet").exists()
+    assert len(labels) == 10 and not (tmp_path / "out" / "scores/egotsr.parquet").exists()
 
 
 def test_a_task_that_the_judge_cannot_read_gives_no_labels(dataset, tmp_path):
@@ -103,3 +104,34 @@ def test_a_task_that_the_judge_cannot_read_gives_no_labels(dataset, tmp_path):
 def test_labels_are_never_written_into_the_source(dataset, capsys):
     assert egotsr("label", dataset, "--judge", DEMO_JUDGE, "--out", dataset / "labels") == 2
     assert "must not lie inside" in capsys.readouterr().err and not (dataset / "labels").exists()
+
+
+def test_the_score_goes_into_the_dataset_only_when_asked(dataset, tmp_path, capsys):
+    root = shutil.copytree(dataset, tmp_path / "lab" / "toys")
+    words = ("label", root, "--judge", DEMO_JUDGE, "--rate", 0.5, "--episodes", 2, "--out")
+    assert egotsr(*words, tmp_path / "a") == 0 and not (root / "scores").exists()
+    assert "--dataset.repo_id=lab/toys" in capsys.readouterr().out
+    assert egotsr(*words, tmp_path / "b", "--write-scores", "--repo-id", "me/mine") == 0
+    assert [one.name for one in (root / "scores").iterdir()] == ["egotsr.parquet"]
+    facts = pq.read_schema(root / "scores/egotsr.parquet").metadata
+    assert json.loads(facts[b"lerobot.scores.dataset"])["repo_id"] == "me/mine"
+
+
+def test_what_cannot_be_written_is_refused_before_the_work(dataset, tmp_path):
+    with pytest.raises(SourceError, match=r"v3\.0"):
+        label(dataset, DEMO_JUDGE, tmp_path / "out", write_subtasks=True)
+    with pytest.raises(SourceError, match="need a LeRobot dataset"):
+        label(DEMO_EPISODE, DEMO_JUDGE, tmp_path / "out", write_scores=True)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_reference_needs_no_judge(tmp_path, capsys):
+    video = write_video(tmp_path / "good.mp4", toys(), 1)
+    assert egotsr("label", video, "--out", tmp_path / "out") == 2 and "--reference" in capsys.readouterr().err
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("egotsr_ros.calibration.references.FRAMES", 32)
+        patch.setattr("egotsr_ros.calibration.references.STEPS", 100)
+        assert egotsr("label", video, "--reference", video, "--rate", 1, "--out", tmp_path / "out") == 0
+    labels = rows(tmp_path / "out" / "labels.csv")
+    assert float(labels[0]["progress"]) < 0.2 < 0.8 < float(labels[-1]["progress"])
+    assert {row["subtask"] for row in labels} == {""}  # Nothing of the demo's task is left.

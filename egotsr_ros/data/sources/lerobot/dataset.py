@@ -8,12 +8,14 @@ from itertools import groupby
 from pathlib import Path
 
 from egotsr_ros.core import Segment, SourceError
+from egotsr_ros.data.annotations.cells import judged_of
 from egotsr_ros.data.sources.agibot import read_actions
 from egotsr_ros.data.sources.cameras import names_depth
 from egotsr_ros.data.sources.facts import is_outcome, outcome_in
 from egotsr_ros.data.sources.files import inside, metadata, note_absent, read_json, read_json_lines
 from egotsr_ros.data.sources.joints import ACTION_COLUMN, STATE_COLUMN, Joints, joint_names
 from egotsr_ros.data.sources.lerobot import subtasks
+from egotsr_ros.data.sources.lerobot.judged import JUDGED, SUCCESS
 from egotsr_ros.data.sources.lerobot.pictures import open_pictures
 from egotsr_ros.data.sources.recording import Entry, Recording, Track, attempt
 from egotsr_ros.data.sources.rows import Rows
@@ -22,7 +24,7 @@ from egotsr_ros.data.sources.tables import Row, read_rows, read_texts
 from egotsr_ros.data.sources.video import open_video
 
 _SPARE_FRAMES, _SPARE_SHARE = 2, 0.02
-_LABELS = ("task_index", "subtask_index", "language_persistent")
+_LABELS = ("task_index", "subtask_index", "language_persistent", JUDGED)
 log = logging.getLogger(__name__)
 
 
@@ -143,6 +145,10 @@ class _Dataset:
             flags = {
                 key: [row[key] for row in frames] for key in (frames[0] if frames else ()) if is_outcome(key)
             }
+            judged = ""
+            if JUDGED in self.info["features"]:
+                flags.pop(SUCCESS, None)
+                judged = (frames and judged_of(str(frames[-1].get(JUDGED)))) or "unsure"
             outcome = outcome_in(episode) or outcome_in(flags)
             state, joints = self.info["features"].get(STATE_COLUMN), None
             if state and "data_path" in self.info:
@@ -158,7 +164,7 @@ class _Dataset:
         unread = not (frames or outcome) and any(map(is_outcome, self.info["features"]))
         note = f"{self.root.name}: episodes whose data file is absent or damaged have no outcome" * unread
         rows = Rows(data, index, first, length, self.fps)
-        return Recording(tracks, task, steps, outcome, joints=joints, rows=rows, notes=(note,))
+        return Recording(tracks, task, steps, outcome, joints=joints, rows=rows, notes=(note,), judged=judged)
 
     def _track(self, episode: Row, key: str, path: Path) -> Track:
         """A video may have been encoded again at another rate, and then still lasts as long as its rows."""
