@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import lru_cache
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -110,7 +111,8 @@ class Sarm(_InTorch):
 
     @devices.memory_advice(SMALLER)
     def prepare(self, images: Sequence[Image]) -> list[torch.Tensor]:
-        return list(self._clip._encode_images_batch(np.stack(images)[None])[0]) if images else []
+        alike = (np.stack([*same])[None] for _, same in groupby(images, np.shape))
+        return [frame for video in alike for frame in self._clip._encode_images_batch(video)[0]]
 
     @torch.inference_mode()
     @devices.memory_advice(SMALLER)
