@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, required=True, metavar="DIR", help="a new folder for the report")
     add("--split", choices=("test", "validation", "all"), default="test", help="the episodes to score (test)")
     add("--max-pairs", type=int, metavar="N", help="ask about only this many short pairs, and as many long")
-    add("--planner", metavar="JUDGE", help="score this model's skeletons, and ask the judges with them")
+    add("--planner", metavar="MODEL", help="a text model or a judge: score its plans, and ask with them")
     add("--depth", metavar="MODEL", help="hand a plugin judge point clouds from this depth model")
     add("--intrinsics", metavar="FX,FY,CX,CY,W,H", help="of the camera, for --depth")
     options.add_runtime(parser)

@@ -3,10 +3,11 @@
 import logging
 import os
 import re
+from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from egotsr_ros.core import EgotsrError, Image, ModelError, Planner
+from egotsr_ros.core import EgotsrError, Image, ModelError
 from egotsr_ros.core.errors import first_line
 from egotsr_ros.core.task import task_key
 from egotsr_ros.core.wording import meaning
@@ -29,7 +30,7 @@ def default_planner() -> str:
     return name if name != OFF and all(map(find_spec, ("torch", "transformers"))) else ""
 
 
-def load_planner(name: str, runtime: Runtime) -> Planner:
+def load_planner(name: str, runtime: Runtime) -> "ModelPlanner | TextPlanner":
     """Return the text model or the judge called `name`, or else the default."""
     if name:
         card = find_card(name)
@@ -50,11 +51,17 @@ def name_stages(instruction: str, count: int) -> tuple[str, ...]:
     if not (name := default_planner()):
         return ()
     try:
-        steps = TextPlanner(name, Runtime("cpu"), download=False).steps(instruction)
+        steps = _stage_namer(name).steps(instruction)
     except Exception as error:  # Names are a nicety, whatever went wrong.
         log.debug("the stages get no names: %s", first_line(error))
         return ()
     return steps if len(steps) == count and keeps_to(instruction, steps) else ()
+
+
+@lru_cache(maxsize=1)
+def _stage_namer(name: str) -> TextPlanner:
+    """Loading takes far longer than a plan, so one planner serves all the tasks of a process."""
+    return TextPlanner(name, Runtime("cpu"), download=False)
 
 
 def keeps_to(instruction: str, steps: tuple[str, ...]) -> bool:

@@ -39,6 +39,10 @@ class TextPlanner:
             log.warning("the instruction stands as one subtask, since the plan never ends")
         return steps or (instruction,)
 
+    def own_plan(self, instruction: str, image: Image | None = None) -> tuple[str, ...]:
+        """Return the `steps`, whatever the picture."""
+        return self.steps(instruction)
+
     def _write(self, instruction: str) -> tuple[str, ...]:
         text = " ".join(instruction.split()).rstrip(".! ")
         text = re.sub(r"^[A-Z](?=[a-z])", lambda first: first[0].lower(), text)  # As in the examples.

@@ -1,5 +1,6 @@
 """Scores judges, and a planner, on held-out pairs."""
 
+import gc
 import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -14,7 +15,7 @@ from egotsr_ros.data.images import encode_jpeg
 from egotsr_ros.data.signatures import is_among, warn_of_learnt
 from egotsr_ros.judges.card import Card, find_card
 from egotsr_ros.judges.load import load_judge
-from egotsr_ros.judges.planner import ModelPlanner, or_instruction
+from egotsr_ros.judges.planner import load_planner, or_instruction
 from egotsr_ros.judges.plugin import PluginJudge, is_import_path
 from egotsr_ros.judges.runtime import Runtime
 from egotsr_ros.reports.pair_report import Mistake, pair_report
@@ -76,6 +77,7 @@ def evaluate(
             planner, runtime, pair_sets, asked[0] if asked else _tasks(pair_sets, None)
         )
         asked = [list(map(_planned, tasks, plans)) for tasks in asked]
+        gc.collect()  # A text planner refers to itself, and would hold its gigabytes beside the judge's.
     results, mistakes = [], []
     for name, tasks in zip(names, asked, strict=True):
         scorer, training = _load(name, runtime, cloud, pair_sets)
@@ -142,7 +144,7 @@ def _depth_camera(
 def _plan(
     name: str | Path, runtime: Runtime, pair_sets: Sequence[PairSet], tasks: Sequence[Task]
 ) -> tuple[list[tuple[str, ...]], dict[str, Any]]:
-    planner = ModelPlanner(load_judge(name, runtime))
+    planner = load_planner(str(name), runtime)
     plans = [
         planner.own_plan(task.instruction, next(iter(pair_set.images())))
         for pair_set, task in zip(tqdm(pair_sets, "planning", disable=None), tasks, strict=True)

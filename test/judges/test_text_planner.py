@@ -1,13 +1,17 @@
+from dataclasses import replace
+
 import huggingface_hub
 import pytest
 import torch
 from PIL import Image
-from support.scenes import picture
+from support.scenes import picture, scene
 from support.tiny_text import write_tiny_text
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from egotsr_ros.cli.main import main
-from egotsr_ros.judges import text_model
+from egotsr_ros.core import Segment
+from egotsr_ros.data.shards import ShardConfig, write_shards
+from egotsr_ros.judges import planner, text_model
 from egotsr_ros.judges.plan_examples import EXAMPLES, PREFIX, request
 from egotsr_ros.judges.planner import ModelPlanner, keeps_to, load_planner, name_stages
 from egotsr_ros.judges.runtime import Runtime
@@ -28,6 +32,7 @@ def folder(tmp_path_factory):
 def default(folder, monkeypatch, tmp_path):
     monkeypatch.setenv("EGOTSR_PLANNER", str(folder))
     monkeypatch.setenv("EGOTSR_CACHE", str(tmp_path / "cache"))
+    planner._stage_namer.cache_clear()
 
 
 @pytest.fixture
@@ -134,3 +139,23 @@ def test_naming_stages_never_downloads(monkeypatch, tmp_path):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(huggingface_hub, "snapshot_download", lambda *name, **_: asked.append(name))
     assert name_stages(CUP, 2) == () and not asked
+
+
+def test_naming_the_stages_of_several_tasks_loads_the_model_once(monkeypatch):
+    loads = []
+    monkeypatch.setattr(text_model, "TextModel", lambda *given: loads.append(given) or TextModel(*given))
+    assert name_stages("wave", 99) == () and name_stages(CUP, 2) == STEPS
+    assert len(loads) == 1
+
+
+def test_eval_scores_a_text_model_by_meaning(folder, tmp_path, capsys):
+    steps = (
+        Segment("Grasp the cup with the left gripper", 0, 4),
+        Segment("Place the cup into the box", 4, 9),
+    )
+    write_shards(
+        [replace(scene("cup", subtasks=steps), task=CUP)], tmp_path / "shards", ShardConfig(workers=1)
+    )
+    options = ["--split", "all", "--planner", str(folder), "--out", str(tmp_path / "out")]
+    assert main(["eval", str(tmp_path / "shards"), *options]) == 0
+    assert "subtask F1 1.000, and 0% of 1 plans exact" in capsys.readouterr().out
