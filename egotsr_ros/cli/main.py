@@ -14,6 +14,7 @@ from egotsr_ros.core.errors import EgotsrError, naming_packages
 COMMANDS = {
     "demo": "watch a judge follow a simulated arm, live on ROS 2",
     "monitor": "run the launch file's nodes, where ROS came from pip",
+    "watch": "follow a USB camera, a stream or a video live, without ROS",
     "inspect": "list a recording's episodes, cameras and subtasks",
     "split": "cut long recordings into attempts",
     "review": "correct outcomes, cuts and subtasks by eye, in a browser",

@@ -23,7 +23,7 @@ class Stillness:
         """Return the seconds for which the calibrated camera's picture has stood still."""
         time = frame.time
         for image in (frame.image, *frame.others):
-            _require_rgb(image)
+            require_rgb(image)
         if not (frame.calibrated and math.isfinite(time)):
             return 0.0
         if not 0 <= time - self._looked < PERIOD:
@@ -38,7 +38,8 @@ def still_seconds(times: Iterable[float], images: Iterable[Image]) -> list[float
     return list(map(Stillness(), map(Frame, times, images)))
 
 
-def _require_rgb(image: object) -> None:
+def require_rgb(image: object) -> None:
+    """Refuse anything but a picture as `Frame` takes it."""
     if isinstance(image, np.ndarray) and image.dtype == np.uint8 and image.shape[2:] == (3,) and image.size:
         return
     shape = tuple(getattr(image, "shape", ()))

@@ -1,1 +1,1 @@
-"""`egotsr review`: a page on which a person corrects outcomes, cuts and subtasks."""
+"""The pages of `egotsr review`, on which a person corrects attempts, and of `egotsr watch`."""

@@ -12,9 +12,10 @@ from egotsr_ros.data.sources import Selection
 from egotsr_ros.data.sources.selection import format_numbers
 from egotsr_ros.judges.runtime import Runtime
 from egotsr_ros.review.board import Board
+from egotsr_ros.review.guard import listening
 from egotsr_ros.review.judging import Judge, start_judging
 from egotsr_ros.review.next_steps import in_use, next_steps
-from egotsr_ros.review.server import listen
+from egotsr_ros.review.server import routes_of
 
 HEAD_START = 1.0
 """Seconds in which the page opens, before the other work takes the processor."""
@@ -46,7 +47,6 @@ def reviewing(
         task = card.tasks[0].instruction if len(card.tasks) == 1 else None
         described, camera = Judge(judge, chosen, task), card.camera
     board = Board(sources, selection, camera)
-    server, url = listen(board, partial(next_steps, board, described), port)
     over, board.judging = threading.Event(), bool(judge)
 
     def open_ahead() -> None:
@@ -64,8 +64,7 @@ def reviewing(
             stop()
 
     with ExitStack() as stack:
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        stack.callback(server.shutdown)
+        url = stack.enter_context(listening(routes_of(board, partial(next_steps, board, described)), port))
         threading.Thread(target=open_ahead, daemon=True).start()
         if described:
             (judging := threading.Thread(target=keep_judging, args=(described,), daemon=True)).start()

@@ -1,7 +1,6 @@
 """The judge node without ROS: pictures in as they come; progress, goals and counted attempts out."""
 
 import logging
-import os
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -12,9 +11,10 @@ from typing import Any
 
 from egotsr_ros.core import MAX_CAMERAS, EgotsrError, Image, Progress
 from egotsr_ros.core.task import list_tasks
-from egotsr_ros.data.stillness import _require_rgb
+from egotsr_ros.data.stillness import require_rgb
 from egotsr_ros.reports.bag import ATTEMPT, NUMBER, PROGRESS, header
 from egotsr_ros.workflows.cycles import Aim, Record
+from egotsr_ros.workflows.live.cameras import clock, image_message
 from egotsr_ros.workflows.live.catalog import TaskCatalog
 from egotsr_ros.workflows.live.codes import Answer, ErrorCode
 from egotsr_ros.workflows.live.goals import GoalLimits
@@ -97,8 +97,8 @@ class Watch:
         """
         if isinstance(subtasks, str):
             raise TypeError("subtasks is a list of texts, not one text")
-        given = {name: os.fspath(one) if isinstance(one, Path) else one for name, one in settings.items()}
-        chosen = JudgeSettings(task=task, subtasks=tuple(subtasks), **given)
+        settings |= {name: str(one) for name, one in settings.items() if isinstance(one, Path)}
+        chosen = JudgeSettings(task=task, subtasks=tuple(subtasks), **settings)
         chosen = replace(chosen, freeze_timeout=0) if allow_repeats else chosen
         launch_reference(chosen)  # Refuses a wrong path before the judge loads.
         monitor = judge if isinstance(judge, Monitor) else _load(judge, chosen)
@@ -115,6 +115,10 @@ class Watch:
         self._eyes = _Eyes(chosen, self._worker)
         self._queue = TaskQueue(catalog, self._worker)
         self._ledger = Ledger(self._queue, self._eyes, log, self._ended)
+        if recorder := self._ledger.recorder:
+            self._eyes.on_picture = lambda now, name, one: recorder.add_picture(
+                now, f"/{name}/compressed", one
+            )
         self._pursuit = Pursuit(self._queue, self._eyes, self._ledger)
         self.counts = {"success": 0, "failure": 0, "unsure": 0}
         """The attempts that have ended, by outcome."""
@@ -145,16 +149,14 @@ class Watch:
         if len(others) >= MAX_CAMERAS:
             raise EgotsrError(f"a judge takes at most {MAX_CAMERAS} cameras, not {len(others) + 1}")
         for one in (image, *others):
-            _require_rgb(one)
+            require_rgb(one)
         for camera, one in reversed(list(enumerate((image, *others)))):  # The first one starts the judge.
-            height, width, _ = one.shape
-            layout = {"height": height, "width": width, "step": 3 * width, "is_bigendian": 0}
-            self.receive(SimpleNamespace, camera, encoding="rgb8", data=one.tobytes(), **layout)
+            self.receive(image_message(one), camera)
 
-    def receive(self, kind: Callable[..., Any], camera: int = 0, **fields: Any) -> None:
-        """Take the image message that `kind` makes of a header and `fields`. It is decoded only if used."""
+    def receive(self, message: Any, camera: int = 0) -> None:
+        """Take a message from `cameras`, which is decoded only if it is judged or recorded."""
         with self._lock:
-            self._eyes.receive(kind, camera, fields)
+            self._eyes.receive(message, camera)
 
     def explain_silence(self, why: str) -> None:
         """Say why no pictures come, for the status of `LOST`."""
@@ -232,13 +234,13 @@ class Watch:
             for name in () if snapshot.fault else ("completion", "remaining"):
                 if (value := getattr(snapshot.estimate, name)) is not None:
                     self._ledger.keep(f"/egotsr/{name}", NUMBER, SimpleNamespace(data=value))
-        self._on_progress(snapshot)
+        _tell(self._on_progress, snapshot)
 
     def _ended(self, record: Record) -> None:
         times = {"start": header(record.start).stamp, "end": header(record.end).stamp}
         self._ledger.keep("/egotsr/attempts", ATTEMPT, SimpleNamespace(**times, **attempt_fields(record)))
         self.counts[record.outcome] += 1
-        self._on_attempt(record)
+        _tell(self._on_attempt, record)
 
 
 class _Eyes(Watchdog):
@@ -246,16 +248,15 @@ class _Eyes(Watchdog):
 
     def __init__(self, settings: JudgeSettings, worker: Worker) -> None:
         super().__init__(settings, worker)
-        self._epoch = time.time() - time.monotonic()
         self._last: dict[int, object] = {0: None}
         self.expect()
 
     @property
     def topics(self) -> list[str]:
-        return [_topic(camera) for camera in sorted(self._last)]
+        return [_name(camera) for camera in sorted(self._last)]
 
     def clock(self) -> float:
-        return self._epoch + time.monotonic()
+        return clock()
 
     def expect(self) -> None:
         """A caller may show nothing between goals, so each waits `frame_timeout` for its first picture."""
@@ -265,20 +266,28 @@ class _Eyes(Watchdog):
     def explain(self, why: str) -> None:
         self._silence = why
 
-    def receive(self, kind: Callable[..., Any], camera: int, fields: dict[str, Any]) -> None:
-        data, now = fields.get("data"), self.clock()
+    def receive(self, message: Any, camera: int) -> None:
+        data = message.data
         if self.settings.freeze_timeout and isinstance(data, bytes) and data == self._last.get(camera):
             self._silence = "the camera repeats one picture exactly; for a simulator, allow repeats"
-            return
-        self._last[camera], self._silence = data, "no frames"
-        self.add(camera, _topic(camera), kind(header=header(now), **fields), now)
+        elif not self.farewell:
+            self._last[camera], self._silence = data, "no frames"
+            self.add(camera, _name(camera), message, clock())
 
     def _is_noiseless(self, topic: str) -> bool:
         return False
 
 
-def _topic(camera: int) -> str:
-    return f"/camera/view_{camera + 1}/image" if camera else "/camera/image"
+def _tell(callback: Callable[[Any], object], news: object) -> None:
+    """A caller's mistake must not leave a goal without its answer."""
+    try:
+        callback(news)
+    except Exception:
+        log.exception("a callback of the watch failed")
+
+
+def _name(camera: int) -> str:
+    return f"camera_{camera + 1}" if camera else "camera"
 
 
 def _load(judge: str | Path, settings: JudgeSettings) -> Monitor:

@@ -4,6 +4,7 @@ import base64
 import os
 import shutil
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,8 +14,10 @@ from egotsr_ros.assets import DEMO_EPISODE, DEMO_FAILURE, DEMO_JUDGE
 from egotsr_ros.data.images import decode_image
 from egotsr_ros.data.sources import Selection, open_episodes
 from egotsr_ros.review.judging import Verdict
+from egotsr_ros.review.live import serving
 from egotsr_ros.review.running import reviewing
 from egotsr_ros.workflows.following import Following, Options
+from egotsr_ros.workflows.live.cameras import clock, image_message
 
 if not (os.environ.get("EGOTSR_TEST_BROWSER") or shutil.which("chromium")):
     pytest.skip("there is no chromium on PATH", allow_module_level=True)
@@ -170,3 +173,25 @@ def test_a_judge_cuts_a_shift_and_the_page_saves_the_very_attempts_that_it_judge
     assert sorted(one.outcome_known for one in saved) == [False, True]
     for ours, theirs in zip(saved, judged, strict=True):
         assert np.array_equal(*([frame.image for frame in one.frames()] for one in (ours, theirs)))
+
+
+def test_the_live_page_shows_the_picture_curve_and_counts_and_no_stale_done(browser):
+    camera, errors = SimpleNamespace(newest=image_message(np.zeros((48, 64, 3), np.uint8))), []
+    done = {"event": "progress", "instruction": "<b>tidy</b>", "valid": True, "state": "DONE", "status": ""}
+    attempt = {"event": "attempt", "attempt_id": "a", "outcome": "success", "reason": "", "furthest": 1}
+    with browser.new_page() as page:
+        page.on("pageerror", lambda error: errors.append(error.stack))
+        page.on("console", lambda line: "Content Security" in line.text and errors.append(line.text))
+        with serving(camera, 0) as (live, url):
+            for ago in (2, 1):
+                live.hear(done | {"time": clock() - ago, "completion": 0.98})
+            live.hear(attempt | {"start": 0, "end": 9, "successes": 3, "failures": 1, "unsure": 0})
+            assert page.request.get(url.rsplit("/", 2)[0] + "/guess/picture").status == 403
+            page.goto(url)
+            expect(page.locator("#verdict b")).to_have_text("DONE 98%")
+            expect(page.locator("#name")).to_have_text("<b>tidy</b>")
+            expect(page.locator("#counts b")).to_have_text(["3", "1", "0"])
+            expect(page.locator("#video canvas")).to_have_attribute("width", "64")
+            assert "L" in page.locator("#curve").get_attribute("d")
+        expect(page.locator("#verdict b")).to_have_text("STOPPED")
+    assert not errors

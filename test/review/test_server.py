@@ -26,13 +26,14 @@ from support.scenes import child_env
 from egotsr_ros.data.images import decode_image
 from egotsr_ros.data.sources import Selection
 from egotsr_ros.review.board import Board
-from egotsr_ros.review.server import PAGE, application
+from egotsr_ros.review.guard import PAGE, application
+from egotsr_ros.review.server import routes_of
 
 OWN = {"Origin": "http://localhost"}
 
 
 def client_of(source, **selection):
-    return application(Board([source], Selection(**selection)), list, "secret").test_client()
+    return application(routes_of(Board([source], Selection(**selection)), list), "secret").test_client()
 
 
 def write_hdf5(path, images):

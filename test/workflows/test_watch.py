@@ -1,57 +1,21 @@
 """Goals from Python, on the code that the action uses."""
 
 import time
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support.cards import TIDY, write_weightless
-from support.judges import Oracle, ladder_tracker
-from support.recordings import number_of, numbered
+from support.cards import TIDY
+from support.painted import Painted, picture
+from support.recordings import number_of
 
-from egotsr_ros.core import EgotsrError, Frame, State
+from egotsr_ros.core import EgotsrError, State
 from egotsr_ros.data.sources import open_episodes
-from egotsr_ros.judges.card import find_card
-from egotsr_ros.workflows.monitor import Monitor
 from egotsr_ros.workflows.watch import ErrorCode, Watch
-
-HURRY = 5
-"""The trackers' time passes this much faster than the tests'."""
-NOISE = np.random.default_rng(0)
-
-
-class Painted(Monitor):
-    """Real trackers, whose judge reads the percentage that is painted on a picture."""
-
-    min_image_size = None
-
-    def __init__(self, folder):
-        super().__init__("paint", SimpleNamespace(card=find_card(write_weightless(folder))))
-        self.slowness, self.seen = 0.0, []
-
-    def use_threads(self, threads):
-        pass
-
-    def start(self, task):
-        tracker = ladder_tracker(Oracle(), task)
-
-        def update(frame):
-            self.seen.append(number_of(frame.image))
-            time.sleep(self.slowness)
-            return tracker.update(Frame(HURRY * frame.time, self.seen[-1] / 100))
-
-        return SimpleNamespace(update=update)
 
 
 @pytest.fixture
 def judge(tmp_path):
     return Painted(tmp_path / "judge")
-
-
-def picture(percent, noisy=True):
-    (image,) = numbered(1, round(percent))
-    image[:2, :2] = NOISE.integers(256, size=(2, 2, 3)) * noisy
-    return image
 
 
 def play(watch, percents):
@@ -148,3 +112,9 @@ def test_every_goal_gets_an_answer_and_a_refused_one_replaces_nothing(judge):
         (False, ErrorCode.NONE, True),
         (False, ErrorCode.JUDGE_FAILED, False),
     ]
+
+
+def test_a_callback_that_fails_costs_no_answer(judge, caplog):
+    with Watch(judge, on_progress=int, on_attempt=int) as watch:
+        assert answer(watch, watch.monitor(timeout=0.4), 40).error is ErrorCode.TIMEOUT
+    assert "callback" in caplog.text

@@ -1,15 +1,16 @@
-// Talks to `egotsr review`. Addresses are relative, so each carries the page's secret.
+// Talks to the command that serves the page, whose name is the page's title.
+// Addresses are relative, so each carries the page's secret.
 
 export async function ask(url, options) {
   const response = await fetch(url, options).catch(() => {
-    throw new Error("egotsr review has stopped: run it again, and open its new address");
+    throw new Error(`${document.title} has stopped: run it again, and open its new address`);
   });
   if (response.ok) return response;
   const said = await response.json().catch(() => ({}));
-  throw new Error(said.error ?? `egotsr review answered ${response.status}: see its terminal`);
+  throw new Error(said.error ?? `${document.title} answered ${response.status}: see its terminal`);
 }
 
-export const get = async (url) => (await ask(url)).json();
+export const get = async (url, options) => (await ask(url, options)).json();
 
 let last = Promise.resolve();
 

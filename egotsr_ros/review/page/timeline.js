@@ -1,5 +1,6 @@
 // The curve, the states and the subtasks, with the handles that move an attempt's ends and its subtasks'.
 
+import { drawCurves, over, runs } from "./curves.js";
 import { $, clamp, clock, element } from "./dom.js";
 import { Screen, have, stillUrl } from "./pictures.js";
 
@@ -82,15 +83,7 @@ export class Timeline {
   #percent = (time) => (100 * (time - this.from)) / (this.to - this.from || 1);
   #timeAt = (event) => this.from + share(event, $("#lanes")) * (this.to - this.from);
 
-  /** Returns an element over a stretch of the view, or nothing if that is out of sight. */
-  #over(tag, start, end, properties) {
-    if (end < this.from || start > this.to) return "";
-    const [left, right] = [start, end].map((time) => clamp(this.#percent(time), 0, 100));
-    const made = element(tag, properties);
-    made.style.left = `${left}%`;
-    if (tag === "i" || end > start) made.style.width = `${right - left}%`;
-    return made;
-  }
+  #over = (...given) => over(this.#percent, ...given);
 
   #draw() {
     const { recording, attempt, from, to } = this;
@@ -126,19 +119,7 @@ export class Timeline {
     const seen = this.curves.map((curve) => curve.filter(([time]) => this.from - reach < time && time < this.to + reach));
     const stride = Math.ceil(seen.flat().length / 3000);
     const curves = seen.map((curve) => curve.filter((_, place) => place % stride === 0)).filter((curve) => curve.length);
-    const x = (time) => (10 * this.#percent(time)).toFixed(1);
-    let line = "", area = "";
-    for (const curve of curves) {
-      for (const run of runs(curve.map((point) => [...point, point[2] === "UNSURE"]), 4).filter((one) => !one.text)) {
-        const path = run.points.map(([time, completion]) => `${x(time)},${(99 - 96 * completion).toFixed(1)}`).join("L");
-        line += `M${path}`;
-        area += `M${x(run.start)},100L${path}V100Z`;
-      }
-    }
-    $("#curve").setAttribute("d", line);
-    $("#area").setAttribute("d", area);
-    const states = curves.flatMap((curve) => runs(curve, 2));
-    $("#states").replaceChildren(...states.map((one) => this.#over("i", one.start, one.end, { className: one.text, title: one.text })));
+    drawCurves(curves, this.#percent);
   }
 
   #press(event) {
@@ -215,15 +196,4 @@ export class Timeline {
 function share(event, lane) {
   const { left, width } = lane.getBoundingClientRect();
   return clamp((event.clientX - left) / width, 0, 1);
-}
-
-/** Returns the stretches over which one field of the points stays the same. */
-function runs(points, field, end = points.at(-1)?.[0]) {
-  const found = [];
-  for (const point of points) {
-    if (found.at(-1)?.text !== point[field]) found.push({ text: point[field], start: point[0], end, points: [] });
-    if (found.length > 1) found.at(-2).end = found.at(-1).start;
-    found.at(-1).points.push(point);
-  }
-  return found.filter((one) => one.end > one.start);
 }

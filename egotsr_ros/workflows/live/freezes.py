@@ -74,7 +74,7 @@ class Successes:
         why = (
             "a frozen camera gives no new success" if frozen else "a success needs the picture to change once"
         )
-        status = f"{why}; for a simulator, set use_sim_time or freeze_timeout:=0"
+        status = f"{why}; for a simulator, set use_sim_time or freeze_timeout:=0, or in watch allow repeats"
         return Progress(
             estimate.time, estimate.completion, 0.0, State.UNSURE, status=status, confirming=not frozen
         )
