@@ -1,0 +1,1 @@
+"""Does cleaning or weighting demonstrations with egotsr give a better policy?"""
