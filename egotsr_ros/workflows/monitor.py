@@ -21,6 +21,8 @@ LEAST_GOAL = 0.15
 """A goal image under this completion is refused."""
 LAST_STRETCH = 0.5
 """In subtasks. A goal image nearer to the task's end stands for the whole task."""
+UNSCALED = TrackerConfig(patience=60.0, start_patience=60.0, still_patience=TrackerConfig.patience)
+"""For a reward model without calibration. It may read the same for most of a good run."""
 UNTESTED = (
     "the task may be finished, but this judge was never tested on it: run `egotsr calibrate` on "
     "demonstrations, give a reference recording, or take the judge's word with trust_untested"
@@ -106,7 +108,7 @@ class Monitor:
         goal = read_goal(goal_image) if goal_image else None
         if profile:
             return self._calibrated(task, profile, None if goal is None else self._place(task, profile, goal))
-        config = TrackerConfig()
+        config = UNSCALED if card.kind == "lerobot" else TrackerConfig()
         if card.takes_any_task:
             source = (
                 judge.evidence(task, Profile(task, config, ()))

@@ -63,6 +63,11 @@ def test_a_frozen_picture_gains_nothing_even_from_a_model_that_trusts_its_past(p
     assert estimates[-1].state is State.STALLED
 
 
+def test_a_model_that_stays_low_until_the_end_raises_no_early_stall():
+    estimates = follow(monitor(Scripted(lambda window: window[-1] ** 40)), np.linspace(0, 1, 90))
+    assert State.STALLED not in {one.state for one in estimates}
+
+
 def test_the_window_reaches_from_the_start_to_now_in_bounded_memory():
     past = WholeAttempt(4)
     for frame in range(5000):
