@@ -1,5 +1,6 @@
 """Makes each fold's judge, and records what it reads in the fold's trials."""
 
+import hashlib
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,7 @@ from unittest.mock import patch
 
 from egotsr_ros.assets import DEMO_JUDGE
 from egotsr_ros.calibration import thresholds
-from egotsr_ros.calibration.evidence import EpisodeEvidence, RecordedEvidence
+from egotsr_ros.calibration.evidence import Encoded, EpisodeEvidence, RecordedEvidence
 from egotsr_ros.calibration.references import open_reference, prepare_reference
 from egotsr_ros.core import Episode
 from egotsr_ros.data.shards import ShardConfig, ShardSet, write_shards
@@ -47,7 +48,7 @@ def record_fold(experiment: Experiment, data: Dataset, fold: int, folder: Path) 
         else:
             teach(data.source, judge, selection=data.choosing(taught), minutes=UNHURRIED, device="cpu")
 
-    return _taught(make, folder, lambda tasks: experiment.trials(data, tested, tasks))
+    return record_judge(make, folder, lambda tasks: experiment.trials(data, tested, tasks))
 
 
 def record_simulator(folder: Path) -> Fold:
@@ -58,14 +59,16 @@ def record_simulator(folder: Path) -> Fold:
             options = ["--tasks", "all", "--fps", "3", *words.split(), "--out", unfinished]
             subprocess.run([sys.executable, "-m", "benchmarks.sim", *options], check=True)
             unfinished.rename(folder / name)
-    return _taught(
+    return record_judge(
         lambda judge: teach(folder / "train", judge, minutes=UNHURRIED, device="cpu"),
         folder,
         lambda tasks: ([trial] for trial in open_trials(folder / "test", tasks)),
     )
 
 
-def _taught(make: Callable[[Path], object], folder: Path, trials: Callable) -> Fold:
+def record_judge(make: Callable[[Path], object], folder: Path, trials: Callable) -> Fold:
+    """Have `make` write a judge, and record its calibration and the `trials` of its tasks."""
+    folder.mkdir(exist_ok=True)
     shutil.rmtree(folder / "judge", ignore_errors=True)
     with patch.object(thresholds, "fit_thresholds", wraps=thresholds.fit_thresholds) as fitting:
         make(folder / "judge")
@@ -88,16 +91,23 @@ def _record(
     tasks, found = [profile.task.instruction for profile in profiles], []
     for trials in episodes:
         frames: dict[str, Frames] = {}
+        known: dict[bytes, Encoded] = {}
         for trial in trials:
             start = frames.get(trial.start_of, ())[: len(trial.frames)]
-            frames[trial.name] = start or _frames(judge, profiles[tasks.index(trial.task.instruction)], trial)
+            frames[trial.name] = start or _frames(
+                judge, profiles[tasks.index(trial.task.instruction)], trial, known
+            )
         found.append([Recorded(t.truth, tasks.index(t.task.instruction), frames[t.name]) for t in trials])
     return found
 
 
-def _frames(judge: Model, profile: Profile, trial: Trial) -> Frames:
+def _frames(judge: Model, profile: Profile, trial: Trial, known: dict[bytes, Encoded]) -> Frames:
+    """An episode's trials share most of their pictures, which are `known` by their digests."""
+    keys = [hashlib.sha256(one.image.tobytes()).digest() for one in trial.frames]
+    new = {key: one.image for key, one in zip(keys, trial.frames, strict=True) if key not in known}
+    known |= zip(new, judge.encode(list(new.values())), strict=True)
     source, watch = RecordedEvidence(judge.evidence(profile.task, profile)), Stillness()
     tracker = Tracker(source, profile.config)
-    for frame, encoded in zip(trial.frames, judge.encode([one.image for one in trial.frames]), strict=True):
-        tracker.follow(frame.time, [encoded])
+    for frame, key in zip(trial.frames, keys, strict=True):
+        tracker.follow(frame.time, [known[key]])
     return [(frame.time, one, watch(frame)) for frame, one in zip(trial.frames, source.recorded, strict=True)]

@@ -86,6 +86,7 @@ def outcomes(episodes: Episodes) -> dict[str, Figure | None]:
             episodes, lambda r: _succeeds(r) and r.truth.onset is None, lambda r: r.false_alarm
         ),
         "failure F1": resampled(list(map(_counts, episodes)), _f1),
+        "rewinds caught": share(episodes, lambda run: run.truth.kind == "rewound", lambda run: run.caught),
         "DONE": share(episodes, _succeeds, _done),
         "DONE in time": share(episodes, _succeeds, lambda run: run.done_in_time),
         "DONE, made failures": share(

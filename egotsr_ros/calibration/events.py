@@ -38,7 +38,7 @@ def stage_ends(runs: Sequence[Run]) -> list[float]:
     With several objects, a stage ends as each is put down. With one, the first ends as it is grasped.
     The pictures say roughly where, and the gripper's signal, if there is one, exactly.
     """
-    seen, toggles = _placements(runs) or _slowdown(runs), _toggles(runs)
+    seen, toggles = _placements(runs) or _slowdown(runs), gripper_toggles(runs)
     if not seen:
         shared = (_gripped(toggles, phase) for phase in PHASES if EARLIEST <= phase <= LATEST)
         return list(islice((phase for phase in shared if phase and EARLIEST <= phase <= LATEST), 1))
@@ -91,7 +91,7 @@ def _slowdown(runs: Sequence[Run]) -> list[float]:
     return [float(PHASES[at + np.argmax(mean[at:] > mean[at] + dips[at] / 6)])]
 
 
-def _toggles(runs: Sequence[Run]) -> list[Floats]:
+def gripper_toggles(runs: Sequence[Run]) -> list[Floats]:
     """Return the phases at which the gripper opens or closes, in each run that records it."""
     signals = [
         (run.phases, np.transpose(fingers))

@@ -11,7 +11,7 @@ from egotsr_ros.calibration.events import Run, stage_ends
 from egotsr_ros.calibration.evidence import EpisodeEvidence
 from egotsr_ros.core import Episode, Outcome, Task
 from egotsr_ros.core.plural import counted
-from egotsr_ros.core.task import Stages, task_key
+from egotsr_ros.core.task import Stages, numbered, task_key
 from egotsr_ros.data.rests import Floats
 from egotsr_ros.data.shards import EpisodeRecord
 from egotsr_ros.judges.base import Profile
@@ -70,9 +70,10 @@ def with_stages(
         if examples:
             untried = examples.keys() - {one.take.name for one in runs}
             runs += read([one for one in own if one.name in untried])
-            stages = _carried(profile, [(r, examples[r.take.name]) for r in runs if r.take.name in examples])
+            shown = [(one, examples[one.take.name]) for one in runs if one.take.name in examples]
+            stages = commonest_steps([(r.take.record.times, _phases(profile, r), e) for r, e in shown])
         else:
-            stages = profile.stages or _found(profile, runs, named, len(hints.names))
+            stages = profile.stages or _found(profile, runs, named, hints.names)
         if hints.names and len(hints.names) == len(stages.names if stages else ()):
             stages = stages and replace(stages, names=tuple(hints.names))
         elif hints.names:
@@ -91,7 +92,7 @@ def _phases(profile: Profile, run: EpisodeEvidence) -> Floats:
 
 
 def _found(
-    profile: Profile, runs: Sequence[EpisodeEvidence], named: Mapping[str, Episode], given: int
+    profile: Profile, runs: Sequence[EpisodeEvidence], named: Mapping[str, Episode], given: Sequence[str]
 ) -> Stages | None:
     if len(runs) < LEAST_RUNS:
         return None
@@ -104,23 +105,27 @@ def _found(
     if not (ends := stage_ends(found)):
         return None
     count = len(ends) + 1
-    planned = () if given == count else name_stages(profile.task.instruction, count)
-    return _stages(planned or [f"step {number} of {count}" for number in range(1, count + 1)], ends)
+    return spaced_stages(given if len(given) == count else found_names(profile.task.instruction, count), ends)
 
 
-def _carried(profile: Profile, examples: Sequence[tuple[EpisodeEvidence, Episode]]) -> Stages:
-    """The commonest list of names counts. A stage ends at the completion that was read at its boundary."""
-    steps = [sorted(episode.subtasks, key=lambda step: step.start) for _, episode in examples]
+def found_names(instruction: str, count: int) -> Sequence[str]:
+    """Return the planner's names for so many stages, or else their numbers."""
+    return name_stages(instruction, count) or numbered(count)
+
+
+def commonest_steps(examples: Sequence[tuple[Sequence[float], Floats, Episode]]) -> Stages:
+    """Each example has its frames' times and phases. A stage ends at the usual phase of its boundary."""
+    steps = [sorted(episode.subtasks, key=lambda step: step.start) for *_, episode in examples]
     ((names, _),) = Counter(tuple(step.text for step in own) for own in steps).most_common(1)
     ends = [
-        np.interp([step.end for step in own[:-1]], run.take.record.times, _phases(profile, run))
-        for (run, _), own in zip(examples, steps, strict=True)
+        np.interp([step.end for step in own[:-1]], times, phases)
+        for (times, phases, _), own in zip(examples, steps, strict=True)
         if len(own) == len(names)
     ]
-    return _stages(names, np.median(ends, 0).tolist())
+    return spaced_stages(names, np.median(ends, 0).tolist())
 
 
-def _stages(names: Sequence[str], ends: Sequence[float]) -> Stages:
+def spaced_stages(names: Sequence[str], ends: Sequence[float]) -> Stages:
     """Move apart the ends that the judge cannot tell apart."""
     room = APART * np.arange(1, len(names))
     spaced = np.maximum.accumulate(np.clip(np.subtract(ends, room), 0, 1 - APART * len(names))) + room

@@ -2,8 +2,10 @@
 
 import argparse
 import logging
+from collections import Counter
 from pathlib import Path
 
+from egotsr_ros.calibration.shard_stages import find_stages
 from egotsr_ros.cli.options import add_runtime, add_source_options, add_sources, runtime, selection
 from egotsr_ros.core import Episode, SourceError
 from egotsr_ros.core.output import require_free, staged
@@ -12,6 +14,7 @@ from egotsr_ros.data.shards import ShardConfig, ShardSet, export_json, write_sha
 from egotsr_ros.data.shards.card import label_lines, split_table
 from egotsr_ros.data.shards.reader import is_shard_folder
 from egotsr_ros.data.shards.reasoning import write_reasoning
+from egotsr_ros.data.shards.stages import write_stages
 from egotsr_ros.data.sources import Selection, open_episodes
 from egotsr_ros.training.vlm.reasoning_labels import describer
 from egotsr_ros.training.vlm.subtask_labels import with_subtasks
@@ -82,6 +85,9 @@ def _write(episodes: list[Episode], config: ShardConfig, args: argparse.Namespac
         episodes, labels["subtasks"] = with_subtasks(episodes, args.planner, runtime(args))
 
     def finish(made: ShardSet) -> None:
+        if found := find_stages(made, episodes):
+            write_stages(made.path, found)
+            made = ShardSet.open(made.path)
         if describe:
             write_reasoning(made, describe)
         if args.export_json:
@@ -105,5 +111,9 @@ def _summarise(shards: ShardSet, out: Path) -> None:
         )
     for line in label_lines(shards.manifest.get("labels", {})):
         print(line)
+    for names, count in Counter(tuple(one.text for one in own) for own in shards.stages.values()).most_common(
+        10
+    ):
+        print(f"Subtasks found in {counted(count, 'episode')}: {'; '.join(names)}")
     written = sum(len(shard["episodes"]) for shard in shards.manifest["shards"])
     print(f"{counted(written, 'episode')} written to {out}, {len(shards.skipped)} skipped")

@@ -48,6 +48,11 @@ class Stages:
             raise EgotsrError("the stages' ends must rise from 0 to 1, and be one fewer than their names")
 
 
+def numbered(count: int) -> tuple[str, ...]:
+    """Return the names of so many stages that nothing has named."""
+    return tuple(f"step {number} of {count}" for number in range(1, count + 1))
+
+
 def task_key(instruction: str) -> str:
     """Return what two spellings of one instruction share: no case, spacing or full stop."""
     return " ".join(instruction.casefold().split()).rstrip(".! ")

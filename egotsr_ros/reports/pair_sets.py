@@ -69,7 +69,7 @@ def _from_shards(shards: ShardSet, split: str) -> list[PairSet]:
         PairSet(
             record.name,
             record.task,
-            record.subtasks,
+            shards.skeleton(record),
             [pair for pair in shards.pairs(record) if pair.label == "img2"],
             partial(shards.images, record),
             record.subtasks if record.outcome is Outcome.SUCCESS and record.name not in planned else (),

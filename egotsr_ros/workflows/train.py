@@ -14,6 +14,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from egotsr_ros.calibration.shard_stages import as_hints
 from egotsr_ros.core import EgotsrError, Outcome, OutputError, SourceError, Task
 from egotsr_ros.core.output import require_free, scratch, staged
 from egotsr_ros.core.task import task_key
@@ -127,7 +128,9 @@ def _calibrate(out: Path, shards: ShardSet, device: str) -> str:
     learnt = {record.name for record in shards.episodes("train")}
     try:
         with scratch(out.resolve().parent) as folder:
-            save_calibrated(load_judge(out, Runtime(device)), [shards], learnt, folder)
+            save_calibrated(
+                load_judge(out, Runtime(device)), [shards], learnt, folder, hints=as_hints(shards)
+            )
             # The card goes last, since the new weights serve the old one too.
             for path in sorted(folder.iterdir(), key=lambda path: path.name == CARD_FILE):
                 path.replace(out / path.name)

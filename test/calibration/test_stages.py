@@ -7,7 +7,7 @@ import pytest
 from support.scenes import scene
 
 from egotsr_ros.calibration.events import Run, stage_ends
-from egotsr_ros.calibration.stages import _stages, take_hints
+from egotsr_ros.calibration.stages import spaced_stages, take_hints
 from egotsr_ros.core import EgotsrError, Segment
 from egotsr_ros.core.task import Stages
 from egotsr_ros.tracking import TrackerConfig
@@ -66,7 +66,7 @@ def test_a_few_annotated_episodes_are_examples_and_most_are_labels(annotated, ke
 
 
 def test_ends_that_the_judge_cannot_tell_apart_still_rise():
-    assert _stages("abcde", [0.0, 0.5, 0.5, 1.0]).ends == (0.02, 0.5, 0.52, 0.98)
+    assert spaced_stages("abcde", [0.0, 0.5, 0.5, 1.0]).ends == (0.02, 0.5, 0.52, 0.98)
     with pytest.raises(EgotsrError, match="must rise"):
         Stages(("a", "b"), (1.2,))
 

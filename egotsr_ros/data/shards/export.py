@@ -42,7 +42,7 @@ def _samples(
             continue
         if not record.task.strip():
             raise SourceError(f"{record.name} has no instruction for its prompt: shard it again with --task")
-        task = Task(record.task, record.subtasks)
+        task = Task(record.task, shards.skeleton(record))
         prompts = {"short": prompt(task, False), "long": prompt(task, True)}
         place = f"images/{split}-{number:08d}"
         (folder / place).mkdir()

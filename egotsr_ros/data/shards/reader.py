@@ -4,10 +4,12 @@ import json
 import tarfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from egotsr_ros.core import Image, SourceError
+from egotsr_ros.core.task import numbered
 from egotsr_ros.data.images import decode_image
 from egotsr_ros.data.pairs import Pair
 from egotsr_ros.data.shards.card import split_table
@@ -21,6 +23,8 @@ from egotsr_ros.data.shards.records import (
     load_pairs,
     load_record,
 )
+from egotsr_ros.data.shards.stages import FILE as STAGES
+from egotsr_ros.data.shards.stages import Found, read_stages
 
 MAX_MEMBER_BYTES = 64 * 2**20
 _MEND = "copy the folder anew, or shard again"
@@ -76,6 +80,17 @@ class ShardSet:
                 with _reading(self._places[name][0]):
                     self._records[name] = load_record(json.loads(next(self._members(name))))
         return [self._records[name] for name in sorted(names, key=lambda name: self._places[name][1])]
+
+    @cached_property
+    def stages(self) -> Found:
+        """The subtasks that were found in episodes whose records have none."""
+        with _reading(self.path / STAGES):
+            return read_stages(self.path)
+
+    def skeleton(self, record: EpisodeRecord) -> tuple[str, ...]:
+        """Return the names of an episode's subtasks, annotated or found. Mere numbers are no skeleton."""
+        found = tuple(step.text for step in self.stages.get(record.name, ()))
+        return record.subtasks or (() if found == numbered(len(found)) else found)
 
     def pairs(self, record: EpisodeRecord) -> list[Pair]:
         """Return an episode's pairs, each followed by its inverse. They index `images(record)`."""

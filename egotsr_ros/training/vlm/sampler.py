@@ -61,13 +61,13 @@ class Sampler:
             self._failed[task_key(record.task)].append(record)
         self._alike: dict[tuple[str, tuple[str, ...]], list[EpisodeRecord]] = defaultdict(list)
         for record in self._good:
-            self._alike[record.task, record.subtasks].append(record)
+            self._alike[record.task, shards.skeleton(record)].append(record)
         by_task = defaultdict(list)
         for record in self._good:
             by_task[task_key(record.task)].append(record)
         self._by_task = list(by_task.values())
         self._planned = [record for record in self._good if record.subtasks]
-        self._recipe = recipe
+        self._recipe, self._shards = recipe, shards
         self._reasoning = Reasoning(shards.path)
         self._pairs = lru_cache(maxsize=1024)(shards.pairs)
         self._completion = lru_cache(maxsize=1024)(partial(completion_to_last_change, shards))
@@ -79,8 +79,11 @@ class Sampler:
         count = count or (self._recipe.cot_batch if kind == "cot" else self._recipe.batch) // 2
         for _ in range(ATTEMPTS):
             lead = self._lead(rng)
-            task = Task(lead.task, lead.subtasks if kind == "longtag" and self._recipe.skeletons else ())
-            alike = self._alike[lead.task, lead.subtasks]
+            steps = self._shards.skeleton(lead)
+            # A calibrated judge's prompt leaves found subtasks out, so it has to learn both ways.
+            shown = kind == "longtag" and self._recipe.skeletons and steps
+            task = Task(lead.task, steps if shown and (lead.subtasks or rng.random() < 0.5) else ())
+            alike = self._alike[lead.task, steps]
             if pairs := [one for _ in range(count) for one in self._pair(kind, task, alike, rng)]:
                 wanted = 0 if kind == "cot" else max(1, len(pairs) // PAIRS_PER_FINISHED)
                 step = int(rng.integers(-len(task.subtasks), len(task.subtasks))) if task.subtasks else -1
@@ -138,19 +141,26 @@ class Sampler:
 
     def _finished(self, task: Task, record: EpisodeRecord, step: int, rng: np.random.Generator) -> Sample:
         """Ask about the subtask `step`, or about the whole task if that is negative."""
-        count, yes = len(record.subtasks) or 1, rng.random() < 0.4
+        yes = rng.random() < 0.4
         if step < 0 and not yes and rng.random() < 0.4 and (ended := self._wrong_ending(record, rng)):
             frame = int(rng.integers(ended.last, len(ended.times)))
             return Sample("finished", task, (self._frame_id(ended, frame),), 1)
-        short = (1 if step < 0 else (step + 1) / count) - self._completion(record)
+        short = (1 if step < 0 else self._end(record, step)) - self._completion(record)
         margin = unfinished_by(record)
         near = not yes and rng.random() < 0.5
         frames = np.flatnonzero(
             short <= 1e-4 if yes else (short > margin) & (short < (margin + LADDER_SPAN if near else 2))
         )
         frame = int(rng.choice(frames)) if len(frames) else len(record.times) - 1 if yes else 0
-        asked = task if step < 0 else Task(record.subtasks[step])
+        asked = task if step < 0 else Task(self._shards.skeleton(record)[step])
         return Sample("finished", asked, (self._frame_id(record, frame),), int(not yes))
+
+    def _end(self, record: EpisodeRecord, step: int) -> float:
+        """Return the completion at which a subtask is finished."""
+        if record.subtasks:
+            return (step + 1) / len(record.subtasks)
+        end = self._shards.stages[record.name][step].end
+        return float(np.interp(end, record.times, self._completion(record)))
 
     def _wrong_ending(self, record: EpisodeRecord, rng: np.random.Generator) -> EpisodeRecord | None:
         """Return a failure of this task, or a success of another. Of a few others, the most alike wins."""

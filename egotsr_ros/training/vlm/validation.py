@@ -49,7 +49,7 @@ class Validation:
                 frame_id.frame: Features(own, np.empty(0, np.float32))
                 for frame_id, own in zip(ids, tokens, strict=True)
             }
-            steps = plans[record.name] if plans else record.subtasks if skeletons else ()
+            steps = plans[record.name] if plans else self._frames.shards.skeleton(record) if skeletons else ()
             scored += judge_pairs(judge, Task(record.task, steps), encoded, pairs, record.name)
         return scored
 
