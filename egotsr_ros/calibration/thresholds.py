@@ -1,5 +1,6 @@
 """Sets each task's thresholds from what a judge of any kind read in episodes that it did not learn from."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
@@ -13,6 +14,7 @@ from egotsr_ros.calibration.bounds import upper_bound
 from egotsr_ros.calibration.confidence import fit_confidence
 from egotsr_ros.calibration.evidence import EpisodeEvidence
 from egotsr_ros.core import Progress, State
+from egotsr_ros.data.rests import Floats
 from egotsr_ros.judges.base import Profile
 from egotsr_ros.judges.landmarks import MOST, STAGES
 from egotsr_ros.reports.curves import alarmed, ended
@@ -23,6 +25,8 @@ from egotsr_ros.training.episodes import FINISHED_FROM, retreat
 
 FALSE_YES = 0.02
 """The share of nearly finished, failed and wrongly instructed frames that may pass as finished."""
+LATE_ENDS = 0.15
+"""The share of successes whose robot may go on moving for so long that finished frames count as unfinished."""
 MISSED_ENDS = 0.01
 """The share of successes whose ending may fall short of each test for `DONE`."""
 MARGIN = 1.0
@@ -77,19 +81,24 @@ def fit_done(
     config: TrackerConfig, readings: Sequence[EpisodeEvidence], wrong_endings: Sequence[float] = ()
 ) -> TrackerConfig:
     """Return one task's `config` with the tests for `DONE` that its readings call for."""
-    yes, no, best, lacks = [], [], [], []
+    yes, best, lacks = [], [], []
+    failed: list[Floats] = []
+    unfinished: list[Floats] = []
     for reading in readings:
         take, odds = reading.take, np.array([one.finished for one in reading.evidence])
         done, usable = np.array(take.record.completion), np.isfinite(odds)
         nearly = (done > NEARLY) & (
             bool(take.record.subtasks) | (np.arange(len(done)) <= retreat(take.record))
         )
-        no += odds[usable & take.unfinished & (nearly | take.failed)].tolist()
+        if len(early := odds[usable & take.unfinished & (nearly | take.failed)]):
+            (failed if take.failed else unfinished).append(early)
         if ending := list(compress(reading.evidence, usable & (done >= FINISHED_FROM))):
             yes += [one.finished for one in ending]
             best.append(median(one.finished for one in ending))
             if late := [one.missing_at_end for one in ending if abs(one.missing_at_end) < MOST]:
                 lacks.append(max(median(late), min(late[:FIRST_FRAMES])))
+    unfinished.sort(key=np.max)
+    no = [odds for run in failed + unfinished[: math.ceil((1 - LATE_ENDS) * len(unfinished))] for odds in run]
     bars = [0.0 if yes else config.finished_above]
     if yes and no and max(no) + 2 * MARGIN < median(yes) <= 0:  # It tells endings apart, but leans toward no.
         bars = [(max(no) + median(yes)) / 2]

@@ -17,6 +17,14 @@ def test_the_bar_for_done_lies_above_what_unfinished_frames_read(yes, no, others
     assert fit_done(CONFIG, [reading(yes=yes, no=no)], others).finished_above == bar
 
 
+@pytest.mark.parametrize(("late", "failed", "bar"), [(2, 0, 0), (6, 0, 7), (0, 1, 7)])
+def test_a_few_successes_that_are_finished_early_do_not_raise_the_bar_as_a_failure_does(late, failed, bar):
+    runs = [reading(yes=8, no=-5)] * (20 - late) + [reading(yes=8, no=7)] * late
+    runs += [reading(yes=7, no=7, outcome=Outcome.FAILURE)] * failed
+    usual = fit_done(CONFIG, runs[:14]).finished_above
+    assert fit_done(CONFIG, runs).finished_above == pytest.approx(max(bar, usual), abs=0.2)
+
+
 @pytest.mark.parametrize(("ending", "done"), [({}, True), ({"yes": 1}, False), ({"lacks": 0.1}, False)])
 def test_successes_alone_refuse_an_ending_that_is_less_sure_or_lacks_their_parts(ending, done):
     usual = {"yes": 8, "lacks": -0.05}
