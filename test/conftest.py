@@ -22,6 +22,7 @@ SLOW = (
     *ON_DDS,
     "test/workflows/",
     "test/judges/test_checkpoint.py",
+    "test/judges/test_damage.py",
     "test/judges/test_demo_judge.py",
     "test/judges/test_devices.py",
     "test/judges/test_stored.py",

@@ -11,7 +11,8 @@ from egotsr_ros.core import Image
 
 Hues = Sequence[tuple[int, int]]
 """Ranges of hue, in degrees."""
-KINDS = ("clutter", "hand", "bumped", "upside down", "swapped", "missing")
+KINDS = ("clutter", "late clutter", "dimmed", "hand", "bumped", "upside down", "swapped", "missing")
+DIMMED = 0.7
 BUMP_SHIFT, BUMP_TURN = 0.08, 4
 """As a share of the picture's width, and in degrees."""
 
@@ -20,6 +21,11 @@ def disturbed(images: Sequence[Image], objects: Hues, other: Sequence[Image]) ->
     """Yield each kind and its pictures. `other` are a second camera's, if there is one."""
     count, spot = len(images), _quiet_spot(images)
     yield "clutter", [with_mug(image, spot) for image in images]
+    yield "late clutter", [*images[: count // 2], *(with_mug(image, spot) for image in images[count // 2 :])]
+    yield (
+        "dimmed",
+        [*images[: count // 2], *((DIMMED * image).astype(np.uint8) for image in images[count // 2 :])],
+    )
     reach = np.sin(np.pi * np.clip(2 * np.arange(count) / count - 0.4, 0, 1))
     yield "hand", list(map(_hand, images, reach))
     yield "bumped", [*images[: count // 3], *map(_bump, images[count // 3 :])]

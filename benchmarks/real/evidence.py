@@ -23,7 +23,7 @@ from egotsr_ros.training.episodes import CameraEpisode
 from ..failures.scores import Run
 from ..failures.trials import Truth
 
-NUMBERS = ("finished", "consistency", "missing", "missing_at_end")
+NUMBERS = ("finished", "consistency", "missing", "missing_at_end", "damaged")
 Frames = Sequence[tuple[float, Evidence, float]]
 """Each frame's time, its evidence, and the seconds for which its picture had been still."""
 
@@ -92,7 +92,7 @@ class Fold:
         }
         unfinished = path.with_suffix(".partial.npz")
         table = np.array(rows)
-        np.savez(unfinished, index=json.dumps(index), numbers=table[:, :6], grid=table[:, 6:].astype("f"))
+        np.savez(unfinished, index=json.dumps(index), numbers=table[:, :7], grid=table[:, 7:].astype("f"))
         unfinished.replace(path)
 
     @classmethod
@@ -124,7 +124,7 @@ class Fold:
 def _evidence(likelihood: np.ndarray, numbers: Sequence[float]) -> Evidence:
     if math.isnan(likelihood[0]):
         return Evidence(problem="it could not be read")
-    return Evidence(likelihood, **dict(zip(NUMBERS, numbers, strict=True)))
+    return Evidence(likelihood, **dict(zip(NUMBERS, numbers, strict=False)))
 
 
 def _config(stored: dict) -> TrackerConfig:

@@ -5,7 +5,7 @@ from itertools import product
 from pathlib import Path
 
 from .episode import Episode
-from .policy import FAILURES, RETRY
+from .policy import DAMAGE, FAILURES, RETRY
 from .recording import record
 from .tasks import LONG_TASKS, TASKS
 
@@ -18,7 +18,14 @@ def main() -> None:
     add("--episodes", type=int, default=1, metavar="N", help="good ones of each task, 1 to 1000 (default: 1)")
     add("--retries", type=int, default=0, metavar="N", help="0 to 1000 more, which miss a grasp and recover")
     add("--failures", type=int, default=0, metavar="N", help="0 to 1000 more, which take the kinds in turn")
-    add("--kinds", nargs="+", choices=FAILURES, default=FAILURES, help="of failure (default: all)")
+    add(
+        "--kinds",
+        nargs="+",
+        choices=[*FAILURES, DAMAGE],
+        default=FAILURES,
+        help=f"of failure (all but {DAMAGE})",
+    )
+    add("--vase", action="store_true", help=f"stand one beside the mat, as the failure {DAMAGE} needs")
     add("--shift", action="store_true", help="move the camera 5 cm, and change the light by 30%%")
     add("--seed", type=int, default=0, metavar="S", help="seeds share no episode (default: 0)")
     add("--fps", type=int, default=6, metavar="F", help="1 to 60 (default: 6)")
@@ -33,7 +40,8 @@ def main() -> None:
     mishaps += [args.kinds[index % len(args.kinds)] for index in range(args.failures)]
     script = product(mishaps, LONG_TASKS if "all" in args.tasks else args.tasks)
     episodes = (
-        Episode(args.seed, index, task, mishap, args.shift) for index, (mishap, task) in enumerate(script)
+        Episode(args.seed, index, task, mishap, args.shift, args.vase)
+        for index, (mishap, task) in enumerate(script)
     )
     try:
         args.out.mkdir(parents=True, exist_ok=True)

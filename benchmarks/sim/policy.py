@@ -14,6 +14,8 @@ HOME = np.array([0.17, 0.2, 0.075, 0.0, OPEN])
 FAILURES = ("missed", "dropped", "undone", "freeze", "wander", "wrong", "covered")
 RETRY = "retry"
 """A missed grasp that the policy notices and makes good."""
+DAMAGE = "knocked"
+"""The task is done, but the vase is swept off the table on the way."""
 AFTERMATH = 8.0
 """How long a freeze, a wander or a covered lens goes on, in seconds."""
 
@@ -71,6 +73,8 @@ def _subtask(scene: Scene, rng: np.random.Generator, toy: int, mishap: str) -> l
         return [*usual[:4], Move(0.7, part_way), let_go, *usual[4:]]
     if mishap == "wrong":
         return _marked(_transfer(scene, start(-1), scene.yaws[-1], target), 3)
+    if mishap == DAMAGE:
+        return _marked(usual, 4)
     if mishap == "undone":
         return usual + _marked(_transfer(scene, target, 0, start(toy)), 3)
     if mishap == "wander":

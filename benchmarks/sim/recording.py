@@ -33,7 +33,7 @@ def _film(episode: Episode, path: Path, fps: int) -> list[tuple[str, str, int, s
 def _annotations(episode: Episode) -> list[tuple[str, ...]]:
     """What a user would write: a success's subtasks, and of a failure only that it failed."""
     layout = episode.world.scene.layout
-    if episode.truth.completion < 1:
+    if not episode.succeeded:
         return [(layout.instruction, "", "", "", "failure")]
     starts = [REST_BEFORE, *episode.ends[:-1]]
     return [
@@ -55,7 +55,7 @@ def record(out: Path, episodes: Iterable[Episode], fps: int) -> None:
         name, onset = f"episode_{index:03d}", episode.plan.onset
         truth += [(name, *row) for row in _film(episode, out / f"{name}.mp4", fps)]
         annotations += [(name, *row) for row in _annotations(episode)]
-        end = f"{episode.ends[-1]:.3f}" if episode.truth.completion == 1 else ""
+        end = f"{episode.ends[-1]:.3f}" if episode.succeeded else ""
         summary.append((name, episode.mishap, "" if onset is None else f"{onset:.3f}", end))
     _write_csv(
         out / "annotations.csv", ("episode", "task", "subtask", "start", "end", "outcome"), annotations

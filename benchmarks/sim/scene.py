@@ -11,6 +11,11 @@ from .tasks import TASKS, Layout, Toy
 TIMESTEP = 1 / 300
 CAMERA_SHIFT = 0.05
 LIGHT_SHIFT = 0.3
+VASE = """
+    <body name="vase" pos="-0.2 0.24 0.06">
+      <freejoint/>
+      <geom type="cylinder" size="0.04 0.06" rgba="0.1 0.45 0.5 1" material="plastic" mass="0.1"/>
+    </body>"""
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,7 @@ class Scene:
     brightness: Vector  # red, green, blue
     camera: Vector
     gaze: Vector  # the point in the middle of the picture
+    vase: bool = False  # whether one stands beside the mat
 
 
 def random_scene(rng: np.random.Generator, task: str = "toys", cluttered: bool = False) -> Scene:
@@ -101,6 +107,7 @@ def mjcf(scene: Scene) -> str:
     {scene.layout.furniture}
     {arm.BODY}
     {"".join(map(_toy, scene.toys, scene.layout.starts, scene.yaws))}
+    {VASE * scene.vase}
   </worldbody>
   <equality>{grasps}</equality>
   <actuator>{arm.ACTUATORS}</actuator>

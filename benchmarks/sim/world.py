@@ -66,6 +66,11 @@ class World:
                     self._attach(toy)
         mujoco.mj_step(self.model, self.data)
 
+    def knock(self) -> None:
+        """Send the vase flying. The arm collides with nothing, so it cannot do that itself."""
+        start = self.model.body("vase").dofadr[0]
+        self.data.qvel[start : start + 6] = (-1.6, 0.8, 0.5, 0, -6, 0)
+
     def _attach(self, toy: int) -> None:
         hand, body = self.data.body("hand"), self.data.body(self.scene.toys[toy].name)
         weld = self.model.eq_data[toy]  # anchor, then the toy's position and quaternion in the hand's frame

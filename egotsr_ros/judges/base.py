@@ -1,12 +1,13 @@
 """What every kind of judge offers the workflows, and what it holds for each task."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
 from egotsr_ros.core import Image, Judge, Size, Task
+from egotsr_ros.core.progress import no_ending
 from egotsr_ros.core.task import Stages
 from egotsr_ros.judges.ladder import Ladder, LadderEvidence
 from egotsr_ros.judges.landmarks import Landmarks, Vectors
@@ -45,6 +46,8 @@ class Profile:
     tested: bool = False
     """Whether episodes that the judge did not learn from have tested its `DONE`."""
     stages: Stages | None = None
+    ending: Callable[[], Image | None] = no_ending
+    """Returns a demonstration's last frame, as a `Flaw` shows it."""
 
     def patches(self, frame: Features) -> Vectors:
         """Return those of a frame's patches that compare with the `landmarks`."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,8 +13,10 @@ from numpy.typing import NDArray
 
 from egotsr_ros.core import ModelError
 from egotsr_ros.core.errors import first_line
+from egotsr_ros.core.progress import no_ending
 from egotsr_ros.judges.base import Features, Model, Profile
 from egotsr_ros.judges.card import WEIGHTS_FILE, Card, TaskEntry, write_card
+from egotsr_ros.judges.endings import stored_ending
 from egotsr_ros.judges.ladder import Ladder
 from egotsr_ros.judges.landmarks import Landmarks
 from egotsr_ros.judges.patch_reader import PatchReader, See
@@ -36,7 +39,8 @@ def save_checkpoint(
             arrays[f"tasks.{index}.{camera}.descriptors"] = scenes.descriptors.astype(np.float16)
             arrays[f"tasks.{index}.{camera}.reach"] = np.array([scenes.reach])
         for name, value in vars(profile.landmarks).items() if profile.landmarks else ():
-            arrays[f"tasks.{index}.landmarks.{name}"] = value.astype(np.float16)
+            if value is not None:
+                arrays[f"tasks.{index}.landmarks.{name}"] = value.astype(np.float16)
         if profile.reader:
             arrays[f"tasks.{index}.basis"] = profile.reader.basis.astype(np.float16)
         for camera, ladder in enumerate(profile.ladders):
@@ -80,7 +84,7 @@ def read_arrays(path: Path, base: str) -> Iterator[Arrays]:
 
 
 def read_profiles(
-    card: Card, arrays: Arrays, judge: Model, backbone: Callable[[], See]
+    card: Card, arrays: Arrays, judge: Model, backbone: Callable[[], See], folder: Path | None = None
 ) -> tuple[Profile, ...]:
     """Return the profile of each of the card's tasks. `backbone` is called for those with a `PatchReader`."""
     profiles = []
@@ -98,7 +102,8 @@ def read_profiles(
         basis = arrays.get(f"tasks.{index}.basis")
         reader = None if basis is None else PatchReader(backbone(), basis.astype(np.float32))
         own = scenes, tuple(ladders), landmarks, entry.aliases, reader, entry.tested, entry.stages
-        profiles.append(Profile(entry.task, entry.config, *own))
+        ending = cache(partial(stored_ending, folder, card, entry.task.instruction)) if folder else no_ending
+        profiles.append(Profile(entry.task, entry.config, *own, ending))
     return tuple(profiles)
 
 

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from egotsr_ros.core import Encoded
+from egotsr_ros.core.progress import Flaw, Place
+from egotsr_ros.judges.damage import Damage, Grid
 from egotsr_ros.tracking.evidence import Evidence
 
 Vectors: TypeAlias = NDArray[np.float32]
@@ -18,8 +20,8 @@ STAGES = 10
 """Stage 0 is the task's start, and stage `STAGES` the finished scene."""
 MOST = 2.0
 """The greatest distance."""
-LATE = 0.7
-"""Before this completion, the endings' landmarks are not looked for."""
+EARLY, LATE = 0.1, 0.7
+"""Up to the first completion, a frame shows how the attempt starts. From the second, it may be an ending."""
 WORST = 3
 """A small object covers this many patches."""
 FURTHER = 3
@@ -43,17 +45,31 @@ class Landmarks:
     absent: NDArray[np.float32]
     """The same, in the frames that lack it."""
     stages: NDArray[np.float32]
+    places: NDArray[np.float32] | None = None
+    """Each landmark's `Place` in its example."""
+    backdrop: Grid | None = None
+    """What stays put in every demonstration, for `Damage`."""
 
     def missing(self, patches: Vectors, stage: int) -> float:
         """Return by how much a frame lacks the landmarks of the examples most like it, at this `stage`.
 
         What else is in view makes no difference, and neither does a landmark that demonstrations differ in.
         """
+        return self.compare(patches, stage)[0]
+
+    def compare(self, patches: Vectors, stage: int) -> tuple[float, Place | None]:
+        """Return `missing`, and where the example that is most alike shows what the frame lacks most."""
         chosen = self.stages == stage
         usual, found = self.usual[chosen], distances(self.vectors[chosen], patches)
         lacks = np.minimum(found - usual, FURTHER * (self.absent[chosen] - usual))
-        worst = np.sort(np.sort(lacks)[:, -WORST:].mean(1))
-        return float(np.interp(ALIKE * (len(worst) - 1), range(len(worst)), worst))  # np.quantile is slower.
+        worst = np.sort(lacks)[:, -WORST:].mean(1)
+        lack = np.interp(
+            ALIKE * (len(worst) - 1), range(len(worst)), np.sort(worst)
+        )  # np.quantile is slower.
+        if self.places is None:
+            return float(lack), None
+        across, down = self.places[chosen][worst.argmin(), lacks[worst.argmin()].argmax()].tolist()
+        return float(lack), (across, down)
 
 
 class MissingLandmarks:
@@ -61,8 +77,18 @@ class MissingLandmarks:
 
     def __init__(self, landmarks: Landmarks, patches: Callable[[Encoded], Vectors] = OWN_PATCHES) -> None:
         self._landmarks, self._patches = landmarks, patches
-        self._found: dict[int, dict[int, float]] = {}
+        self._found: dict[int, dict[int, tuple[float, Place | None]]] = {}
         """By view and stage."""
+        self._damage: Damage | None = None
+        self._damaged: Place | None = None
+        if landmarks.backdrop is not None:
+            results = landmarks.vectors[landmarks.stages == STAGES]
+            self._damage = Damage(landmarks.backdrop, results.reshape(-1, results.shape[-1]))
+
+    def restart(self) -> None:
+        """Take the next frame for an attempt's start."""
+        if self._damage:
+            self._damage.restart()
 
     def forget(self) -> None:
         """Have the next frames checked anew."""
@@ -74,14 +100,23 @@ class MissingLandmarks:
         nearby = range(max(stage - 1, 0), min(stage + 1, STAGES) + 1)
         asked = {*nearby, STAGES} if completion > LATE else nearby
         missing = self._found.setdefault(view, {})
+        if self._damage and not view and (not missing or (completion > LATE and STAGES not in missing)):
+            if completion < EARLY:
+                self._damage.restart()
+            self._damage.see(self._patches(frame))
+            self._damaged = self._damage.find() if completion > LATE else None
         if new := [one for one in asked if one not in missing]:
             patches = self._patches(frame)
-            missing |= {one: self._landmarks.missing(patches, one) for one in new}
-        return replace(
-            evidence,
-            missing=min(missing[one] for one in nearby),
-            missing_at_end=missing[STAGES] if completion > LATE else MOST,
-        )
+            missing |= {one: self._landmarks.compare(patches, one) for one in new}
+        evidence = replace(evidence, missing=min(missing[one][0] for one in nearby), missing_at_end=MOST)
+        if completion <= LATE:
+            return evidence
+        lack, place = missing[STAGES]
+        damage = None if view else self._damaged
+        # A judge that denies the ending has pointed to its own reason.
+        denied = evidence.flaw if evidence.finished <= 0 and not damage else None
+        flaw = denied or (Flaw(place) if (place := damage or place) else evidence.flaw)
+        return replace(evidence, missing_at_end=lack, damaged=bool(damage), flaw=flaw)
 
 
 def distances(vectors: Vectors, patches: Vectors) -> NDArray[np.float32]:

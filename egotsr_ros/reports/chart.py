@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from egotsr_ros.core import Progress, State
+from egotsr_ros.data.images import encode_jpeg
+from egotsr_ros.reports.marks import marked_ending
 from egotsr_ros.reports.page import jpeg_url, strip, tag
-from egotsr_ros.reports.runs import Run
+from egotsr_ros.reports.runs import THUMBNAIL, Run
 
 KEYFRAMES = 6
 LEAD = 2.0
@@ -70,7 +72,13 @@ def deciding_frames(run: Run, moment: float) -> str:
     moment = min(moment, max(one.time for one in run.estimates if one.time <= end))
     keyframes = run.keyframes([0, max(moment - LEAD, moment / 2), moment, run.estimates[-1].time])
     captioned = [(_caption(one, end), jpeg) for one, jpeg in keyframes]
-    return strip(captioned) + completion_chart(run.estimates, (), end)
+    return strip(captioned + expected_ending(run)) + completion_chart(run.estimates, (), end)
+
+
+def expected_ending(run: Run) -> list[tuple[str, bytes]]:
+    """Return a demonstration's ending and its caption, to stand beside a last frame that is marked."""
+    ending = marked_ending(run.flaw) if run.flaw else None
+    return [] if ending is None else [("a demonstration's ending", encode_jpeg(ending, THUMBNAIL))]
 
 
 def _caption(estimate: Progress, end: float) -> str:

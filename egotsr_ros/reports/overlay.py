@@ -8,12 +8,17 @@ import PIL.ImageDraw
 import PIL.ImageFont
 
 from egotsr_ros.core import Image, Progress, State
+from egotsr_ros.core.progress import Flaw
 from egotsr_ros.data.images import encode_jpeg
+from egotsr_ros.judges.landmarks import LATE
+from egotsr_ros.reports.marks import marked, marked_ending
+from egotsr_ros.tracking.trust import REFUSALS
 
 WIDTH, MAX_HEIGHT, TEXT_HEIGHT, CURVE_HEIGHT, MARGIN = 640, 480, 56, 72, 10
 HEIGHT = MAX_HEIGHT + TEXT_HEIGHT + CURVE_HEIGHT
 CURVE_SECONDS = 30.0
 MAX_POINTS = 1000
+INSET = 0.38
 BACKGROUND, INK, FAINT = "#16191d", "#f2f2f2", "#4a5058"
 COLOURS = {
     State.ADVANCING: "#5db0ff",
@@ -49,7 +54,10 @@ class Overlay:
         frame = frame.resize((max(1, round(frame.width * scale)), max(1, round(frame.height * scale))))
         canvas = PIL.Image.new("RGB", (WIDTH, HEIGHT), BACKGROUND)
         corner = (WIDTH - frame.width) // 2, (MAX_HEIGHT - frame.height) // 2
-        canvas.paste(frame if valid else frame.point(lambda value: value // 2), corner)
+        frame = frame if valid else frame.point(lambda value: value // 2)
+        if image is not None and estimate.flaw and _refused(estimate):
+            frame = self._with_flaw(frame, estimate.flaw)
+        canvas.paste(frame, corner)
         pen = PIL.ImageDraw.Draw(canvas)
         headline = f"{estimate.state.name} {estimate.completion:.0%}" if valid else estimate.state.name
         headline += f", {estimate.remaining:.0f} s left" if valid and estimate.remaining else ""
@@ -59,6 +67,18 @@ class Overlay:
         pen.text((WIDTH - MARGIN, MAX_HEIGHT + 6), self._caption, INK, self._font, "ra")
         self._draw_curve(pen, MAX_HEIGHT + TEXT_HEIGHT + 4, canvas.height - MARGIN)
         return np.asarray(canvas)
+
+    def _with_flaw(self, frame: PIL.Image.Image, flaw: Flaw) -> PIL.Image.Image:
+        """The demonstration's ending stands in the corner that is furthest from the flaw."""
+        frame = PIL.Image.fromarray(marked(np.asarray(frame), flaw))
+        if (ending := marked_ending(flaw)) is not None:
+            inset = PIL.Image.fromarray(ending).resize([max(1, round(INSET * side)) for side in frame.size])
+            PIL.ImageDraw.Draw(inset).text(
+                (4, 2), "demonstration", INK, self._font, stroke_width=2, stroke_fill=BACKGROUND
+            )
+            left, top = ((frame.size[axis] - inset.size[axis]) * (flaw.place[axis] < 0.5) for axis in (0, 1))
+            frame.paste(inset, (left, top))
+        return frame
 
     def _fit(self, text: str, width: int = WIDTH - 2 * MARGIN) -> str:
         text = " ".join(text.split())[:120]
@@ -74,3 +94,8 @@ class Overlay:
                 x = MARGIN + (point.time - start) / self._seconds * (WIDTH - 2 * MARGIN)
                 y = bottom - point.completion * (bottom - top)
                 pen.ellipse((x - 2.5, y - 2.5, x + 2.5, y + 2.5), COLOURS.get(point.state, INK))
+
+
+def _refused(estimate: Progress) -> bool:
+    """Return whether the robot seems to be through, and yet the task is not `DONE`."""
+    return estimate.status in REFUSALS or (estimate.state is State.STALLED and estimate.completion > LATE)

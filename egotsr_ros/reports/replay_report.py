@@ -8,9 +8,9 @@ from typing import Any
 from egotsr_ros.core import Progress, SourceError
 from egotsr_ros.core.output import staged, write_csv, write_json
 from egotsr_ros.core.plural import counted
-from egotsr_ros.reports.chart import KEYFRAMES, completion_chart
+from egotsr_ros.reports.chart import KEYFRAMES, completion_chart, expected_ending
 from egotsr_ros.reports.curves import score_curve
-from egotsr_ros.reports.page import OPEN, folded, page, table, tag
+from egotsr_ros.reports.page import OPEN, folded, page, strip, table, tag
 from egotsr_ros.reports.runs import Run
 
 COLUMNS = ("episode", "time", "completion", "confidence", "state", "subtask_index", "subtask", "remaining")
@@ -117,7 +117,12 @@ def _page(metrics: dict[str, Any], runs: Sequence[Run]) -> str:
     for place, (score, run) in enumerate(ranked):
         lines = [": ".join(filter(None, (run.task.instruction, " → ".join(run.task.subtasks))))]
         lines += [f"Status: {status}" for status in sorted({e.status for e in run.estimates} - {""})]
-        body = "".join(tag("p", line) for line in lines) + completion_chart(run.estimates, _keyframes(run))
+        keyframes = _keyframes(run)
+        body = "".join(tag("p", line) for line in lines) + completion_chart(run.estimates, keyframes)
+        if expected := expected_ending(run):
+            body += strip(
+                [("the last frame: the ring is what speaks against DONE", keyframes[-1][1]), *expected]
+            )
         kind = score["outcome"].replace("done", "DONE").replace("unsure", "UNSURE")
         parts.append(folded(kind, run.episode.name, "; ".join(in_words(score)), body, place < OPEN))
     return page("Task completion", [*parts, folded("", "The curves in figures", "", _figures(metrics))])

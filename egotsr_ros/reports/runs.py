@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from egotsr_ros.core import Episode, Frame, Progress, Task
+from egotsr_ros.core import Episode, Frame, Progress, State, Task
+from egotsr_ros.core.progress import Flaw
 from egotsr_ros.data.images import encode_jpeg
+from egotsr_ros.reports.marks import marked
 
 THUMBNAIL = 256
 """The longer side of a report's pictures, in pixels."""
@@ -24,8 +26,16 @@ class Run:
     start: float | None = None
     """The second of its recording at which it starts, if it was cut from one."""
 
+    @property
+    def flaw(self) -> Flaw | None:
+        """What speaks against the ending of a run that was never `DONE`."""
+        return None if any(one.state is State.DONE for one in self.estimates) else self.estimates[-1].flaw
+
     def keyframes(self, times: Sequence[float]) -> list[tuple[Progress, bytes]]:
-        """Return the estimates nearest to these times, each once, with a JPEG of the frame that it judged."""
+        """Return the estimates nearest to these times, each once, with a JPEG of the frame that it judged.
+
+        The last frame has its `flaw` marked.
+        """
         nearest = {min(self.estimates, key=lambda one: abs(one.time - time)) for time in times}
         frames = self.episode.frames(self.rate)
         frame = next(frames)
@@ -33,7 +43,9 @@ class Run:
         for estimate in sorted(nearest, key=lambda one: one.time):
             while frame.time < estimate.time - SAME_TIME and (later := next(frames, None)):
                 frame = later
-            chosen.append((estimate, encode_jpeg(frame.image, max_side=THUMBNAIL, quality=80)))
+            flaw = self.flaw if estimate is self.estimates[-1] else None
+            image = marked(frame.image, flaw) if flaw else frame.image
+            chosen.append((estimate, encode_jpeg(image, max_side=THUMBNAIL, quality=80)))
         return chosen
 
     def play(self, rate: float) -> Iterator[tuple[Frame, Sequence[Progress]]]:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from egotsr_ros.core import Encoded, Image
+from egotsr_ros.core.progress import Flaw
 
 GRID = np.linspace(-0.2, 1.2, 141)
 """Candidate completions. They run past both ends, or estimates near 0 and 1 would lean inward."""
@@ -38,6 +39,9 @@ class Evidence:
     """By how much the frame lacks what demonstrations show at the completion that was read."""
     missing_at_end: float = -math.inf
     """By how much it lacks what their endings show."""
+    damaged: bool = False
+    """Whether the attempt has changed something that stays put in every demonstration."""
+    flaw: Flaw | None = None
 
 
 class Source(Protocol):

@@ -15,7 +15,16 @@ from egotsr_ros.tracking.evidence import Evidence, Source
 from egotsr_ros.tracking.filter import Filter
 from egotsr_ros.tracking.remaining import Remaining
 from egotsr_ros.tracking.subtasks import Subtasks
-from egotsr_ros.tracking.trust import LACKING, OTHER_CAMERA, UNFAMILIAR, Familiarity, confidence, trust
+from egotsr_ros.tracking.trust import (
+    DAMAGED,
+    LACKING,
+    OTHER_CAMERA,
+    REFUSALS,
+    UNFAMILIAR,
+    Familiarity,
+    confidence,
+    trust,
+)
 
 BATCH = 8
 """How many of a recording's frames are encoded together."""
@@ -109,15 +118,16 @@ class Tracker:
         self._whole = read_curve(config.scale, reading)
         familiarity = self._familiarity.update(elapsed, reading, usable[0].missing)
         finishing, remark = self._finishing(reading, usable)
-        most = UNFAMILIAR if remark == LACKING else familiarity
+        most = UNFAMILIAR if remark in REFUSALS else familiarity
         sureness = min(confidence(config, certainty * familiarity, self._whole), most)
 
         # Other cameras can hold DONE back, but only the calibrated one gives it, or finishes a subtask.
         vouched = calibrated and not lead.problem
         groundless = (self._untested or ("" if vouched else OTHER_CAMERA)) if finishing else ""
-        lacking = self._lacking.update(time, remark == LACKING and not self._resetting)
-        if doubt := trust(config, certainty * familiarity, lacking, groundless):
-            return self._unsure(0.0 if groundless else sureness, doubt)
+        refused = self._refused.update(time, remark in REFUSALS and not self._resetting)
+        flaw = None if finishing or self._goal is not None else lead.flaw
+        if doubt := trust(config, certainty * familiarity, remark * refused, groundless):
+            return replace(self._unsure(0.0 if groundless else sureness, doubt), flaw=flaw)
 
         self.history.add(time, reading, still * vouched)
         now = self._state(time, finishing)
@@ -140,6 +150,7 @@ class Tracker:
             remaining=self._remaining.update(time, self._completion(self._whole), now),
             reading=reading,
             still=still,
+            flaw=flaw,
         )
         self._follow_cycle(estimate)
         return estimate
@@ -189,6 +200,8 @@ class Tracker:
             bar = min(config.finished_above, 0) if self._done else config.finished_above
             finished = min(views[0].finished, fmean(view.finished for view in views))
             ended = finished > bar and reading >= config.done_from
+            if ended and views[0].damaged:
+                return False, DAMAGED
             # What is new in an unfamiliar scene may be what keeps a yes under its bar.
             leaning = finished > 0 and reading >= config.done_from
             unfamiliar = leaning and self._familiarity.low
@@ -231,7 +244,7 @@ class Tracker:
         self._source.restart()
         self.history, self._filter, self._familiarity = History(config), Filter(config), Familiarity(config)
         self._attempts, self._resetting = Attempts(config), False
-        self._finished, self._lacking = Hold(config.hold), Hold(config.hidden)
+        self._finished, self._refused = Hold(config.hold), Hold(config.hidden)
         self._subtasks = Subtasks(len(self._names), config, self._ends)
         self._remaining = Remaining(config.seconds * (self._goal or 1) if self._source.knows_pace else None)
         self._time = self._read_at = -math.inf

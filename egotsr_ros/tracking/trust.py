@@ -8,6 +8,8 @@ from egotsr_ros.tracking.evidence import chance
 
 TORN = "the judge's answers do not agree, or the scene differs from the demonstrations'"
 LACKING = "the task looks over, but something that the demonstrations' endings show is not in view"
+DAMAGED = "the task looks over, but the scene has changed where the demonstrations leave it alone"
+REFUSALS = (LACKING, DAMAGED)
 OTHER_CAMERA = "the task may be finished, but only the calibrated camera can confirm it"
 UNFAMILIAR, SOFTNESS = 0.45, 0.008
 """The familiarity of a scene far past `missing_above`, and the lack over which it comes down to that."""
@@ -43,12 +45,12 @@ def confidence(config: TrackerConfig, certainty: float, completion: float) -> fl
     return hit * factor / (hit * factor + 1 - hit)
 
 
-def trust(config: TrackerConfig, certainty: float, lacking: bool, groundless: str) -> str:
+def trust(config: TrackerConfig, certainty: float, refusal: str, groundless: str) -> str:
     """Return why a frame that could be read is `UNSURE`, or nothing if it is trusted.
 
-    `lacking` says that the result has been out of view for too long. `groundless` is why an ending that the
-    frame shows cannot be vouched for.
+    `refusal` is one of `REFUSALS` that has stood for too long. `groundless` is why an ending that the frame
+    shows cannot be vouched for.
     """
     if certainty < config.unsure_below:
         return TORN
-    return LACKING if lacking else groundless
+    return refusal or groundless

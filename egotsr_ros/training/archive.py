@@ -10,10 +10,8 @@ from pathlib import Path
 from egotsr_ros.core import Episode
 from egotsr_ros.data.shards import ShardConfig, ShardSet, write_shards
 from egotsr_ros.data.shards.records import MANIFEST
+from egotsr_ros.judges.endings import EPISODES as EPISODES
 from egotsr_ros.training.episodes import CameraEpisode, takes_of
-
-EPISODES = "episodes"
-"""The subfolder. It holds `BATCH/CAMERA`, both counted from 0; each run of `teach` adds a batch."""
 
 Batch = list[ShardSet]
 

@@ -11,6 +11,9 @@ from egotsr_ros.judges.landmarks import STAGES, Landmarks, Vectors, distances
 from egotsr_ros.training.episodes import FINISHED_FROM, at_most
 from egotsr_ros.training.head_recipe import RECIPE
 
+GRID = (12, 16)
+"""The rows and columns of patches that every backbone gives."""
+
 
 @dataclass(frozen=True)
 class Pictures:
@@ -61,7 +64,8 @@ def _examples(successes: Sequence[Shown], stage: int) -> list[tuple[NDArray[Any]
         for frames in (alike, unlike)
     )
     chosen = np.argsort(usual - absent)[:, : RECIPE.landmarks]
+    places = (np.indices(GRID)[::-1].reshape(2, -1).T + 0.5) / GRID[::-1]
     return [
-        (shown[row, landmarks], usual[row, landmarks], absent[row, landmarks], np.array(stage, np.float32))
-        for row, landmarks in enumerate(chosen)
+        (shown[row, own], usual[row, own], absent[row, own], np.array(stage, np.float32), places[own])
+        for row, own in enumerate(chosen)
     ]

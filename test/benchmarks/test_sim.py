@@ -126,3 +126,14 @@ def test_a_pose_out_of_reach_gets_a_straight_arm():
 
     episode = Episode(0, 194, "stack", "dropped")
     assert list(episode.run(1)) and episode.truth.completion < 1
+
+
+def test_a_knocked_vase_leaves_the_table_and_fails_a_finished_task():
+    from benchmarks.sim.episode import Episode
+
+    kept, knocked = Episode(0, 0, "toys", vase=True), Episode(0, 0, "toys", "knocked")
+    for episode in (kept, knocked):
+        list(episode.run(1))
+    moved = [abs(one.world.data.body("vase").xpos[0] + 0.2) for one in (kept, knocked)]
+    assert moved[0] < 0.001 and moved[1] > 0.3
+    assert kept.succeeded and knocked.truth.completion == 1 and not knocked.succeeded

@@ -41,7 +41,7 @@ def test_one_example_that_does_not_show_the_object_lets_nothing_pass():
 def test_landmarks_are_checked_about_five_times_a_second_however_fast_the_camera(hz):
     stages = []
     landmarks = SimpleNamespace(
-        missing=lambda seen, stage: stages.append(stage) or ENDING.missing(seen, STAGES)
+        compare=lambda seen, stage: stages.append(stage) or ENDING.compare(seen, STAGES), backdrop=None
     )
     source = HeadEvidence(None, 0, Scenes(np.zeros((1, 1)), 1), landmarks)
     tracker, states = Tracker(source, TrackerConfig(seconds=10, missing_at_end_above=0.5)), []

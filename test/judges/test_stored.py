@@ -92,6 +92,12 @@ def test_stored_stages_name_the_subtasks(tmp_path):
     assert changed == pytest.approx([0.3, 0.65], abs=0.08) and estimates[-1].finished_subtasks == 3
 
 
+def test_a_stored_backdrop_and_the_landmarks_places_are_read(tmp_path):
+    (profile,) = Monitor.load(copy_stored("version11", tmp_path / "judge"), "cpu").loaded.profiles
+    assert profile.landmarks.places.shape == (*profile.landmarks.usual.shape, 2)
+    assert 0.3 < profile.landmarks.backdrop.any(2).mean() < 1
+
+
 @pytest.mark.parametrize("number", [1, 2])
 def test_calibrating_a_head_that_had_a_language_model_converts_it(tmp_path, number):
     name, episode, out = f"version{number}", EPISODES[number][0], tmp_path / "out"

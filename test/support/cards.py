@@ -30,6 +30,7 @@ BORROWED = {
     "version8": (STORED / "version6", ".parts.", None, None),
     "version9": (STORED / "version6", ".landmarks.", None, None),
     "version10": (STORED / "version6", ".landmarks.", None, None),
+    "version11": (STORED / "version6", ".landmarks.", None, None),
 }
 """For a card without arrays: whose it had, its name for landmarks, those that it lacked, and their digest.
 
@@ -48,6 +49,8 @@ def copy_stored(name, folder):
         if not (lacked and lacked in key)
     }
     assert original in (None, digest(arrays))
+    for added in (STORED / name).glob("added.safetensors"):
+        arrays |= load_file(added)
     folder.mkdir()
     shutil.copy(STORED / name / CARD_FILE, folder)
     save_file(arrays, folder / WEIGHTS_FILE)

@@ -1,13 +1,15 @@
 """Evidence from a head judge: its log-odds that a frame is past each of 20 levels of completion."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from egotsr_ros.core import Answers, Encoded, Image, Judge
+from egotsr_ros.core.progress import Flaw, no_ending
 from egotsr_ros.judges.answers import require_numbers
+from egotsr_ros.judges.damage import middle
 from egotsr_ros.judges.landmarks import Landmarks, MissingLandmarks
 from egotsr_ros.judges.scenes import STRANGE, Descriptor, Scenes
 from egotsr_ros.tracking.evidence import SPREAD, Evidence, Source, around, chance
@@ -25,6 +27,8 @@ class Scores:
 
     odds: NDArray[np.float32]
     """Heads x tasks x the log-odds of each level, and then of the task's end."""
+    denials: NDArray[np.float32] | None = None
+    """Tasks x rows x columns: how strongly each patch denies the task's end."""
 
     def completion(self, task: int) -> float:
         """Read the heads' mean log-odds, in which one head's firm denial outweighs another's guess."""
@@ -50,8 +54,15 @@ class HeadEvidence(Source):
     period = 0.19
     """A quick camera's frames are checked for landmarks thrice before `DONE`, as calibration's are."""
 
-    def __init__(self, judge: Judge, task: int, scenes: Scenes, landmarks: Landmarks | None = None) -> None:
-        self._judge, self._task, self._scenes = judge, task, scenes
+    def __init__(
+        self,
+        judge: Judge,
+        task: int,
+        scenes: Scenes,
+        landmarks: Landmarks | None = None,
+        ending: Callable[[], Image | None] = no_ending,
+    ) -> None:
+        self._judge, self._task, self._scenes, self._ending = judge, task, scenes, ending
         self._lacks = MissingLandmarks(landmarks) if landmarks else None
         self._known: dict[int, Descriptor] = {}
         """Each camera's latest frame that was not strange."""
@@ -69,6 +80,8 @@ class HeadEvidence(Source):
 
     def restart(self) -> None:
         self._known = {}
+        if self._lacks:
+            self._lacks.restart()
 
     def _read(self, camera: int, frame: Encoded) -> Evidence:
         if frame.blank or not self._scenes.knows(frame.descriptor, self._known.get(camera)):
@@ -80,7 +93,11 @@ class HeadEvidence(Source):
         evidence = Evidence(around(reading, SPREAD), scores.finished(self._task))
         if not self._lacks:  # Then its confidence is fitted on the reading alone.
             return evidence
+        if scores.denials is not None:
+            denials = scores.denials[self._task]
+            evidence = replace(evidence, flaw=Flaw(middle(denials == denials.max())))
         passed = _passed(odds).mean(0)
         spread = float(np.mean(passed * (1 - passed)))
         consistency = LEAST_CONSISTENCY + (1 - LEAST_CONSISTENCY) / (1 + (spread / TORN) ** 2)
-        return self._lacks.added(replace(evidence, consistency=consistency), camera, frame, reading)
+        evidence = self._lacks.added(replace(evidence, consistency=consistency), camera, frame, reading)
+        return replace(evidence, flaw=evidence.flaw and Flaw(evidence.flaw.place, self._ending))

@@ -75,9 +75,13 @@ class _Layer:
         return op("Add", op("MatMul", hidden, matrix), bias)
 
 
-def heads_graph(members: Sequence[Mapping[str, Any]]) -> bytes:
-    """From reduced patches to frames x heads x log-odds. Each head computes what `Head` does in torch."""
-    op, answers = Graph(reduced=["frames", "rows", "columns", members[0]["entry.weight"].shape[1]]), []
+def heads_graph(members: Sequence[Mapping[str, Any]], levels: int) -> bytes:
+    """From reduced patches to frames x heads x log-odds. Each head computes what `Head` does in torch.
+
+    The second output is frames x tasks x rows x columns: how strongly the heads deny the task's end there.
+    """
+    op = Graph(reduced=["frames", "rows", "columns", members[0]["entry.weight"].shape[1]])
+    answers, denials = [], []
     planes = op("Transpose", "reduced", perm=[0, 3, 1, 2])
 
     def convolve(own: Mapping[str, Any], name: str, values: str, **options: Any) -> str:
@@ -96,9 +100,14 @@ def heads_graph(members: Sequence[Mapping[str, Any]]) -> bytes:
         for index, gap in enumerate(DILATIONS):
             context = convolve(own, f"context.{index}", hidden, pads=[gap] * 4, dilations=[gap] * 2)
             hidden = op("Add", hidden, context)
+        weight, bias = (own[f"signs.{part}"][levels :: levels + 1] for part in ("weight", "bias"))
+        denials.append(op("Conv", hidden, weight[..., None, None], bias))
         denied = op("Neg", strongest(own, "signs", hidden))
         answers.append(op("Min", denied, strongest(own, "confirmations", hidden)))
-    return op.serialize({op("Concat", *answers, axis=1): ["frames", len(members), "odds", 1]})
+    odds, places = op("Concat", *answers, axis=1), op("Sum", *denials)
+    return op.serialize(
+        {odds: ["frames", len(members), "odds", 1], places: ["frames", "tasks", "rows", "columns"]}
+    )
 
 
 def _gelu(op: Graph, values: str) -> str:

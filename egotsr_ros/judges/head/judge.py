@@ -30,7 +30,7 @@ class Heads:
     def __init__(self, basis: Floats, members: Sequence[Arrays]) -> None:
         """`basis` maps the backbone's channels to the few that the heads read."""
         self.basis, self._members = basis, members
-        self._sessions = Sessions(heads_graph(members), 1)
+        self._sessions = Sessions(heads_graph(members, len(LEVELS)), 1)
 
     @classmethod
     def restore(cls, arrays: Arrays) -> "Heads":
@@ -43,13 +43,13 @@ class Heads:
         own = {f"members.{n}.{key}": one for n, head in enumerate(self._members) for key, one in head.items()}
         return {"basis": self.basis, **own}
 
-    def __call__(self, reduced: NDArray[np.floating]) -> Floats:
-        """Return frames x heads x tasks x the log-odds of each level, and then of the task's end."""
-        (odds,) = self._sessions.run(1, reduced=np.asarray(reduced, np.float32))
-        return np.reshape(odds, (*odds.shape[:2], -1, len(LEVELS) + 1))
+    def __call__(self, reduced: NDArray[np.floating]) -> list[Scores]:
+        """Return what the heads make of each frame."""
+        odds, denials = self._sessions.run(1, reduced=np.asarray(reduced, np.float32))
+        return list(map(Scores, odds.reshape(*odds.shape[:2], -1, len(LEVELS) + 1), denials))
 
-    def read(self, seen: Seen) -> tuple[Floats, Floats]:
-        """Return the log-odds for the backbone's output, and the patches that the heads read."""
+    def read(self, seen: Seen) -> tuple[list[Scores], Floats]:
+        """Return the scores for the backbone's output, and the patches that the heads read."""
         if len(self.basis) != seen.patches.shape[-1]:
             raise RuntimeError("its patches have another number of channels")
         reduced = seen.reduced(self.basis)
@@ -60,7 +60,7 @@ class HeadJudge(Model):
     """Reads completion straight off a frame. A task that it was not taught is read as the first that was."""
 
     def __init__(
-        self, backbone: Engine, read: Callable[[Seen], tuple[Floats, Floats]], tasks: Sequence[Task]
+        self, backbone: Engine, read: Callable[[Seen], tuple[list[Scores], Floats]], tasks: Sequence[Task]
     ) -> None:
         """`read` gives what `Heads.read` does."""
         self.backbone = backbone
@@ -102,7 +102,9 @@ class HeadJudge(Model):
 
     def evidence(self, task: Task, profile: Profile) -> Source:
         """Return the tracker's source for one attempt."""
-        return HeadEvidence(self, self._row(profile.task), profile.scenes[0], profile.landmarks)
+        return HeadEvidence(
+            self, self._row(profile.task), profile.scenes[0], profile.landmarks, profile.ending
+        )
 
     def store(self, values: Any) -> NDArray[Any]:
         return np.asarray(values)
@@ -121,7 +123,7 @@ class HeadJudge(Model):
 
 
 def features(
-    odds: Floats, patches: NDArray[np.floating], descriptors: Floats, images: Sequence[Image]
+    scores: Sequence[Scores], patches: NDArray[np.floating], descriptors: Floats, images: Sequence[Image]
 ) -> list[Features]:
     """Return the encoded frames, from a row of each for each picture."""
-    return list(map(Features, map(Scores, odds), descriptors, map(is_blank, images), map(unit, patches)))
+    return list(map(Features, scores, descriptors, map(is_blank, images), map(unit, patches)))

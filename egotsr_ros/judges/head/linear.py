@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from egotsr_ros.judges.checkpoint import Arrays
-from egotsr_ros.judges.head.evidence import LEVELS
+from egotsr_ros.judges.head.evidence import LEVELS, Scores
 from egotsr_ros.judges.patches import Seen, cells
 
 STAGES = 11
@@ -16,7 +16,7 @@ GRID = (3, 4)
 SOFTNESS = 0.012
 
 
-def read_linear(arrays: Arrays, tasks: int, seen: Seen) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+def read_linear(arrays: Arrays, tasks: int, seen: Seen) -> tuple[list[Scores], NDArray[np.float32]]:
     """Return what `Heads.read` does."""
     grid = cells(seen, GRID)
     scores = grid.reshape(len(grid), -1) @ arrays["projection"] + arrays["offset"]
@@ -27,4 +27,4 @@ def read_linear(arrays: Arrays, tasks: int, seen: Seen) -> tuple[NDArray[np.floa
         levels = (np.interp(stages, marks, completions)[:, None] - LEVELS) / SOFTNESS
         ended = scores[:, STAGES + index].clip(1e-3, 1 - 1e-3)
         rows.append(np.column_stack([levels, np.log(ended / (1 - ended))]))
-    return np.stack(rows, axis=1)[:, None].astype(np.float32), grid
+    return list(map(Scores, np.stack(rows, axis=1)[:, None].astype(np.float32))), grid

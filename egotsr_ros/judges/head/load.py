@@ -26,8 +26,8 @@ def load_head(card: Card, arrays: Arrays, folder: Path, runtime: Runtime) -> tup
         backbone = load_smolvlm_engine(card, runtime)
     own = group(arrays, "head.")
     read = Heads.restore(own).read if card.kind == "head" else partial(read_linear, own, len(card.tasks))
-    odds, _ = read(backbone([np.zeros((backbone.shape.height, backbone.shape.width, 3), np.uint8)]))
-    if odds.shape[2] != len(card.tasks):
+    (scores,), _ = read(backbone([np.zeros((backbone.shape.height, backbone.shape.width, 3), np.uint8)]))
+    if scores.odds.shape[1] != len(card.tasks):
         raise RuntimeError("its heads know another number of tasks")
     return HeadJudge(backbone, read, card.tasks), card
 

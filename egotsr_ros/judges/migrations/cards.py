@@ -8,7 +8,7 @@ from typing import Any
 from egotsr_ros.core import ModelError
 
 Fields = dict[str, Any]
-FORMAT_VERSION = 10
+FORMAT_VERSION = 11
 TRAINED, TRAINED_FILES = 0, "trained.*"
 """The step for a `trained.json`, which `train` wrote until `judge.json` took its place in version 3."""
 
@@ -94,5 +94,5 @@ def _entry_from_8(entry: Fields) -> Fields:
 
 # Versions 4 to 8 only added fields and arrays, and their `alias` and `calibrate` stamped the current number
 # on a checkpoint that lacked them. So any of these may be missing up to version 8, whose step fills them in.
-# Version 10 only adds a task's `stages`.
+# Version 10 only adds a task's `stages`; 11 the kind `lerobot`, and the landmarks' `places` and `backdrop`.
 _STEPS: dict[int, Callable[[Fields], Fields]] = {TRAINED: _from_trained, 1: _from_1, 2: _from_2, 8: _from_8}

@@ -11,10 +11,11 @@ import torch
 
 from egotsr_ros.core import Image, Task
 from egotsr_ros.judges.base import Features, Profile
+from egotsr_ros.judges.damage import fit_backdrop
 from egotsr_ros.judges.devices import to_arrays
 from egotsr_ros.judges.head.engines import Engine
 from egotsr_ros.judges.head.judge import HeadJudge, Heads, features
-from egotsr_ros.judges.landmarks import Landmarks
+from egotsr_ros.judges.landmarks import STAGES, Landmarks
 from egotsr_ros.judges.scenes import Scenes, fit_scenes
 from egotsr_ros.training.episodes import CameraEpisode, HeldOutJudge, usual_pace
 from egotsr_ros.training.head.alignment import reconcile
@@ -23,7 +24,7 @@ from egotsr_ros.training.head.fit import fit_heads
 from egotsr_ros.training.head.network import Head, width_for
 from egotsr_ros.training.head.screening import screen
 from egotsr_ros.training.head_recipe import RECIPE
-from egotsr_ros.training.landmarks import fit_landmarks
+from egotsr_ros.training.landmarks import GRID, fit_landmarks
 
 
 @dataclass(frozen=True)
@@ -173,7 +174,17 @@ def _scenes(successes: Sequence[Demonstration]) -> Scenes:
 
 
 def _landmarks(successes: Sequence[Demonstration]) -> Landmarks:
-    return fit_landmarks([demo.shown for demo in successes])
+    """One demonstration alone does not say what stays put."""
+    shown = [demo.shown for demo in successes]
+    runs = [
+        (
+            one.plain.patches(0).reshape(*GRID, -1),
+            [end.reshape(*GRID, -1) for end in one.plain.at(STAGES, RECIPE.ending_frames)],
+        )
+        for one in shown
+        if not one.camera
+    ]
+    return replace(fit_landmarks(shown), backdrop=fit_backdrop(runs) if len(runs) > 1 else None)
 
 
 def _profile(task: Task, successes: Sequence[Demonstration]) -> Profile:

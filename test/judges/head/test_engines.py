@@ -66,7 +66,9 @@ def test_the_heads_answer_as_they_did_in_training():
     networks, reduced = [Head(8, 2, 16) for _ in range(3)], 20 * torch.randn(4, 12, 16, 8)
     stored = Heads(np.eye(8, dtype=np.float32), [to_arrays(one.state_dict()) for one in networks]).arrays()
     trained = torch.stack([one(reduced) for one in networks], 1).detach().numpy()
-    assert Heads.restore(stored)(reduced.numpy()) == pytest.approx(trained, abs=1e-3)
+    assert np.array([one.odds for one in Heads.restore(stored)(reduced.numpy())]) == pytest.approx(
+        trained, abs=1e-3
+    )
 
 
 def test_the_graphs_are_valid_onnx_and_a_gpu_gets_only_standard_operators(base):

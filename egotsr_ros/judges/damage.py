@@ -1,0 +1,103 @@
+"""Finds damage: a lasting change to a part of the picture that stays the same in every demonstration.
+
+An attempt's ending is compared with its own start. So what was put there beforehand does not count.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from egotsr_ros.core.progress import Place
+
+Grid = NDArray[np.float32]
+"""Patches as unit vectors: rows x columns x channels."""
+Mask = NDArray[np.bool_]
+
+CHANGED, NEW = 0.45, 0.4
+"""The distance at which a place has changed, and at which a patch is unlike all that endings show."""
+LEAST, LEAST_COME = 4, 7
+"""The patches, of 192, that a thing must cover to be missed, and to count as fallen and not as set down."""
+MOST = 0.25
+"""If a greater share of the backdrop differs, the camera or the light has changed. That is no damage."""
+
+
+def fit_backdrop(runs: Sequence[tuple[Grid, Sequence[Grid]]]) -> Grid:
+    """Return the usual patch where no run changes between its start and its endings, and else zeros."""
+    kept = ~np.any([_changed(start, end) for start, ends in runs for end in ends], axis=0)
+    usual = np.mean([start for start, _ in runs], axis=0)
+    return np.asarray(kept[..., None] * usual / (np.linalg.norm(usual, axis=2, keepdims=True) + 1e-6))
+
+
+class Damage:
+    """Follows one camera's frames. `results` are rows of patches that the demonstrations' endings show."""
+
+    def __init__(self, backdrop: Grid, results: NDArray[np.float32]) -> None:
+        self._backdrop, self._kept, self._results = backdrop, backdrop.any(2), results
+        self._start: Grid | None = None
+        self._last = backdrop
+        self._brought = np.zeros_like(self._kept)
+        """The places that last changed along with a motion in the task's own part of the picture."""
+
+    def restart(self) -> None:
+        """Take the next frame for an attempt's start."""
+        self._start = None
+
+    def see(self, patches: NDArray[np.float32]) -> None:
+        """Take the next frame."""
+        frame = patches.reshape(self._backdrop.shape)
+        if self._start is None:
+            self._start = self._last = frame
+        moving, self._last = _changed(self._last, frame), frame
+        if (moving & self._kept).any():
+            self._brought[moving] = _flooded(moving & ~self._kept, moving)[moving]
+
+    def find(self) -> Place | None:
+        """Return where a thing has gone, or where a strange one has come along with what the robot moved."""
+        assert self._start is not None
+        start, end, kept = self._start, self._last, self._kept
+        changed, unusual = _changed(start, end), _changed(self._backdrop, start)
+        suspect = kept & changed & ~unusual
+        if suspect.sum() < LEAST or (kept & (changed | unusual)).sum() > MOST * kept.sum():
+            return None
+        for thing in _connected(suspect, LEAST):
+            if (around := _grown(thing) & ~changed).any():
+                before, after = ((one[thing] @ one[around].T).max(1).mean() for one in (start, end))
+                if after > before:  # The place has come to look like its surroundings.
+                    return middle(thing)
+        strange = changed.copy()
+        strange[changed] = 1 - (end[changed] @ self._results.T).max(1) > NEW
+        moved = _grown(changed & ~kept & ~strange)
+        come = (thing for thing in _connected(suspect & strange, LEAST_COME) if (thing & moved).any())
+        return next((middle(thing) for thing in come if self._brought[thing].mean() > 0.5), None)
+
+
+def _changed(before: Grid, after: Grid) -> Mask:
+    return np.asarray(1 - np.einsum("ijk,ijk->ij", before, after) > CHANGED)
+
+
+def _grown(mask: Mask) -> Mask:
+    """Add each patch's eight neighbours."""
+    return np.asarray(np.lib.stride_tricks.sliding_window_view(np.pad(mask, 1), (3, 3)).any((2, 3)))
+
+
+def _flooded(seeds: Mask, within: Mask) -> Mask:
+    while (more := _grown(seeds) & within).sum() > seeds.sum():
+        seeds = more
+    return seeds
+
+
+def _connected(mask: Mask, least: int) -> Iterator[Mask]:
+    """Yield each group of at least so many neighbouring patches."""
+    left = mask.copy()
+    while left.sum() >= least:
+        group = _flooded(np.arange(left.size).reshape(left.shape) == left.argmax(), left)
+        left &= ~group
+        if group.sum() >= least:
+            yield group
+
+
+def middle(patches: Mask) -> Place:
+    """Return the centre of some patches."""
+    down, across = (np.argwhere(patches).mean(0) + 0.5) / patches.shape
+    return float(across), float(down)
