@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from egotsr_ros.core import Image, SourceError
+from egotsr_ros.data.one_thread import one_thread
 
 # ROS encoding: FFmpeg's pixel format and its first plane's bytes per pixel. 16-bit ones take a byte order.
 _ENCODINGS = {
@@ -91,7 +92,7 @@ def convert(planes: list[Image], width: int, layout: str) -> Image:
         padded[:, : rows.shape[1]] = rows
         plane.update(padded.tobytes())
     # With more threads, FFmpeg demosaics in strips and leaves seams between them.
-    return np.ascontiguousarray(frame.to_ndarray(format="rgb24", threads=1), np.uint8)
+    return np.ascontiguousarray(frame.to_ndarray(format="rgb24", **one_thread()), np.uint8)
 
 
 def _rows(message: Any, step: int, count: int, least: int) -> Image:

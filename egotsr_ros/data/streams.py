@@ -10,6 +10,7 @@ import numpy as np
 
 from egotsr_ros.core import Image, SourceError
 from egotsr_ros.data.nal_units import FrameNumbers, contents
+from egotsr_ros.data.one_thread import one_thread
 
 PICTURE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 STREAM_TYPES = ("foxglove_msgs/msg/CompressedVideo", "ffmpeg_image_transport_msgs/msg/FFMPEGPacket")
@@ -59,7 +60,7 @@ class StreamFrame:
 
         if self.decoded is None:
             raise SourceError(self.problem)
-        pixels = VideoReformatter().reformat(self.decoded, format="rgb24", threads=1).to_ndarray()
+        pixels = VideoReformatter().reformat(self.decoded, format="rgb24", **one_thread()).to_ndarray()
         return np.ascontiguousarray(pixels, np.uint8)
 
 

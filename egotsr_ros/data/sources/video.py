@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from egotsr_ros.core import Camera, Frame, Image, SourceError
 from egotsr_ros.data.images import check_size
+from egotsr_ros.data.one_thread import one_thread
 from egotsr_ros.data.sources.sampling import TOLERANCE, sample
 
 if TYPE_CHECKING:
@@ -219,5 +220,5 @@ def _turns(frame: "av.VideoFrame") -> int:
 
 
 def _upright(frame: "av.VideoFrame", converter: "VideoReformatter") -> Image:
-    pixels = converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
+    pixels = converter.reformat(frame, format="rgb24", **one_thread()).to_ndarray()
     return np.ascontiguousarray(np.rot90(pixels, _turns(frame)), np.uint8)

@@ -13,18 +13,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import PIL.Image
 from numpy.typing import NDArray
 
 from egotsr_ros.core import Answers, Image, ModelError, Task, Verdict
 from egotsr_ros.judges.base import Features, Model, strangeness
 from egotsr_ros.judges.card import Card, Served
 from egotsr_ros.judges.checkpoint import Arrays
+from egotsr_ros.judges.colours import colour_layout
 from egotsr_ros.judges.endpoint.client import Endpoint, Reply, picture
 from egotsr_ros.judges.patch_reader import small
 from egotsr_ros.judges.prompt import DETAILS, finished_prompt, paper_prompt, plan_prompt, without_echo
 from egotsr_ros.judges.runtime import Runtime
-from egotsr_ros.judges.scenes import Descriptor, is_blank
+from egotsr_ros.judges.scenes import is_blank
 
 ANSWER_TOKENS, PLAN_TOKENS = 96, 256
 SPOKEN = 3.0
@@ -53,7 +53,9 @@ class EndpointJudge(Model):
 
     def encode(self, images: Sequence[Image]) -> list[Features]:
         """Compress each image."""
-        return [Features(picture(one), _descriptor(one), is_blank(one), picture=small(one)) for one in images]
+        return [
+            Features(picture(one), colour_layout(one), is_blank(one), picture=small(one)) for one in images
+        ]
 
     def ask(
         self, task: Task, pairs: Sequence[tuple[Features, Features]] = (), finished: Sequence[Features] = ()
@@ -131,12 +133,6 @@ def log_odds(reply: Reply, pair: bool, prompt: str = "") -> float | None:
         if (start := start + len(token)) > match.start(1):
             break
     return SPOKEN if match[1].lower() == labels[0] else -SPOKEN
-
-
-def _descriptor(image: Image) -> Descriptor:
-    """An endpoint shares no features, so a scene is told by its coarse layout of colour, in any light."""
-    cells = np.asarray(PIL.Image.fromarray(image).resize((4, 3), PIL.Image.Resampling.BOX), np.float32)
-    return np.asarray(cells.ravel() / (cells.mean() + 1), np.float32)
 
 
 def _blank(found: re.Match[str]) -> str:
