@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,7 +15,7 @@ from egotsr_ros.core.errors import first_line
 from egotsr_ros.core.progress import no_ending
 from egotsr_ros.judges.base import Features, Model, Profile
 from egotsr_ros.judges.card import WEIGHTS_FILE, Card, TaskEntry, write_card
-from egotsr_ros.judges.endings import stored_ending
+from egotsr_ros.judges.endings import StoredEnding
 from egotsr_ros.judges.ladder import Ladder
 from egotsr_ros.judges.landmarks import Landmarks
 from egotsr_ros.judges.patch_reader import PatchReader, See
@@ -102,7 +101,7 @@ def read_profiles(
         basis = arrays.get(f"tasks.{index}.basis")
         reader = None if basis is None else PatchReader(backbone(), basis.astype(np.float32))
         own = scenes, tuple(ladders), landmarks, entry.aliases, reader, entry.tested, entry.stages
-        ending = cache(partial(stored_ending, folder, card, entry.task.instruction)) if folder else no_ending
+        ending = StoredEnding(folder, card, entry.task.instruction) if folder else no_ending
         profiles.append(Profile(entry.task, entry.config, *own, ending))
     return tuple(profiles)
 

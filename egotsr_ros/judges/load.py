@@ -60,7 +60,8 @@ def load_judge(name: str | Path, runtime: Runtime) -> Loaded:
     base = _named_server(name, card.base) if card.kind == "endpoint" else card.base
     with open_checkpoint(folder, runtime.device) as (card, arrays):
         judge, card = _loader(card)(replace(card, base=base), arrays, folder, runtime)
-        profiles = read_profiles(card, arrays, judge, cache(partial(_backbone, card, arrays, folder)))
+        backbone = cache(partial(_backbone, card, arrays, folder))
+        profiles = read_profiles(card, arrays, judge, backbone, folder)
         return Loaded(judge, card, profiles, arrays, folder)
 
 
