@@ -20,7 +20,7 @@ from ..failures.scores import Run, table
 from .datasets import Dataset, labelled_ends
 from .disturbances import KINDS
 from .evidence import Fold
-from .experiments import EXPERIMENTS, POOLED, USUAL
+from .experiments import EXPERIMENTS, POOLS, USUAL
 from .scores import Episodes, outcomes, robustness, rulings, written
 
 SIMULATOR = "simulator"
@@ -55,9 +55,12 @@ def follow(path: Path) -> list[list[Run]]:
 
 def tabulate(results: dict[str, Episodes]) -> list[dict[str, dict[str, Any]]]:
     """Return the rows for undisturbed runs, for `score`'s rulings, and for disturbed runs."""
-    pooled = [runs for name in POOLED for runs in results.get(name, ())]
+    pools = {
+        pool: [runs for name in names for runs in results.get(name, ())] for pool, names in POOLS.items()
+    }
+    pooled = pools["pooled"]
     plain, scored, disturbed = {}, {}, {}
-    for name, episodes in (({"pooled": pooled} if pooled else {}) | results).items():
+    for name, episodes in ({name: own for name, own in pools.items() if own} | results).items():
         calm = [[run for run in runs if run.truth.kind not in KINDS] for runs in episodes]
         plain[name] = {"episodes": len(episodes), **written(outcomes(calm))}
         if name != SIMULATOR and not labelled_ends(name.partition("/")[0]):

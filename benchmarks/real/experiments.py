@@ -111,18 +111,19 @@ POOLED = {
     },
 }
 """A head on each real set, with the same settings."""
-USUAL = POOLED | {
-    "cr5-banana/5": Experiment("cr5-banana", 5, first_fold_only=True),
-    **{
-        f"{name}/1": Experiment(name, 1, recorded_only=True)
-        for name in ("allegro-peg", "allegro-tin", "g1-can")
-    },
+LARGE = ("cr5-banana", "g1-can", "allegro-peg", "allegro-tin", "allegro-book", "ur-cube")
+FIVE = {f"{name}/5": Experiment(name, 5, first_fold_only=True) for name in LARGE}
+ONE = {
+    f"{name}/1": Experiment(name, 1, recorded_only=True, first_fold_only=name not in LARGE[1:4])
+    for name in LARGE
 }
+POOLS = {"pooled": POOLED, "pooled/20": LARGE, "pooled/5": FIVE, "pooled/1": ONE}
+USUAL = POOLED | FIVE | ONE
 """Those that run unless others are named."""
 EXPERIMENTS = USUAL | {
     "allegro-peg+5": Experiment("allegro-peg", failures=5),
     "cr5-banana/vlm": Experiment("cr5-banana", 40, first_fold_only=True, recipe=LONGER),
     "allegro-peg/vlm": Experiment("allegro-peg", disturbs=3, first_fold_only=True, recipe=PATCHES),
     "allegro-peg/stock": Experiment("allegro-peg", first_fold_only=True, recipe=STOCK, recorded_only=True),
-    **{f"cr5-banana/{n}": Experiment("cr5-banana", n, first_fold_only=True) for n in (1, 3, 10)},
+    **{f"cr5-banana/{n}": Experiment("cr5-banana", n, first_fold_only=True) for n in (3, 10)},
 }

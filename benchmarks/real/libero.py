@@ -2,7 +2,7 @@
 
 python -m benchmarks.real.libero VIDEOS --out DIR
 
-VIDEOS holds `rollout_INSTRUCTION_success.mp4` and `_failure.mp4`, as openpi's evaluation writes them. There is
+VIDEOS holds `rollout_INSTRUCTION_success.mp4` and `_failure.mp4`, as openpi writes them. There is
 at most one of each, so no second success can be tested. The same command takes up where it was stopped.
 """
 

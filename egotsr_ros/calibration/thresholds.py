@@ -26,7 +26,7 @@ from egotsr_ros.training.episodes import FINISHED_FROM, retreat
 FALSE_YES = 0.02
 """The share of nearly finished, failed and wrongly instructed frames that may pass as finished."""
 LATE_ENDS = 0.15
-"""The share of successes whose robot may go on moving for so long that finished frames count as unfinished."""
+"""The share of successes whose robot may move on for so long that finished frames count as unfinished."""
 MISSED_ENDS = 0.01
 """The share of successes whose ending may fall short of each test for `DONE`."""
 MARGIN = 1.0
