@@ -42,6 +42,11 @@ class Dino:
         return torch.nn.functional.normalize(torch.cat(rows)).numpy()
 
 
+def neighbours(likeness: np.ndarray, completion: np.ndarray) -> np.ndarray:
+    """Return the completions nearest to each row of `likeness`, whose columns have `completion`."""
+    return completion[np.argsort(-likeness)[:, :NEIGHBOURS]]
+
+
 class NearestFrames:
     """A `Judge` whose encoded frame is its completion."""
 
@@ -52,8 +57,7 @@ class NearestFrames:
         self._completion = np.concatenate([record.completion[::step] for record in records])
 
     def encode(self, images: Sequence[Image]) -> list[float]:
-        nearest = np.argsort(-self._embedder.embed(images) @ self._known.T)[:, :NEIGHBOURS]
-        return self._completion[nearest].mean(axis=1).tolist()
+        return neighbours(self._embedder.embed(images) @ self._known.T, self._completion).mean(1).tolist()
 
     def ask(
         self, task: Task, pairs: Sequence[tuple[float, float]] = (), finished: Sequence[float] = ()

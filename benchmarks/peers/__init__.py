@@ -1,0 +1,1 @@
+"""Other progress models, on the folds of `benchmarks.real`."""
