@@ -1,0 +1,1 @@
+"""Trains the planner on RoboCOIN's tasks, and scores it on others."""

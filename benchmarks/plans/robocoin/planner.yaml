@@ -1,0 +1,2 @@
+preset: planner
+samples: 960
