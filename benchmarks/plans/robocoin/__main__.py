@@ -67,7 +67,11 @@ def print_table(
         dropped = f"{sum(not plan for plan in own.values())} of {len(own)}"
         print("|", " | ".join([name, *map(summary, scores[name]), dropped]), "|")
     for name in ("text", "nearest", "swapped"):
-        gains = (np.subtract(*pair).tolist() for pair in zip(scores["trained"], scores[name], strict=True))
+        ours = {recording: plans["trained"][recording] for recording in plans[name]}  # Sharding may skip one.
+        gains = (
+            np.subtract(task_scores(some, ours, same), theirs).tolist()
+            for (some, same), theirs in zip(columns, scores[name], strict=True)
+        )
         print("|", " | ".join([f"trained less {name}", *map(summary, gains)]), "| |")
 
 
