@@ -21,6 +21,7 @@ VARIABLE, OFF = "EGOTSR_PLANNER", "none"
 MAX_STEPS, MAX_STEP_LENGTH = 16, 200
 SPARE_WORDS = {"take", "move", "remove", "from", "with"}
 """Those of an instruction that a good plan often words otherwise."""
+ONWARD = "in|on|to|into|onto|under|over|beside|next|near|at|up|down|away|back|aside"
 log = logging.getLogger(__name__)
 
 
@@ -65,7 +66,7 @@ def _stage_namer(name: str) -> TextPlanner:
 
 
 def keeps_to(instruction: str, steps: tuple[str, ...]) -> bool:
-    """Return whether a plan guesses no thing, loses no word that matters, and picks up no destination."""
+    """Return whether a plan guesses no thing, loses no word that matters, and picks up only what it moves."""
     asked, plan = instruction.casefold(), "; ".join(steps).casefold()
     things = re.findall(r"\b(?:the|an?) (?:first |second |third |other )?([^\W_]+)", plan)
     words = set(re.findall(r"\w{4,}", meaning(asked))) - SPARE_WORDS
@@ -74,6 +75,9 @@ def keeps_to(instruction: str, steps: tuple[str, ...]) -> bool:
         all(thing in asked for thing in things)
         and all(word.removesuffix("s") in meaning(plan.replace(";", "")) for word in words)
         and not any(re.search(rf"\b(in|on|to|into|onto|from) the {thing};", plan + ";") for thing in held)
+        and all(
+            re.search(rf"up the {thing}\b[^;]*($|;.*\b{thing}\b[^;]* ({ONWARD})\b)", plan) for thing in held
+        )
     )
 
 

@@ -126,6 +126,8 @@ def test_a_plan_that_guesses_a_thing_names_no_stage(folder):
         ("Grab a pen, then place it in the tin.", "pick up the pen; put the pen into the tin", True),
         ("put the pens away", "pick up the first pen; put the first pen away", True),
         ("close the lid", "pick up the lid; put the lid down", False),
+        ("open the tin", "pick up the tin; open the tin", False),
+        ("pick up the red cup", "reach the red cup; pick up the red cup", True),
         ("pour milk into the jug", "pick up the jug; pour milk into the jug", False),
     ],
 )

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import pickle
 import shlex
 import shutil
 from types import SimpleNamespace
@@ -133,6 +134,16 @@ def test_backwards_it_falls(tmp_path, judge):
 def test_a_robot_that_stops_halfway_stalls(tmp_path, judge):
     curve, states = replayed(tmp_path, judge, crossing()[:14] + (0.5,) * 30)
     assert max(curve) < 0.65 and states[-1] == "STALLED"
+
+
+def test_a_failure_is_shown_beside_an_ending_only_while_the_judge_holds_its_episodes(tmp_path, judge):
+    shared = shutil.copytree(judge, tmp_path / "shared", ignore=shutil.ignore_patterns("episodes"))
+    pictures = []
+    for folder in (judge, shared):
+        monitor = Monitor.load(folder)
+        estimate = monitor.start(monitor.tasks[0]).update(Frame(0, compressed(picture(0.3))))
+        pictures.append(pickle.loads(pickle.dumps(estimate)).flaw.ending())
+    assert pictures[0][60, 150, 0] > 200 and pictures[1] is None  # The block is at the right.
 
 
 def test_an_unknown_task_is_unsure(tmp_path, judge):
