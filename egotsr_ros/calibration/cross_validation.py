@@ -1,7 +1,6 @@
 """Reads every episode of a dataset with heads that did not learn from it."""
 
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -14,15 +13,18 @@ from egotsr_ros.judges.head.engines import open_engine
 from egotsr_ros.judges.head.weights import fetch_weights
 from egotsr_ros.judges.landmarks import MOST
 from egotsr_ros.judges.runtime import Runtime
-from egotsr_ros.reports.faults import Signs, find_faults
+from egotsr_ros.reports.faults import Signs
 from egotsr_ros.tracking import Tracker, TrackerConfig
 from egotsr_ros.training.episodes import CameraEpisode, at_most
 from egotsr_ros.training.head.cache import CachedEngine
-from egotsr_ros.training.head.teach import Taught, teach_head
+from egotsr_ros.training.head.dataset import Demonstration
+from egotsr_ros.training.head.screening import Kinds, as_failure, sort_endings
+from egotsr_ros.training.head.teach import teach_head
 from egotsr_ros.training.head_recipe import RECIPE
 
-LEAST, TAUGHT = 3, 60
-"""The fewest and the most of a task's episodes that the heads learn from."""
+TAUGHT, FRAMES = 60, 1100
+"""The most of a task's episodes, and of their frames, that the heads learn from."""
+STEPS, STEPS_PER_TASK = 50, 300
 CLEAR_ODDS = 2.0
 """An ending is another task's when its log-odds for that one are this far above those for its own."""
 
@@ -31,49 +33,47 @@ def cross_validate(
     tasks: Sequence[Task],
     episodes: Sequence[CameraEpisode],
     strays: Sequence[CameraEpisode],
+    stated: Collection[str],
     seed: int,
     device: str,
-) -> dict[str, tuple[Signs, list[Progress]]]:
-    """Return each episode's signs and estimates. `strays` have none of the `tasks`, and are tried on all.
+) -> tuple[dict[str, tuple[Signs, list[Progress]]], list[Kinds]]:
+    """Return each episode's signs and estimates, and how each task's endings were sorted.
 
-    Heads that learnt from bad episodes misread good ones. So the suspects among those that are learnt from
-    are found first, and new heads learn without them.
+    Heads that learnt bad endings as good ones find no fault, so the endings are sorted first. `strays` have
+    none of the `tasks`, and are tried on all. Somebody has given the outcomes of the episodes in `stated`.
     """
     place, shape = choose_device(device), BackboneShape()
     weights = fetch_weights(HEAD_BASE, HEAD_REVISION, shape)
     assert weights
     backbone = CachedEngine(open_engine(weights, shape, Runtime(str(place))))
-    steps = RECIPE.steps_for(len(tasks), 0)  # As for few episodes: more steps found no more faults.
-    teach = partial(teach_head, backbone, tasks, seed=seed, steps=steps, device=place)
-    stray = {episode.name for episode in strays}
+    lessons, kinds = list[CameraEpisode](), list[Kinds]()
+    for task in range(len(tasks)):
+        for failed, most in ((False, TAUGHT), (True, RECIPE.max_failures)):
+            own = [one for one in episodes if (one.task, one.failed) == (task, failed)]
+            first = at_most([one for one in own if one.name in stated], most)
+            lessons += first + at_most([one for one in own if one.name not in stated], most - len(first))
 
-    def read(taught: Taught, wanted: Sequence[CameraEpisode]) -> dict[str, tuple[Signs, list[Progress]]]:
-        return {
-            one.take.name: signs_of(one, taught.profiles[one.take.task].config, tasks, one.take.name in stray)
-            for one in read_takes(taught.auditor, wanted, label="checking")
-        }
+    def choose(demos: list[Demonstration]) -> list[Demonstration]:
+        chosen = []
+        for task in range(len(tasks)):
+            own = {demo.take.name: demo for demo in demos if demo.take.task == task}
+            failures = [demo for demo in own.values() if demo.take.failed]
+            successes = [demo for demo in own.values() if not demo.take.failed]
+            kinds.append(found := sort_endings(successes, failures, stated, seed))
+            chosen += [demo for demo in successes if demo.take.name in found.good] + failures
+            chosen += [as_failure(own[name]) for name in found.bad]
+        return chosen
 
-    groups = [
-        at_most([episode for episode in episodes if (episode.task, episode.failed) == (task, failed)], most)
-        for task in range(len(tasks))
-        for failed, most in ((False, TAUGHT), (True, RECIPE.max_failures))
-    ]
-    lessons = [episode for group in groups for episode in group]
+    steps, stray = STEPS + STEPS_PER_TASK * len(tasks), {episode.name for episode in strays}
     with memory_advice("use --device cpu"):
-        taught = teach(lessons)
-        found = read(taught, lessons)
-        if suspects := {name for group in groups for name in _suspects(group, found)}:
-            taught, found = teach([episode for episode in lessons if episode.name not in suspects]), {}
-        return found | read(
-            taught, [episode for episode in (*episodes, *strays) if episode.name not in found]
+        taught = teach_head(
+            backbone, tasks, lessons, seed, frames=FRAMES, steps=steps, device=place, choose=choose
         )
-
-
-def _suspects(group: Sequence[CameraEpisode], found: Mapping[str, tuple[Signs, object]]) -> list[str]:
-    """Return the names of one task's episodes that look bad, leaving enough to learn from."""
-    names = [episode.name for episode in group if not episode.failed]
-    severities = [fault.severity for fault in find_faults([found[name][0] for name in names])]
-    return [name for severity, name in sorted(zip(severities, names, strict=True))[LEAST:] if severity > 1]
+        read = read_takes(taught.auditor, [*episodes, *strays], label="checking")
+    return {
+        one.take.name: signs_of(one, taught.profiles[one.take.task].config, tasks, one.take.name in stray)
+        for one in read
+    }, kinds
 
 
 def signs_of(

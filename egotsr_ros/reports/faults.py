@@ -78,10 +78,13 @@ class Signs:
         return found
 
 
-def find_faults(episodes: Sequence[Signs]) -> list[Fault]:
-    """Return the likeliest fault of each of one task's episodes. Under a severity of 1 it is none."""
+def find_faults(episodes: Sequence[Signs], good: Sequence[Signs]) -> list[Fault]:
+    """Return the likeliest fault of each of one task's episodes. Under a severity of 1 it is none.
+
+    What is usual comes from those whose endings look `good`, since many failures would shift it.
+    """
     usual = {
-        name: _usual([getattr(one, name) for one in episodes], least) for name, least in LEAST_MARGINS.items()
+        name: _usual([getattr(one, name) for one in good], least) for name, least in LEAST_MARGINS.items()
     }
     return [_likeliest(one, usual) for one in episodes]
 
@@ -117,7 +120,9 @@ def _likeliest(one: Signs, usual: dict[str, tuple[float, float]]) -> Fault:
         Fault(max(unfinished, 2) * bool(one.rival), "mislabelled", f"it ends as {one.rival!r} does"),
         Fault(excess("still"), "frozen", frozen, one.still_at),
         Fault((top - last) / UNDONE_BY, "failed", f"it reaches {top:.0%}, and falls to {last:.0%}", peak),
-        Fault(unfinished, "cut short", f"it ends unfinished, at {last:.0%}", peak),
+        Fault(unfinished, "cut short", f"it ends unfinished, at {last:.0%}", peak)
+        if top < SHORT_OF
+        else Fault(unfinished, "failed", "it goes through the motions, but does not finish", peak),
         Fault(excess("start"), "cut short", f"it starts at {one.start:.0%}"),
         Fault(excess("lack"), "failed", "its ending lacks something that the others' endings show", peak),
         Fault(excess("lost"), "retries", f"it falls back by {max(one.setbacks):.0%}, and tries again", dip),

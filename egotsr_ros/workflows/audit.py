@@ -1,9 +1,10 @@
 """Demonstrations in; the bad ones, each with its reason, and the list to keep out."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, astuple, fields, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,13 @@ from egotsr_ros.core.output import require_free, staged, write_csv, write_json
 from egotsr_ros.core.plural import counted
 from egotsr_ros.core.wording import meaning
 from egotsr_ros.data.duplicates import find_copies
-from egotsr_ros.data.images import encode_jpeg
+from egotsr_ros.data.images import decode_image, encode_jpeg
 from egotsr_ros.data.shards import ShardConfig
 from egotsr_ros.data.shards.jobs import MOTIONLESS, TOO_SHORT, TOO_STILL
 from egotsr_ros.data.sources import Selection
 from egotsr_ros.data.sources.catalog import Listed, Sources, as_paths, list_episodes
 from egotsr_ros.data.sources.endings import held
-from egotsr_ros.reports.audit_report import Finding, audit_page
+from egotsr_ros.reports.audit_report import Finding, Question, audit_page
 from egotsr_ros.reports.chart import deciding_frames
 from egotsr_ros.reports.faults import Fault, Signs, find_faults
 from egotsr_ros.reports.keep_lists import require_distinct_numbers, write_keep_lists
@@ -67,8 +68,17 @@ def audit(
             sizes = Counter(meaning(record.task) for record in order)
             copies = find_copies(shards, sorted(order, key=lambda record: -sizes[meaning(record.task)]))
             tasks, taught, strays = _group([stored[one.name] for one in order if one.name not in copies])
-            read = cross_validate(tasks, taught, strays, seed, device)
-            faults = _faults(taught, strays, {name: signs for name, (signs, _) in read.items()})
+            stated = {one.name for one in episodes if one.outcome_known}
+            read, kinds = cross_validate(tasks, taught, strays, stated, seed, device)
+            signs = {name: one for name, (one, _) in read.items()}
+            faults = _faults(taught, strays, signs, [one.good for one in kinds])
+            questions, unsettled = [], set[str]()
+            for index, one in enumerate(kinds):
+                if not one.certain:
+                    questions.append(Question(tasks[index].instruction, (one.good, one.bad)))
+                    unsettled |= {own.name for own in taught if own.task == index and not own.failed}
+            endings = {name: _ending(stored[name]) for one in questions for name in chain(*one.kinds)}
+            faults = {name: fault for name, fault in faults.items() if name not in unsettled}
             faults |= {
                 name: Fault(CERTAIN, "duplicate", f"it is a copy of {of}") for name, of in copies.items()
             }
@@ -77,18 +87,21 @@ def audit(
             for one in (one for one in episodes if one.name in stored):
                 _, estimates = read[copies.get(one.name, one.name)]
                 pictures[one.name] = _frames(one, stored[one.name], estimates, faults.get(one.name))
-        findings = sorted((_finding(one, faults.get(one.episode.name)) for one in listed), key=_rank)
+        findings = sorted((_finding(one, faults, unsettled) for one in listed), key=_rank)
         dropped = {one.episode for one in findings if one.verdict == "drop"}
         metrics = {
             "version": FORMAT_VERSION,
             "episodes": list(map(asdict, findings)),
             "keep": write_keep_lists(folder, roots, listed, dropped),
-            "warnings": _warnings(tasks, taught, dropped)
+            "warnings": list(map(str, questions))
+            + _warnings(tasks, taught, dropped)
             + [PARTIAL] * bool(selection and selection.episodes),
+            "questions": [{"task": one.task, "kinds": list(one.kinds)} for one in questions],
         }
         write_csv(folder / "audit.csv", [one.name for one in fields(Finding)], map(astuple, findings))
         write_json(folder / "metrics.json", metrics)
-        (folder / "report.html").write_text(audit_page(metrics, findings, pictures), encoding="utf-8")
+        page = audit_page(metrics, findings, pictures, questions, endings)
+        (folder / "report.html").write_text(page, encoding="utf-8")
     return metrics
 
 
@@ -128,12 +141,16 @@ def _group(episodes: Sequence[CameraEpisode]) -> tuple[list[Task], list[CameraEp
 
 
 def _faults(
-    taught: Sequence[CameraEpisode], strays: Sequence[CameraEpisode], signs: Mapping[str, Signs]
+    taught: Sequence[CameraEpisode],
+    strays: Sequence[CameraEpisode],
+    signs: Mapping[str, Signs],
+    good: Sequence[Sequence[str]],
 ) -> dict[str, Fault]:
     faults: dict[str, Fault] = {}
-    for task in {episode.task for episode in taught}:
+    for task, usual in enumerate(good):
         names = [episode.name for episode in taught if episode.task == task and not episode.failed]
-        faults |= dict(zip(names, find_faults([signs[name] for name in names]), strict=True))
+        found = find_faults([signs[name] for name in names], [signs[name] for name in usual])
+        faults |= dict(zip(names, found, strict=True))
     for episode in strays:
         if rival := signs[episode.name].rival:
             reason = f"it is labelled {episode.record.task!r}, and ends as {rival!r} does"
@@ -148,11 +165,11 @@ def _unusable(reason: str) -> Fault:
     return Fault(CERTAIN, kind, reason)
 
 
-def _finding(listed: Listed, fault: Fault | None) -> Finding:
+def _finding(listed: Listed, faults: Mapping[str, Fault], unsettled: Collection[str]) -> Finding:
     name, number = listed.episode.name, listed.number
-    if fault is None:
-        why = f"{listed.episode.task or UNNAMED!r} is too rare to be learnt"
-        return Finding(name, number, "unchecked", "", None, None, why)
+    if (fault := faults.get(name)) is None:
+        why = "ends in two ways" if name in unsettled else "is too rare to be learnt"
+        return Finding(name, number, "unchecked", "", None, None, f"{listed.episode.task or UNNAMED!r} {why}")
     severity = round(max(fault.severity, 0.0), 2)
     if fault.severity <= 1:
         return Finding(name, number, "keep", "", severity, None, "")
@@ -179,6 +196,11 @@ def _frames(
     return deciding_frames(run, episode.seconds / 2 if shown is None else shown)
 
 
+def _ending(episode: CameraEpisode) -> bytes:
+    *_, last = episode.shards.jpegs(episode.record)
+    return encode_jpeg(decode_image(last), THUMBNAIL)
+
+
 def _first_frame(episode: Episode) -> str:
     with suppress(SourceError):
         for frame in episode.frames():
@@ -199,7 +221,7 @@ def _warnings(tasks: Sequence[Task], episodes: Sequence[CameraEpisode], dropped:
             )
         elif sum(bad) > len(bad) / 3:
             warnings.append(
-                f"Over a third of {task.instruction!r} is flagged. Either it is done in many ways, or the "
-                "heads learnt from many bad episodes and missed some: audit those that were kept again."
+                f"Over a third of {task.instruction!r} is flagged. Either many fail, or it is done in "
+                "many ways: look at them before you drop them."
             )
     return warnings

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -12,7 +14,8 @@ def signs(curve=RISE, unread=0.0, still=0.5, lack=0.0, rival=""):
 
 
 def fault_of(one):
-    *others, found = find_faults([*(signs(lack=n / 500) for n in range(10)), one])
+    every = [*(signs(lack=n / 500) for n in range(10)), one]
+    *others, found = find_faults(every, every)
     assert all(fault.severity < 1 for fault in others)
     return found.kind if found.severity > 1 else None
 
@@ -43,4 +46,14 @@ def test_each_fault_has_its_name_and_a_slow_or_briefly_misread_episode_has_none(
 
 
 def test_a_pause_that_every_episode_makes_is_part_of_the_task():
-    assert all(fault.severity < 1 for fault in find_faults([signs(still=8 + n / 5) for n in range(10)]))
+    every = [signs(still=8 + n / 5) for n in range(10)]
+    assert all(fault.severity < 1 for fault in find_faults(every, every))
+
+
+def test_many_failures_do_not_become_what_is_usual():
+    good, bad = [signs(lack=n / 50) for n in range(6)], [signs(lack=0.4 + n / 50) for n in range(5)]
+    assert [fault.severity > 1 for fault in find_faults(good + bad, good)] == [False] * 6 + [True] * 5
+
+
+def test_an_episode_that_goes_all_the_way_without_finishing_has_failed():
+    assert fault_of(replace(signs(), finished=[-12.0] * len(RISE))) == "failed"

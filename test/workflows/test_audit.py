@@ -70,6 +70,24 @@ def test_the_page_has_frames_for_all_that_have_any_and_nothing_else_is_left(audi
     assert len(list(audited.iterdir())) == 7
 
 
+def test_it_shows_two_kinds_of_ending_and_asks_which_is_the_success(tmp_path, tiny, monkeypatch):
+    monkeypatch.setattr("egotsr_ros.calibration.cross_validation.HEAD_BASE", str(tiny("dinov2")))
+    monkeypatch.setattr("egotsr_ros.calibration.cross_validation.STEPS_PER_TASK", 0)
+    change_recipe(monkeypatch, shift=0.02)
+    takes = write_takes(tmp_path / "takes", 5)
+    for number in range(6):
+        way = [*crossing(moving=20 + number)[:14], *np.linspace(0.4, 0, 5), *[0.0] * 5]
+        write_video(takes / f"back_{number}.mp4", list(map(picture, way)), 3)
+    found = audit(takes, tmp_path / "out")
+    ((first, second),) = (one["kinds"] for one in found["questions"])
+    assert sorted([name[:4] for name in kind] for kind in (first, second)) == [["back"] * 6, ["take"] * 5]
+    assert {one["verdict"] for one in found["episodes"]} == {"unchecked"}
+    assert found["keep"][0]["indices"] == list(range(11))
+    assert first[0] in found["warnings"][0] and second[0] in found["warnings"][0]
+    page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert all(f"<figcaption>{kind[0]}</figcaption>" in page for kind in (first, second))
+
+
 def test_too_few_episodes_are_refused(tmp_path, capsys):
     takes = write_takes(tmp_path / "takes", 3)
     assert egotsr("audit", takes, "--out", tmp_path / "out") == 2

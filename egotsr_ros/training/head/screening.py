@@ -3,19 +3,21 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import compress
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from egotsr_ros.core import SourceError
+from egotsr_ros.core import Outcome, SourceError
 from egotsr_ros.judges.head.evidence import completion
-from egotsr_ros.judges.landmarks import STAGES
+from egotsr_ros.judges.landmarks import STAGES, WORST, Landmarks, distances, unit
 from egotsr_ros.training.episodes import CameraEpisode
-from egotsr_ros.training.head.dataset import Demonstration
+from egotsr_ros.training.head.dataset import Demonstration, Views
 from egotsr_ros.training.head.fit import fit_heads
+from egotsr_ros.training.head.leftovers import Leftovers
 from egotsr_ros.training.head.network import Head, width_for
 from egotsr_ros.training.head_recipe import RECIPE
 from egotsr_ros.training.landmarks import fit_landmarks
@@ -38,8 +40,26 @@ SHORT, FAR_SHORT = 0.8, 0.6
 """An ending that reads under these shares of the core's completion is doubtful, and clearly so."""
 LACK, APART = 0.1, 5.0
 """So is one that lacks the core's landmarks by this much more, and by so many standard deviations."""
+PURE_CORE, LARGE = 0.35, 1 / 3
+"""Shares of the episodes: those with the fewest leftovers, and a kind that may be the right one."""
+UNFINISHED, WEAKER = -1.0, 3.0
+"""Under these log-odds an ending is unfinished. So much under the core's, it is not learnt from."""
+LATE, REPEATS = 0.8, 3
+"""From this completion on, an episode's frames are its ending. A failure's count so many times."""
+ONE_SIDED = 1.4
+"""The failures leave at least this many times as much over, beside the successes, as those beside them."""
 
 Chosen = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Kinds:
+    """The names of one task's episodes by how they end, the most typical first. Some may be in neither."""
+
+    good: list[str]
+    bad: list[str]
+    certain: bool = True
+    """Otherwise it may be the other way round."""
 
 
 def screen(demos: Sequence[Demonstration], unstated: Collection[str], seed: int) -> dict[str, str]:
@@ -61,6 +81,85 @@ def screen(demos: Sequence[Demonstration], unstated: Collection[str], seed: int)
         if not stated.all():
             found |= dict.fromkeys(_set_aside(head, successes, core, stated), DOUBTFUL)
     return found
+
+
+def sort_endings(
+    demos: Sequence[Demonstration], failures: Sequence[Demonstration], stated: Collection[str], seed: int
+) -> Kinds:
+    """Find the failures among one task's supposed successes, even if they are many.
+
+    Where either kind may be the right one, the `stated` successes decide, or else the known `failures`.
+    """
+    kinds = _two_kinds(demos, seed)
+    if kinds.certain:
+        return kinds
+    good, bad = (not set(names).isdisjoint(stated) for names in (kinds.good, kinds.bad))
+    if good and bad:
+        return Kinds(kinds.good + kinds.bad, [])
+    if failures and not good and not bad:
+        sides = [[demo for demo in demos if demo.take.name in names] for names in (kinds.good, kinds.bad)]
+        nearer = {_ends_like_first(failure, *sides) for failure in failures}
+        good, bad = nearer == {False}, nearer == {True}
+    return Kinds(kinds.bad, kinds.good) if bad else replace(kinds, certain=good)
+
+
+def _two_kinds(demos: Sequence[Demonstration], seed: int) -> Kinds:
+    """Sort the endings by their pictures alone.
+
+    A head that is taught on the endings with the fewest leftovers finds the plain failures. It may go by the
+    robot's pose, which the others share with successes. So a second head learns from the plain ones as well.
+    """
+    names = np.array([demo.take.name for demo in demos])
+    if len(demos) < LEAST:
+        return Kinds(names.tolist(), [])
+    demos = [replace(demo, take=replace(demo.take, task=0)) for demo in demos]
+    leftovers = Leftovers(demos)
+    left = leftovers.unaided(seed)
+    core = left <= np.sort(left)[max(math.ceil(PURE_CORE * len(left)), 3) - 1]
+    lacking, apart = _lacking(demos, core)
+
+    def tried(failures: Chosen) -> tuple[NDArray[np.float32], Chosen, Chosen]:
+        lesson = [*compress(demos, core & ~failures), *map(as_failure, compress(demos, failures))]
+        (head,) = _quick_heads(lesson, CORE_STEPS, seed)
+        odds = _last_frames(head, demos).min(1)[:, -1]
+        with torch.no_grad():  # A robot may move on after it has finished.
+            best = np.array([head(_late(demo, demo.plain).patches)[:, 0, -1].max() for demo in demos])
+        return odds, best < UNFINISHED, odds < np.median(odds[core]) - WEAKER
+
+    odds, bad, weak = tried(np.zeros_like(core))
+    if (plain := (bad | apart & weak) & ~core).any():
+        odds, bad, weak = tried(plain)
+    bad |= apart & weak
+    good = ~(bad | apart | lacking & weak | (odds < UNFINISHED))
+    large = bad.mean() > LARGE
+    if good.sum() < 3 or (large and len(demos) < ENOUGH_EPISODES):
+        return Kinds(names.tolist(), [])  # A head which learnt from so few misreads all others.
+    certain = not large or (
+        bad.mean() <= 0.5
+        and np.median(leftovers.beside(good)[bad]) > ONE_SIDED * np.median(leftovers.beside(bad)[good])
+    )
+    order = np.argsort(-odds)
+    return Kinds(names[order][good[order]].tolist(), names[order][bad[order]][::-1].tolist(), bool(certain))
+
+
+def _ends_like_first(demo: Demonstration, *kinds: Sequence[Demonstration]) -> bool:
+    """Go by the patches of its ending on which the two kinds differ most."""
+    end, *ends = ([unit(one.plain.patches[-1].numpy()) for one in kind] for kind in ([demo], *kinds))
+    first, second = (np.min([distances(end[0], one) for one in kind], axis=0) for kind in ends)
+    leads = np.sort(second - first)
+    return bool(leads[:WORST].sum() + leads[-WORST:].sum() > 0)
+
+
+def as_failure(demo: Demonstration) -> Demonstration:
+    """Return the ending of an episode that was taken for a success, to be learnt as unfinished."""
+    plain, augmented = (Views.join([_late(demo, views)] * REPEATS) for views in (demo.plain, demo.augmented))
+    take = replace(demo.take, record=replace(demo.take.record, outcome=Outcome.FAILURE))
+    return Demonstration(take, plain, augmented, torch.zeros_like(demo.completion))
+
+
+def _late(demo: Demonstration, views: Views) -> Views:
+    first = min(int((demo.completion[views.frames] < LATE).sum()), len(views.frames) - 1)
+    return Views(views.frames[first:], views.cells[first:], views.patches[first:])
 
 
 def too_few(episodes: Sequence[CameraEpisode]) -> set[str]:
@@ -121,8 +220,13 @@ def _doubts(head: Head, successes: Sequence[Demonstration], core: Chosen) -> tup
 def _lacking(successes: Sequence[Demonstration], core: Chosen) -> tuple[Chosen, Chosen]:
     """Return which endings lack the core's landmarks, and which of those lie apart from all the rest."""
     shown, lacks = [demo.shown for demo in successes], np.zeros(len(successes))
+
+    @cache
+    def without(index: int | None) -> Landmarks:
+        return fit_landmarks([shown[other] for other in np.flatnonzero(core) if other != index], [STAGES])
+
     for index, one in enumerate(shown):
-        others = fit_landmarks([shown[other] for other in np.flatnonzero(core) if other != index], [STAGES])
+        others = without(index if core[index] else None)
         ends = one.plain.at(STAGES, RECIPE.ending_frames)
         lacks[index] = np.median([others.missing(end, STAGES) for end in ends])
     lacking = lacks > np.median(lacks[core]) + LACK

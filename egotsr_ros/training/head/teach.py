@@ -65,11 +65,13 @@ def teach_head(
     folds: int = RECIPE.folds,
     device: torch.device | str = "cpu",
     unstated: Collection[str] | None = None,
+    choose: Callable[[list[Demonstration]], list[Demonstration]] = list,
 ) -> Taught:
     """Train a head for each fold, on the split `train` without that fold. One fold makes one head of it all.
 
     Each trains for `steps`, or as many as the tasks need, or for its share of the time to `deadline`.
     With `unstated`, the names of those whose outcome nobody gave, episodes are screened first.
+    `choose` has the last word on what is learnt from, once the episodes are encoded.
     """
     started = time.monotonic()
     encoded_by, trained_by = (
@@ -89,7 +91,7 @@ def teach_head(
     hurried = trained_by - time.monotonic() < RECIPE.screening_seconds * len(tasks)
     set_aside = {} if unstated is None or hurried else screen(kept, unstated, seed)
     left_out |= set_aside
-    kept = [demo for demo in kept if demo.take.name not in left_out]
+    kept = choose([demo for demo in kept if demo.take.name not in left_out])
     demos = [demo for demo in kept if demo.take.record.split == "train"]
     fold_of = _deal(demos, folds)
     lessons = [[demo for demo in demos if fold_of.get(demo.take.name) != fold] for fold in range(folds)]
