@@ -4,6 +4,7 @@ An attempt's ending is compared with its own start. So what was put there before
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,33 +30,54 @@ def fit_backdrop(runs: Sequence[tuple[Grid, Sequence[Grid]]]) -> Grid:
     return np.asarray(kept[..., None] * usual / (np.linalg.norm(usual, axis=2, keepdims=True) + 1e-6))
 
 
-class Damage:
-    """Follows one camera's frames. `results` are rows of patches that the demonstrations' endings show."""
+@dataclass
+class Unmended:
+    """The attempt at a task whose latest ending showed damage. A judge's trackers share it."""
 
-    def __init__(self, backdrop: Grid, results: NDArray[np.float32]) -> None:
+    start: Grid | None = None
+    brought: Mask | None = None
+
+
+class Damage:
+    """Follows one camera's frames. `results` are rows of patches that the demonstrations' endings show.
+
+    If it begins partway through an attempt that is `unmended`, it goes on with that one. Or else a second
+    goal would take the damaged scene for its start, and succeed.
+    """
+
+    def __init__(self, backdrop: Grid, results: NDArray[np.float32], unmended: Unmended) -> None:
         self._backdrop, self._kept, self._results = backdrop, backdrop.any(2), results
+        self._unmended = unmended
         self._start: Grid | None = None
         self._last = backdrop
         self._brought = np.zeros_like(self._kept)
-        """The places that last changed along with a motion in the task's own part of the picture."""
+        """The places that have changed along with a motion in the task's own part of the picture."""
 
     def restart(self) -> None:
-        """Take the next frame for an attempt's start."""
+        """Forget all earlier frames."""
         self._start = None
 
-    def see(self, patches: NDArray[np.float32]) -> None:
-        """Take the next frame."""
-        frame = patches.reshape(self._backdrop.shape)
+    def see(self, patches: NDArray[np.float32], starting: bool, ending: bool) -> Place | None:
+        """Take the next frame. If it may be an `ending`, return where it shows damage."""
+        frame, unmended = patches.reshape(self._backdrop.shape), self._unmended
+        if starting:
+            self._start = unmended.start = unmended.brought = None
         if self._start is None:
-            self._start = self._last = frame
+            self._start, self._last = frame if unmended.start is None else unmended.start, frame
+            self._brought = np.zeros_like(self._kept) if unmended.brought is None else unmended.brought
         moving, self._last = _changed(self._last, frame), frame
         if (moving & self._kept).any():
-            self._brought[moving] = _flooded(moving & ~self._kept, moving)[moving]
+            along = _flooded(moving & ~self._kept, moving)
+            self._brought = (self._brought | along) & _changed(self._start, frame)
+        if not ending:
+            return None
+        place = self._find(self._start, frame)
+        unmended.start, unmended.brought = (self._start, self._brought) if place else (None, None)
+        return place
 
-    def find(self) -> Place | None:
+    def _find(self, start: Grid, end: Grid) -> Place | None:
         """Return where a thing has gone, or where a strange one has come along with what the robot moved."""
-        assert self._start is not None
-        start, end, kept = self._start, self._last, self._kept
+        kept = self._kept
         changed, unusual = _changed(start, end), _changed(self._backdrop, start)
         suspect = kept & changed & ~unusual
         if suspect.sum() < LEAST or (kept & (changed | unusual)).sum() > MOST * kept.sum():
@@ -69,7 +91,7 @@ class Damage:
         strange[changed] = 1 - (end[changed] @ self._results.T).max(1) > NEW
         moved = _grown(changed & ~kept & ~strange)
         come = (thing for thing in _connected(suspect & strange, LEAST_COME) if (thing & moved).any())
-        return next((middle(thing) for thing in come if self._brought[thing].mean() > 0.5), None)
+        return next((middle(thing) for thing in come if self._brought[thing].any()), None)
 
 
 def _changed(before: Grid, after: Grid) -> Mask:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from egotsr_ros.core import Encoded
 from egotsr_ros.core.progress import Flaw, Place
-from egotsr_ros.judges.damage import Damage, Grid
+from egotsr_ros.judges.damage import Grid
 from egotsr_ros.tracking.evidence import Evidence
 
 Vectors: TypeAlias = NDArray[np.float32]
@@ -20,8 +20,8 @@ STAGES = 10
 """Stage 0 is the task's start, and stage `STAGES` the finished scene."""
 MOST = 2.0
 """The greatest distance."""
-EARLY, LATE = 0.1, 0.7
-"""Up to the first completion, a frame shows how the attempt starts. From the second, it may be an ending."""
+LATE = 0.7
+"""Before this completion, a frame is not checked as an ending."""
 WORST = 3
 """A small object covers this many patches."""
 FURTHER = 3
@@ -79,16 +79,6 @@ class MissingLandmarks:
         self._landmarks, self._patches = landmarks, patches
         self._found: dict[int, dict[int, tuple[float, Place | None]]] = {}
         """By view and stage."""
-        self._damage: Damage | None = None
-        self._damaged: Place | None = None
-        if landmarks.backdrop is not None:
-            results = landmarks.vectors[landmarks.stages == STAGES]
-            self._damage = Damage(landmarks.backdrop, results.reshape(-1, results.shape[-1]))
-
-    def restart(self) -> None:
-        """Take the next frame for an attempt's start."""
-        if self._damage:
-            self._damage.restart()
 
     def forget(self) -> None:
         """Have the next frames checked anew."""
@@ -100,11 +90,6 @@ class MissingLandmarks:
         nearby = range(max(stage - 1, 0), min(stage + 1, STAGES) + 1)
         asked = {*nearby, STAGES} if completion > LATE else nearby
         missing = self._found.setdefault(view, {})
-        if self._damage and not view and (not missing or (completion > LATE and STAGES not in missing)):
-            if completion < EARLY:
-                self._damage.restart()
-            self._damage.see(self._patches(frame))
-            self._damaged = self._damage.find() if completion > LATE else None
         if new := [one for one in asked if one not in missing]:
             patches = self._patches(frame)
             missing |= {one: self._landmarks.compare(patches, one) for one in new}
@@ -112,11 +97,10 @@ class MissingLandmarks:
         if completion <= LATE:
             return evidence
         lack, place = missing[STAGES]
-        damage = None if view else self._damaged
         # A judge that denies the ending has pointed to its own reason.
-        denied = evidence.flaw if evidence.finished <= 0 and not damage else None
-        flaw = denied or (Flaw(place) if (place := damage or place) else evidence.flaw)
-        return replace(evidence, missing_at_end=lack, damaged=bool(damage), flaw=flaw)
+        denied = evidence.flaw if evidence.finished <= 0 else None
+        flaw = denied or (Flaw(place) if place else evidence.flaw)
+        return replace(evidence, missing_at_end=lack, flaw=flaw)
 
 
 def distances(vectors: Vectors, patches: Vectors) -> NDArray[np.float32]:

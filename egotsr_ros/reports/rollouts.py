@@ -96,7 +96,7 @@ def _ending(
     bar = MOST if config.missing_at_end_above is None else config.missing_at_end_above + NARROW_LACK
     lacks = high and bar < views[0].missing_at_end < MOST
     if high and views[0].damaged:
-        return None, "the scene has changed where the demonstrations leave it alone"
+        return Outcome.FAILURE, "the scene has changed where the demonstrations leave it alone"
     if finished and high and not lacks:
         return Outcome.SUCCESS, "it became DONE"
     if finished:

@@ -10,7 +10,7 @@ from egotsr_ros.assets import DEMO_EPISODE, DEMO_FAILURE, DEMO_JUDGE
 from egotsr_ros.core import Frame, Progress, State
 from egotsr_ros.core.progress import Flaw
 from egotsr_ros.data.sources import open_episodes
-from egotsr_ros.judges.damage import Damage, fit_backdrop
+from egotsr_ros.judges.damage import Damage, Unmended, fit_backdrop
 from egotsr_ros.reports.chart import deciding_frames
 from egotsr_ros.reports.overlay import Overlay
 from egotsr_ros.reports.rollouts import rule
@@ -53,7 +53,7 @@ def follow(monitor, images):
 
 def test_an_ending_is_refused_where_a_thing_that_stays_put_has_gone(monitor, images):
     estimates, ruling = follow(monitor, [*map(mug, images[:8]), *images[8:]])
-    assert State.DONE not in {one.state for one in estimates} and ruling.judged == "unsure"
+    assert State.DONE not in {one.state for one in estimates} and ruling.judged == "failure"
     assert estimates[-1].status == DAMAGED and estimates[-1].flaw.place == pytest.approx(SPOT, abs=0.06)
 
 
@@ -72,6 +72,13 @@ def test_other_changes_are_no_damage(monitor, images, before, after):
     assert estimates[-1].state is State.DONE and estimates[-1].flaw is None and ruling.judged == "success"
 
 
+def test_a_second_goal_on_the_damaged_scene_is_refused_until_it_has_been_reset(monitor, images):
+    follow(monitor, [*map(mug, images[:8]), *images[8:]])
+    assert follow(monitor, images[-4:])[0][-1].status == DAMAGED
+    follow(monitor, images[:1])
+    assert follow(monitor, images[-4:])[0][-1].state is State.DONE
+
+
 def test_the_next_attempt_is_held_against_its_own_start(monitor, images):
     estimates, _ = follow(monitor, [*map(mug, images[:8]), *images[8:], *images[:1] * 4, *images])
     assert estimates[-1].state is State.DONE
@@ -88,15 +95,16 @@ def test_the_next_attempt_is_held_against_its_own_start(monitor, images):
     ids=["pulled along", "set down later", "far off", "small"],
 )
 def test_a_large_strange_thing_counts_if_it_came_with_what_the_robot_moved(columns, together, found):
-    table, book, other = np.eye(3, dtype=np.float32)
+    table, book, other, fallen = np.eye(4, dtype=np.float32)
     start = np.tile(table, (12, 16, 1))
     good = start.copy()
     good[8:11, 3:6] = book
-    end, damage = good.copy(), Damage(fit_backdrop([(start, [good])]), book[None])
+    end, damage = good.copy(), Damage(fit_backdrop([(start, [good])]), book[None], Unmended())
     end[8:11, columns] = other
-    for frame in (start, start if together else good, end):
-        damage.see(frame)
-    assert (damage.find() is not None) == found
+    settled = end.copy()
+    settled[8:11, columns] = fallen
+    places = [damage.see(frame, False, True) for frame in (start, start if together else good, end, settled)]
+    assert [place is not None for place in places[2:]] == [found, found]
 
 
 def test_a_failure_s_report_marks_its_last_frame_beside_a_demonstration_s_ending(monitor, images):

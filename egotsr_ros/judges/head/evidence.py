@@ -7,14 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from egotsr_ros.core import Answers, Encoded, Image, Judge
-from egotsr_ros.core.progress import Flaw, no_ending
+from egotsr_ros.core.progress import Flaw, Place, no_ending
 from egotsr_ros.judges.answers import require_numbers
-from egotsr_ros.judges.damage import middle
-from egotsr_ros.judges.landmarks import Landmarks, MissingLandmarks
+from egotsr_ros.judges.damage import Damage, Unmended, middle
+from egotsr_ros.judges.landmarks import LATE, STAGES, Landmarks, MissingLandmarks
 from egotsr_ros.judges.scenes import STRANGE, Descriptor, Scenes
 from egotsr_ros.tracking.evidence import SPREAD, Evidence, Source, around, chance
 
 LEVELS = (np.arange(20) + 0.5) / 20
+EARLY = 0.1
+"""Up to this reading, a frame shows how the attempt starts."""
 TORN = 0.07
 """The scale, in completion, of a distribution over the levels that costs a frame half of what it can lose."""
 LEAST_CONSISTENCY = 0.4
@@ -61,9 +63,15 @@ class HeadEvidence(Source):
         scenes: Scenes,
         landmarks: Landmarks | None = None,
         ending: Callable[[], Image | None] = no_ending,
+        unmended: Unmended | None = None,
     ) -> None:
         self._judge, self._task, self._scenes, self._ending = judge, task, scenes, ending
         self._lacks = MissingLandmarks(landmarks) if landmarks else None
+        self._damage: Damage | None = None
+        self._damaged: Place | None = None
+        if landmarks and landmarks.backdrop is not None:
+            results = np.concatenate(landmarks.vectors[landmarks.stages == STAGES])
+            self._damage = Damage(landmarks.backdrop, results, unmended or Unmended())
         self._known: dict[int, Descriptor] = {}
         """Each camera's latest frame that was not strange."""
 
@@ -73,17 +81,17 @@ class HeadEvidence(Source):
     def read(self, frames: Sequence[Encoded], near: float | None) -> list[Evidence]:
         if self._lacks:
             self._lacks.forget()
-        return self.skim(frames, near)
+        return [self._read(camera, frame, not camera) for camera, frame in enumerate(frames)]
 
     def skim(self, frames: Sequence[Encoded], near: float | None) -> list[Evidence]:
-        return [self._read(camera, frame) for camera, frame in enumerate(frames)]
+        return [self._read(camera, frame, False) for camera, frame in enumerate(frames)]
 
     def restart(self) -> None:
         self._known = {}
-        if self._lacks:
-            self._lacks.restart()
+        if self._damage:
+            self._damage.restart()
 
-    def _read(self, camera: int, frame: Encoded) -> Evidence:
+    def _read(self, camera: int, frame: Encoded, for_damage: bool) -> Evidence:
         if frame.blank or not self._scenes.knows(frame.descriptor, self._known.get(camera)):
             return Evidence(problem=STRANGE)
         self._known[camera] = frame.descriptor
@@ -100,4 +108,8 @@ class HeadEvidence(Source):
         spread = float(np.mean(passed * (1 - passed)))
         consistency = LEAST_CONSISTENCY + (1 - LEAST_CONSISTENCY) / (1 + (spread / TORN) ** 2)
         evidence = self._lacks.added(replace(evidence, consistency=consistency), camera, frame, reading)
-        return replace(evidence, flaw=evidence.flaw and Flaw(evidence.flaw.place, self._ending))
+        if self._damage and for_damage:
+            self._damaged = self._damage.see(frame.patches, reading < EARLY, reading > LATE)
+        damage = None if camera else self._damaged
+        place = damage or (evidence.flaw.place if evidence.flaw else None)
+        return replace(evidence, damaged=bool(damage), flaw=Flaw(place, self._ending) if place else None)

@@ -10,6 +10,7 @@ from egotsr_ros.core import Answers, Image, Size, Task, Verdict
 from egotsr_ros.core.task import task_key
 from egotsr_ros.judges.base import Features, Model, Profile, strangeness
 from egotsr_ros.judges.checkpoint import Arrays, group
+from egotsr_ros.judges.damage import Unmended
 from egotsr_ros.judges.head.engines import Engine
 from egotsr_ros.judges.head.evidence import LEVELS, HeadEvidence, Scores
 from egotsr_ros.judges.head.graphs import heads_graph
@@ -66,6 +67,7 @@ class HeadJudge(Model):
         self.backbone = backbone
         self._read = read
         self._rows = {task_key(task.instruction): row for row, task in enumerate(tasks)}
+        self._unmended = [Unmended() for _ in tasks]
 
     @property
     def engine(self) -> str:
@@ -102,8 +104,9 @@ class HeadJudge(Model):
 
     def evidence(self, task: Task, profile: Profile) -> Source:
         """Return the tracker's source for one attempt."""
+        row = self._row(profile.task)
         return HeadEvidence(
-            self, self._row(profile.task), profile.scenes[0], profile.landmarks, profile.ending
+            self, row, profile.scenes[0], profile.landmarks, profile.ending, self._unmended[row]
         )
 
     def store(self, values: Any) -> NDArray[Any]:
