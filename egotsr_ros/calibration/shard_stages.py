@@ -53,8 +53,9 @@ def _cut(
     for record in bare:
         run = _run(record, episodes[record.name])
         toggles = np.concatenate([[np.inf], *gripper_toggles([run])])
-        nearest = toggles[np.abs(toggles - np.array(stages.ends)[:, None]).argmin(1)]
-        cuts = np.sort(np.where(np.abs(nearest - stages.ends) < EARLIEST, nearest, stages.ends))
+        gaps = np.abs(toggles - np.array(stages.ends)[:, None])
+        gaps[gaps > gaps.min(0)] = np.inf  # Each toggle serves only the boundary that is nearest to it.
+        cuts = np.sort(np.where(gaps.min(1) < EARLIEST, toggles[gaps.argmin(1)], stages.ends))
         spans = pairwise(
             [0.0, *np.interp(cuts, run.phases, record.times).round(3).tolist(), record.times[-1]]
         )

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from egotsr_ros.cli import options
 from egotsr_ros.core import EgotsrError, State
+from egotsr_ros.tracking.trust import REFUSALS
 from egotsr_ros.workflows.live.settings import JudgeSettings
 
 if TYPE_CHECKING:
@@ -107,16 +108,18 @@ def run(args: argparse.Namespace) -> int:
     if goal is None:
         return 0
     answer = goal.wait()
+    refused = f"; before that, {lines.refusal}" * bool(lines.refusal and not answer)
+    message = answer.message + refused * (lines.refusal not in answer.message)
     _print(
         {
             "event": "result",
             "finished": answer.finished,
             "error": answer.error.name,
-            "message": answer.message,
+            "message": message,
         }
     )
     if answer.error:
-        print(f"egotsr watch: {answer.error.name}: {answer.message}", file=sys.stderr)
+        print(f"egotsr watch: {answer.error.name}: {message}", file=sys.stderr)
     return 0 if answer else FIRST_STATUS + answer.error
 
 
@@ -141,6 +144,8 @@ class _Lines:
 
     def __init__(self) -> None:
         self.page: Any = None
+        self.refusal = ""
+        """Why the last picture that was judged, though it looked like an ending, was not `DONE`."""
         self._waiting: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
         self._said: object = None
         self._due = 0.0
@@ -150,6 +155,8 @@ class _Lines:
         from egotsr_ros.workflows.live.cameras import clock
 
         now = time.monotonic()
+        if snapshot.estimate.state is not State.LOST:
+            self.refusal = next((one for one in REFUSALS if one in snapshot.estimate.status), "")
         if snapshot.estimate == self._said and now < self._due:
             return
         self._said, self._due = snapshot.estimate, now + HEARTBEAT

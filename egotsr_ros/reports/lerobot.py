@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from egotsr_ros import __version__
 from egotsr_ros.core import OutputError, SourceError
 from egotsr_ros.core.output import scratch, write_json
+from egotsr_ros.core.plural import counted
 from egotsr_ros.data.sources.files import metadata
 from egotsr_ros.data.sources.lerobot.judged import PROGRESS
 from egotsr_ros.data.sources.rows import Rows
@@ -79,6 +80,23 @@ def require_writable(folder: Path) -> None:
     """Refuse, before any work, a dataset's folder that cannot be changed."""
     if not os.access(folder, os.W_OK):
         raise OutputError(f"cannot write in {folder}: label a copy of the dataset")
+
+
+def require_all_again(root: Path, chosen: Collection[int], scores: bool, subtasks: bool) -> None:
+    """Refuse to replace a dataset's `scores` or `subtasks` with those of only some of their episodes."""
+    import pyarrow.parquet as pq
+
+    tables = dict.fromkeys(_episode_tables(root) if subtasks else (), f"{HEADS[0]}_subtask_names")
+    tables |= {root / SCORE_FILE: "index"} if scores and (root / SCORE_FILE).exists() else {}
+    for path, column in tables.items():
+        with metadata(path):
+            table = pq.read_table(path, partitioning=None)
+        labelled = table.filter(table[column].is_valid()) if column in table.column_names else table[:0]
+        if lost := set(labelled["episode_index"].unique().to_pylist()) - set(chosen):
+            raise OutputError(
+                f"{path} holds labels of {counted(len(lost), 'episode')} that --episodes leaves out, such as "
+                f"{min(lost)}, and they would be lost: label those too"
+            )
 
 
 def require_room_for_subtasks(root: Path) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from egotsr_ros.core import SourceError, Task
 from egotsr_ros.core.output import require_free, require_outside, staged, write_csv, write_json
+from egotsr_ros.data.sources import Selection
 from egotsr_ros.data.sources.discovery import root_of
 from egotsr_ros.data.sources.sampling import TOLERANCE
 from egotsr_ros.reports import lerobot
@@ -51,6 +52,9 @@ def label(
             lerobot.require_writable(dataset)
         if write_subtasks:
             lerobot.require_room_for_subtasks(dataset)
+        if (options.get("selection") or Selection()).episodes:
+            chosen = {one.rows.episode for one in following.listed if one.rows}
+            lerobot.require_all_again(dataset, chosen, write_scores, write_subtasks)
     elif repo_id or write_scores or write_subtasks:
         raise SourceError(f"--repo-id and the --write options need a LeRobot dataset, and {source} is none")
     names = _subtasks(following.tasks) if write_subtasks else ()

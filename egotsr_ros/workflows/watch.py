@@ -9,7 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from egotsr_ros.core import MAX_CAMERAS, EgotsrError, Image, Progress
+from egotsr_ros.core import MAX_CAMERAS, EgotsrError, Image, OutputError, Progress
 from egotsr_ros.core.task import list_tasks
 from egotsr_ros.data.stillness import require_rgb
 from egotsr_ros.reports.bag import ATTEMPT, NUMBER, PROGRESS, header
@@ -101,6 +101,11 @@ class Watch:
         chosen = JudgeSettings(task=task, subtasks=tuple(subtasks), **settings)
         chosen = replace(chosen, freeze_timeout=0) if allow_repeats else chosen
         launch_reference(chosen)  # Refuses a wrong path before the judge loads.
+        if chosen.record:
+            try:
+                Path(chosen.record).mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise OutputError(f"cannot record in {chosen.record}: {error.strerror}") from error
         monitor = judge if isinstance(judge, Monitor) else _load(judge, chosen)
         self._tasks = monitor.tasks
         self.task = task or (self._tasks[0].instruction if len(self._tasks) == 1 else "")

@@ -60,6 +60,15 @@ def test_one_annotated_episode_gives_the_others_a_skeleton_that_training_asks_ab
     assert len(set(found)) == 2 and all(yes == past for yes, past in found)
 
 
+def test_two_boundaries_never_share_one_closing_of_the_gripper(tmp_path):
+    first, *rest = (
+        replace(one, joints=lambda times: {"gripper": 1.0 * (np.array(times) > 5)}) for one in steady()
+    )
+    steps = Segment("go", 0, 4.5), Segment("grasp", 4.5, 5.3), Segment("park", 5.3, 11)
+    shards = staged(tmp_path, [replace(first, subtasks=steps), *rest])
+    assert min(step.end - step.start for own in shards.stages.values() for step in own) > 0
+
+
 def test_a_damaged_file_of_stages_is_named(tmp_path):
     (staged(tmp_path, steady(3)).path / FILE).write_text("[1]")
     with pytest.raises(SourceError, match=f"{FILE} is damaged"):

@@ -115,6 +115,10 @@ def test_the_score_goes_into_the_dataset_only_when_asked(dataset, tmp_path, caps
     assert [one.name for one in (root / "scores").iterdir()] == ["egotsr.parquet"]
     facts = pq.read_schema(root / "scores/egotsr.parquet").metadata
     assert json.loads(facts[b"lerobot.scores.dataset"])["repo_id"] == "me/mine"
+    before = (root / "scores/egotsr.parquet").read_bytes()
+    assert egotsr(*words, tmp_path / "c", "--write-scores", "--episodes", 1) == 2
+    assert "would be lost" in capsys.readouterr().err
+    assert (root / "scores/egotsr.parquet").read_bytes() == before
 
 
 def test_what_cannot_be_written_is_refused_before_the_work(dataset, tmp_path):

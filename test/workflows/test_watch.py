@@ -118,3 +118,9 @@ def test_a_callback_that_fails_costs_no_answer(judge, caplog):
     with Watch(judge, on_progress=int, on_attempt=int) as watch:
         assert answer(watch, watch.monitor(timeout=0.4), 40).error is ErrorCode.TIMEOUT
     assert "callback" in caplog.text
+
+
+def test_a_file_is_refused_as_the_folder_to_record_in(tmp_path):
+    (tmp_path / "taken").touch()
+    with pytest.raises(EgotsrError, match="cannot record in"):
+        Watch("never-loaded", record=tmp_path / "taken")
