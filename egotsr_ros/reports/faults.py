@@ -12,7 +12,7 @@ from egotsr_ros.reports.curves import spearman
 
 MOST_UNREAD, FOREIGN = 0.25, 0.75
 """Shares of an episode's frames."""
-REVERSED_BY, UNDONE_BY = 0.4, 0.25
+REVERSED_BY, UNDONE_BY, RETRIED_BY = 0.4, 0.25, 0.12
 FALLING = -0.5
 """Under this rank correlation with time, completion mostly falls."""
 SHORT_OF, SURELY_UNFINISHED = 0.8, -4.0
@@ -114,6 +114,8 @@ def _likeliest(one: Signs, usual: dict[str, tuple[float, float]]) -> Fault:
     peak, dip = one.times[summit], one.times[int(np.argmax(one.setbacks))]
     odds = max(one.finished[summit:])  # A robot may move on after it has finished.
     unfinished = max((1 - top) / (1 - SHORT_OF) * (odds < 0), odds / SURELY_UNFINISHED)
+    setback = float(max(one.setbacks))
+    retried = min(excess("lost"), setback / RETRIED_BY)  # A long hesitation loses as much as a retry.
     frozen = f"its picture stands still for {one.still:.1f} s"
     faults = [
         Fault((first - last) / REVERSED_BY, "reversed", f"it runs from {first:.0%} back to {last:.0%}"),
@@ -125,7 +127,7 @@ def _likeliest(one: Signs, usual: dict[str, tuple[float, float]]) -> Fault:
         else Fault(unfinished, "failed", "it goes through the motions, but does not finish", peak),
         Fault(excess("start"), "cut short", f"it starts at {one.start:.0%}"),
         Fault(excess("lack"), "failed", "its ending lacks something that the others' endings show", peak),
-        Fault(excess("lost"), "retries", f"it falls back by {max(one.setbacks):.0%}, and tries again", dip),
+        Fault(retried, "retries", f"it falls back by {setback:.0%}, and tries again", dip),
     ]
     worst = max(faults, key=lambda fault: fault.severity)
     return next((fault for fault in faults if fault.severity > 1), worst)._replace(severity=worst.severity)

@@ -72,11 +72,11 @@ def audit(
             read, kinds = cross_validate(tasks, taught, strays, stated, seed, device)
             signs = {name: one for name, (one, _) in read.items()}
             faults = _faults(taught, strays, signs, [one.good for one in kinds])
-            questions, unsettled = [], set[str]()
-            for index, one in enumerate(kinds):
-                if not one.certain:
-                    questions.append(Question(tasks[index].instruction, (one.good, one.bad)))
-                    unsettled |= {own.name for own in taught if own.task == index and not own.failed}
+            asked = {task: one for task, one in enumerate(kinds) if not one.certain}
+            questions = [
+                Question(tasks[task].instruction, (one.good, one.bad)) for task, one in asked.items()
+            ]
+            unsettled = {one.name for one in taught if one.task in asked and not one.failed}
             endings = {name: _ending(stored[name]) for one in questions for name in chain(*one.kinds)}
             faults = {name: fault for name, fault in faults.items() if name not in unsettled}
             faults |= {

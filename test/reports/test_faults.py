@@ -36,6 +36,7 @@ def fault_of(one):
         (signs([], unread=1.0), "mislabelled"),
         (signs(unread=0.4), "unreadable"),
         (signs(RISE + [0.85] * 12), None),
+        (signs(RISE[:15] + [0.5] * 5 + [0.44] * 30 + RISE[15:]), None),
         (signs([*RISE[:10], 0.6, 0.6, *RISE[12:]]), None),
         (signs([0.9, 0.9, 0.9, 0.3, *RISE]), None),
         (signs(np.repeat(RISE, 2).tolist(), still=2), None),

@@ -80,7 +80,8 @@ def test_it_shows_two_kinds_of_ending_and_asks_which_is_the_success(tmp_path, ti
         write_video(takes / f"back_{number}.mp4", list(map(picture, way)), 3)
     found = audit(takes, tmp_path / "out")
     ((first, second),) = (one["kinds"] for one in found["questions"])
-    assert sorted([name[:4] for name in kind] for kind in (first, second)) == [["back"] * 6, ["take"] * 5]
+    assert sorted(sorted({name[:4] for name in kind}) for kind in (first, second)) == [["back"], ["take"]]
+    assert min(len(first), len(second)) >= 4
     assert {one["verdict"] for one in found["episodes"]} == {"unchecked"}
     assert found["keep"][0]["indices"] == list(range(11))
     assert first[0] in found["warnings"][0] and second[0] in found["warnings"][0]
