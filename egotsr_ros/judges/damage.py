@@ -19,6 +19,9 @@ CHANGED, NEW = 0.45, 0.4
 """The distance at which a place has changed, and at which a patch is unlike all that endings show."""
 LEAST, LEAST_COME = 4, 7
 """The patches, of 192, that a thing must cover to be missed, and to count as fallen and not as set down."""
+EARLY, STIRRED, UNDER_WAY = 0.1, 0.02, 0.25
+"""An attempt's start is its last frame under the first completion, and within the second of its lowest: in
+later ones the arm may hide things. Past the third, the next low frame is a new start."""
 MOST = 0.25
 """If a greater share of the backdrop differs, the camera or the light has changed. That is no damage."""
 
@@ -49,7 +52,7 @@ class Damage:
         self._backdrop, self._kept, self._results = backdrop, backdrop.any(2), results
         self._unmended = unmended
         self._start: Grid | None = None
-        self._last = backdrop
+        self._last, self._lowest = backdrop, EARLY
         self._brought = np.zeros_like(self._kept)
         """The places that have changed along with a motion in the task's own part of the picture."""
 
@@ -57,10 +60,11 @@ class Damage:
         """Forget all earlier frames."""
         self._start = None
 
-    def see(self, patches: NDArray[np.float32], starting: bool, ending: bool) -> Place | None:
-        """Take the next frame. If it may be an `ending`, return where it shows damage."""
+    def see(self, patches: NDArray[np.float32], reading: float, ending: bool) -> Place | None:
+        """Take the next frame, and its completion. If it may be an `ending`, return where it shows damage."""
         frame, unmended = patches.reshape(self._backdrop.shape), self._unmended
-        if starting:
+        self._lowest = EARLY if reading > UNDER_WAY else min(self._lowest, reading)
+        if reading < min(EARLY, self._lowest + STIRRED):
             self._start = unmended.start = unmended.brought = None
         if self._start is None:
             self._start, self._last = frame if unmended.start is None else unmended.start, frame

@@ -103,8 +103,18 @@ def test_a_large_strange_thing_counts_if_it_came_with_what_the_robot_moved(colum
     end[8:11, columns] = other
     settled = end.copy()
     settled[8:11, columns] = fallen
-    places = [damage.see(frame, False, True) for frame in (start, start if together else good, end, settled)]
+    places = [damage.see(frame, 0.9, True) for frame in (start, start if together else good, end, settled)]
     assert [place is not None for place in places[2:]] == [found, found]
+
+
+def test_an_arm_that_hides_a_thing_as_it_sets_out_does_not_excuse_its_loss():
+    table, vase, arm = np.eye(3, dtype=np.float32)
+    bare, start, hidden = np.tile(table, (3, 12, 16, 1))
+    start[2:4, 2:5], hidden[2:4, 2:5] = vase, arm
+    damage = Damage(fit_backdrop([(start, [start])]), table[None], Unmended())
+    for frame, reading in ((start, 0.0), (hidden, 0.08), (start, 0.4)):
+        damage.see(frame, reading, False)
+    assert damage.see(bare, 1.0, True) == (3.5 / 16, 3 / 12)
 
 
 def test_a_failure_s_report_marks_its_last_frame_beside_a_demonstration_s_ending(monitor, images):

@@ -15,8 +15,6 @@ from egotsr_ros.judges.scenes import STRANGE, Descriptor, Scenes
 from egotsr_ros.tracking.evidence import SPREAD, Evidence, Source, around, chance
 
 LEVELS = (np.arange(20) + 0.5) / 20
-EARLY = 0.1
-"""Up to this reading, a frame shows how the attempt starts."""
 TORN = 0.07
 """The scale, in completion, of a distribution over the levels that costs a frame half of what it can lose."""
 LEAST_CONSISTENCY = 0.4
@@ -109,7 +107,7 @@ class HeadEvidence(Source):
         consistency = LEAST_CONSISTENCY + (1 - LEAST_CONSISTENCY) / (1 + (spread / TORN) ** 2)
         evidence = self._lacks.added(replace(evidence, consistency=consistency), camera, frame, reading)
         if self._damage and for_damage:
-            self._damaged = self._damage.see(frame.patches, reading < EARLY, reading > LATE)
+            self._damaged = self._damage.see(frame.patches, reading, reading > LATE)
         damage = None if camera else self._damaged
         place = damage or (evidence.flaw.place if evidence.flaw else None)
         return replace(evidence, damaged=bool(damage), flaw=Flaw(place, self._ending) if place else None)
