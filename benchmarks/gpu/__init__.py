@@ -1,0 +1,1 @@
+"""Checks and times the judges on a GPU."""
