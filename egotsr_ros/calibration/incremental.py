@@ -11,10 +11,11 @@ from egotsr_ros.calibration.thresholds import tally
 from egotsr_ros.core import EgotsrError, Episode
 from egotsr_ros.judges.base import Profile
 from egotsr_ros.judges.card import read_card
+from egotsr_ros.judges.endings import EPISODES
 from egotsr_ros.judges.load import load_judge
 from egotsr_ros.judges.runtime import Runtime
 from egotsr_ros.tracking import TrackerConfig
-from egotsr_ros.training.archive import EPISODES, leading_episodes, open_archive
+from egotsr_ros.training.archive import leading_episodes, open_archive
 from egotsr_ros.training.episodes import CameraEpisode
 
 COUNTED_IN = {

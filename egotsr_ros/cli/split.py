@@ -18,8 +18,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Cut, and print what was found and the next commands."""
     from egotsr_ros.data.sources.annotate import FOLDER_FILE
+    from egotsr_ros.judges.endings import EPISODES
     from egotsr_ros.reports.commands import beside, command
-    from egotsr_ros.training.archive import EPISODES
     from egotsr_ros.workflows.split import split
 
     found = split(args.sources, args.out, args.judge, **options.following(args))
@@ -39,6 +39,6 @@ def run(args: argparse.Namespace) -> None:
     print(f"Cuts: {file}\nCheck them by eye, and mark any failures. Then teach:")
     print(f"  {command('review', args.sources, selection, {'judge': args.judge})}")
     task = {} if all(one["task"] for one in found["attempts"]) else {"task": "WHAT THE ROBOT DOES"}
-    earlier = args.judge if args.judge and (Path(args.judge) / EPISODES).is_dir() else None
+    earlier = args.judge if args.judge and Path(args.judge, EPISODES).expanduser().is_dir() else None
     new = {"from": earlier, "out": beside(args.out, "judge")}
     print(f"  {command('teach', args.sources, selection, task | new)}")

@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Teach, and say whether the judge is fit to use."""
-    from egotsr_ros.training.archive import EPISODES
+    from egotsr_ros.judges.endings import EPISODES
     from egotsr_ros.workflows.teach import teach
 
     summary = teach(

@@ -15,7 +15,7 @@ from egotsr_ros.action import MonitorTask
 from egotsr_ros.msg import Progress, Task
 from egotsr_ros.nodes import qos
 from egotsr_ros.srv import CheckTask
-from egotsr_ros.workflows.live.codes import Answer, ErrorCode
+from egotsr_ros.workflows.live.codes import Answer, ErrorCode, Pending
 
 __all__ = ["Answer", "Call", "Client", "ErrorCode"]
 
@@ -24,30 +24,19 @@ RETRY_SECONDS = 0.3
 ACTIONS = MONITOR, FRESH, RESET = "monitor_task", "monitor_attempt", "wait_for_reset"
 
 
-class Call:
+class Call(Pending):
     """A goal or a check on its way. None of its members but `wait` blocks."""
 
     def __init__(self, ready: Callable[[], bool], send: Callable[["Call"], None], patience: float) -> None:
+        super().__init__()
         self.progress = Progress()
         """The latest feedback. It is not valid before the first arrives."""
-        self.answer: Answer | None = None
         self._ready = ready
         self._send = send
         self._patience = patience
         self._started = self._heard = self._due = time.monotonic()
         self._sent = self._accepted = self._cancelled = False
         self._handle: Any = None
-        self._answered = threading.Event()
-
-    def __bool__(self) -> bool:
-        raise TypeError("a Call is neither true nor false: call wait(), and test the answer that it returns")
-
-    def wait(self, timeout: float | None = None) -> Answer:
-        """Return the answer. After `timeout` seconds raise `TimeoutError`, and leave the call running."""
-        if not self._answered.wait(None if timeout is None else min(timeout, threading.TIMEOUT_MAX)):
-            raise TimeoutError(f"no answer in {timeout:g} s")
-        assert self.answer is not None
-        return self.answer
 
     def cancel(self) -> None:
         """Give up. The answer is then `cancelled`, unless the call had ended already."""

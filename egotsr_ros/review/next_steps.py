@@ -17,7 +17,7 @@ from egotsr_ros.review.judging import Judge
 
 def next_steps(board: Board, judge: Judge | None) -> list[dict[str, str]]:
     """Return a `title`, a `command` and a `note` for each. No judge's outcome is ever taught."""
-    from egotsr_ros.training.archive import EPISODES
+    from egotsr_ros.judges.endings import EPISODES
 
     views = [board.opened(reel).view() for reel in board.reels]
     attempts = [

@@ -10,7 +10,7 @@ from pathlib import Path
 from egotsr_ros.core import Episode
 from egotsr_ros.data.shards import ShardConfig, ShardSet, write_shards
 from egotsr_ros.data.shards.records import MANIFEST
-from egotsr_ros.judges.endings import EPISODES as EPISODES
+from egotsr_ros.judges.endings import EPISODES
 from egotsr_ros.training.episodes import CameraEpisode, takes_of
 
 Batch = list[ShardSet]

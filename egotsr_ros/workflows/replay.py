@@ -9,12 +9,12 @@ from egotsr_ros.core.output import require_free, require_outside
 from egotsr_ros.data.sources import Selection
 from egotsr_ros.data.sources.catalog import Listed, Sources, as_paths
 from egotsr_ros.data.sources.selection import format_numbers
+from egotsr_ros.judges.endings import EPISODES
 from egotsr_ros.reports.bag import write_bag
 from egotsr_ros.reports.commands import beside, command, sources_of
 from egotsr_ros.reports.replay_report import write_replay
 from egotsr_ros.reports.video import write_video
 from egotsr_ros.reports.worth_adding import worth_adding
-from egotsr_ros.training.archive import EPISODES
 from egotsr_ros.workflows.following import DEFAULT_RATE, Following, Options
 
 __all__ = ["replay"]

@@ -16,7 +16,7 @@ from egotsr_ros.reports.bag import ATTEMPT, NUMBER, PROGRESS, header
 from egotsr_ros.workflows.cycles import Aim, Record
 from egotsr_ros.workflows.live.cameras import clock, image_message
 from egotsr_ros.workflows.live.catalog import TaskCatalog
-from egotsr_ros.workflows.live.codes import Answer, ErrorCode
+from egotsr_ros.workflows.live.codes import Answer, ErrorCode, Pending
 from egotsr_ros.workflows.live.goals import GoalLimits
 from egotsr_ros.workflows.live.ledger import Ledger, attempt_fields
 from egotsr_ros.workflows.live.pursuit import Caller, Pursuit
@@ -43,27 +43,17 @@ class Estimate(Progress):
     """The seconds since the judged picture came."""
 
 
-class Call:
+class Call(Pending):
     """A goal on its way. None of its members but `wait` blocks."""
 
     def __init__(self, watch: "Watch") -> None:
-        self.answer: Answer | None = None
-        self._watch, self._cancelled, self._answered = watch, False, threading.Event()
-
-    def __bool__(self) -> bool:
-        raise TypeError("a Call is neither true nor false: test its answer")
+        super().__init__()
+        self._watch, self._cancelled = watch, False
 
     @property
     def progress(self) -> Estimate:
         """The latest estimate, or the one that it ended on."""
         return self._watch.progress if self.answer is None else self.answer.progress
-
-    def wait(self, timeout: float | None = None) -> Answer:
-        """Return the answer. After `timeout` seconds raise `TimeoutError`, and leave the goal running."""
-        if not self._answered.wait(None if timeout is None else min(timeout, threading.TIMEOUT_MAX)):
-            raise TimeoutError(f"no answer in {timeout:g} s")
-        assert self.answer is not None
-        return self.answer
 
     def cancel(self) -> None:
         """Give up. The answer is then `cancelled`, unless the goal had ended already."""

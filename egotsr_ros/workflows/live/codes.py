@@ -1,5 +1,6 @@
 """How a goal or a check ended."""
 
+import threading
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -35,3 +36,21 @@ class Answer:
 
     def __bool__(self) -> bool:
         return self.finished
+
+
+class Pending:
+    """An answer that is yet to come."""
+
+    def __init__(self) -> None:
+        self.answer: Answer | None = None
+        self._answered = threading.Event()
+
+    def __bool__(self) -> bool:
+        raise TypeError("a Call is neither true nor false: call wait(), and test the answer that it returns")
+
+    def wait(self, timeout: float | None = None) -> Answer:
+        """Return the answer. After `timeout` seconds raise `TimeoutError`, and leave the call running."""
+        if not self._answered.wait(None if timeout is None else min(timeout, threading.TIMEOUT_MAX)):
+            raise TimeoutError(f"no answer in {timeout:g} s")
+        assert self.answer is not None
+        return self.answer
