@@ -1,6 +1,5 @@
 """Sets each task's thresholds from what a judge of any kind read in episodes that it did not learn from."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
@@ -98,7 +97,7 @@ def fit_done(
             if late := [one.missing_at_end for one in ending if abs(one.missing_at_end) < MOST]:
                 lacks.append(max(median(late), min(late[:FIRST_FRAMES])))
     unfinished.sort(key=np.max)
-    no = [odds for run in failed + unfinished[: math.ceil((1 - LATE_ENDS) * len(unfinished))] for odds in run]
+    no = [odds for run in failed + unfinished[: round((1 - LATE_ENDS) * len(unfinished))] for odds in run]
     bars = [0.0 if yes else config.finished_above]
     if yes and no and max(no) + 2 * MARGIN < median(yes) <= 0:  # It tells endings apart, but leans toward no.
         bars = [(max(no) + median(yes)) / 2]
