@@ -2,6 +2,7 @@
 
 import csv
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -37,9 +38,18 @@ def film(folder: Path, seed: int, count: int) -> None:
 
 
 def kept_by_audit(folder: Path) -> list[bool]:
-    if not (folder / "audit").exists():
-        audit(folder / "videos", folder / "audit", selection=BLIND)
-    findings = json.loads((folder / "audit" / "metrics.json").read_text())["episodes"]
+    """If `audit` asks which ending is right, it is told the true outcome of the one episode that it names."""
+    out = folder / "audit"
+    if not out.exists():
+        audit(folder / "videos", out, selection=BLIND)
+    for question in json.loads((out / "metrics.json").read_text())["questions"]:
+        (name, *_), out = question["kinds"][0], out / "answered"
+        with (folder / "videos" / "annotations.csv").open(newline="", encoding="utf-8") as file:
+            outcome = next(row["outcome"] for row in csv.DictReader(file) if row["episode"] == name)
+        (answer := out.with_suffix(".csv")).write_text(f"episode,outcome\n{name},{outcome}\n")
+        if not out.exists():
+            audit(folder / "videos", out, selection=replace(BLIND, annotations=answer))
+    findings = json.loads((out / "metrics.json").read_text())["episodes"]
     return [one["verdict"] != "drop" for one in sorted(findings, key=lambda one: one["number"])]
 
 
