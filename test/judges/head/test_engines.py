@@ -74,7 +74,7 @@ def test_the_heads_answer_as_they_did_in_training():
 def test_the_graphs_are_valid_onnx_and_a_gpu_gets_only_standard_operators(base):
     for graph in (
         backbone_graph(base[1], SHAPE, False),
-        heads_graph([to_arrays(Head(8, 1, 4).state_dict())]),
+        heads_graph([to_arrays(Head(8, 1, 4).state_dict())], 20),
     ):
         onnx.checker.check_model(graph, full_check=True)
         assert {node.domain for node in onnx.load_from_string(graph).graph.node} == {""}
