@@ -87,7 +87,6 @@ def _write(episodes: list[Episode], config: ShardConfig, args: argparse.Namespac
     def finish(made: ShardSet) -> None:
         if found := find_stages(made, episodes):
             write_stages(made.path, found)
-            made = ShardSet.open(made.path)
         if describe:
             write_reasoning(made, describe)
         if args.export_json:
@@ -111,9 +110,8 @@ def _summarise(shards: ShardSet, out: Path) -> None:
         )
     for line in label_lines(shards.manifest.get("labels", {})):
         print(line)
-    for names, count in Counter(tuple(one.text for one in own) for own in shards.stages.values()).most_common(
-        10
-    ):
+    found = Counter(tuple(one.text for one in own) for own in shards.stages.values())
+    for names, count in found.most_common(10):
         print(f"Subtasks found in {counted(count, 'episode')}: {'; '.join(names)}")
     written = sum(len(shard["episodes"]) for shard in shards.manifest["shards"])
     print(f"{counted(written, 'episode')} written to {out}, {len(shards.skipped)} skipped")

@@ -108,8 +108,9 @@ def run(args: argparse.Namespace) -> int:
     if goal is None:
         return 0
     answer = goal.wait()
-    refused = f"; before that, {lines.refusal}" * bool(lines.refusal and not answer)
-    message = answer.message + refused * (lines.refusal not in answer.message)
+    message = answer.message
+    if lines.refusal and not answer and lines.refusal not in message:
+        message += f"; before that, {lines.refusal}"
     _print(
         {
             "event": "result",

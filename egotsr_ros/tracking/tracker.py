@@ -126,7 +126,7 @@ class Tracker:
         groundless = (self._untested or ("" if vouched else OTHER_CAMERA)) if finishing else ""
         refused = self._refused.update(time, remark in REFUSALS and not self._resetting)
         flaw = None if finishing or self._goal is not None else lead.flaw
-        if doubt := trust(config, certainty * familiarity, remark * refused, groundless):
+        if doubt := trust(config, certainty * familiarity, remark if refused else "", groundless):
             return replace(self._unsure(0.0 if groundless else sureness, doubt), flaw=flaw)
 
         self.history.add(time, reading, still * vouched)

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, astuple, fields, replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from egotsr_ros.data.shards.jobs import MOTIONLESS, TOO_SHORT, TOO_STILL
 from egotsr_ros.data.sources import Selection
 from egotsr_ros.data.sources.catalog import Listed, Sources, as_paths, list_episodes
 from egotsr_ros.data.sources.endings import held
-from egotsr_ros.reports.audit_report import Finding, Question, audit_page
+from egotsr_ros.reports.audit_report import EXAMPLES, Finding, Question, audit_page
 from egotsr_ros.reports.chart import deciding_frames
 from egotsr_ros.reports.faults import Fault, Signs, find_faults
 from egotsr_ros.reports.keep_lists import require_distinct_numbers, write_keep_lists
@@ -77,7 +76,8 @@ def audit(
                 Question(tasks[task].instruction, (one.good, one.bad)) for task, one in asked.items()
             ]
             unsettled = {one.name for one in taught if one.task in asked and not one.failed}
-            endings = {name: _ending(stored[name]) for one in questions for name in chain(*one.kinds)}
+            shown = (name for one in questions for kind in one.kinds for name in kind[:EXAMPLES])
+            endings = {name: _ending(stored[name]) for name in shown}
             faults = {name: fault for name, fault in faults.items() if name not in unsettled}
             faults |= {
                 name: Fault(CERTAIN, "duplicate", f"it is a copy of {of}") for name, of in copies.items()

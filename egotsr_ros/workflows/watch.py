@@ -134,11 +134,6 @@ class Watch:
         with self._lock:
             return _estimate(self._snapshot())
 
-    @property
-    def recording_problem(self) -> str:
-        """Why recording has stopped, if it has."""
-        return self._ledger.recorder.problem if self._ledger.recorder else ""
-
     def show(self, image: Image, *others: Image) -> None:
         """Copy the camera's newest picture, and any extra cameras', and return at once."""
         if len(others) >= MAX_CAMERAS:
