@@ -32,6 +32,7 @@ HEAD = [
     "pyyaml>=6.0",
     "rosbags>=0.11",
     "safetensors>=0.4.3",
+    "threadpoolctl>=3.1",
     "tqdm>=4.60",
 ]
 BEYOND_A_HEAD = [

@@ -95,11 +95,11 @@ def follow(judge, episodes):
     monitor, errors, good, gains, frozen = Monitor.load(judge, "cpu"), [], [], [], []
     for episode in episodes:
         frames, task = list(held(episode).frames(RATE)), Task(episode.task)
-        good.append(list(monitor.start(task).run(frames)))
+        good.append(list(map(monitor.start(task).update, frames)))
         errors += [abs(e.completion - e.time / episode.seconds) for e in good[-1] if e.time < episode.seconds]
         half = frames[: len(frames) // 2]
         still = [Frame(half[-1].time + n / RATE, half[-1].image) for n in range(1, FROZEN_SECONDS * RATE)]
-        frozen.append(list(monitor.start(task).run(half + still))[len(half) + 2 * RATE :])
+        frozen.append(list(map(monitor.start(task).update, half + still))[len(half) + 2 * RATE :])
         gains.append(max(e.completion for e in frozen[-1]) - frozen[-1][0].completion)
     stalled = sum(run[-1].state is State.STALLED for run in frozen)
     print(

@@ -113,7 +113,7 @@ def simulated(folder: Path) -> Iterator[Errors]:
         print(f"{task.instruction}: {len(task.subtasks)} stages found, of {len(own[0].subtasks)}")
         for episode in own:
             frames, count = list(episode.frames(3)), len(episode.subtasks)
-            estimates = list(monitor.start(task).run(frames))
+            estimates = list(map(monitor.start(task).update, frames))
             equal = [replace(e, subtask_index=min(int(e.completion * count), count - 1)) for e in estimates]
             found = {
                 "pictures": changes(estimates),

@@ -9,6 +9,7 @@ from egotsr_ros.core import Progress, Task
 from egotsr_ros.data.sources.endings import HELD_SECONDS
 from egotsr_ros.judges.card import HEAD_BASE, HEAD_REVISION, BackboneShape
 from egotsr_ros.judges.devices import choose_device, memory_advice
+from egotsr_ros.judges.head.cache import CachedEngine
 from egotsr_ros.judges.head.engines import open_engine
 from egotsr_ros.judges.head.weights import fetch_weights
 from egotsr_ros.judges.landmarks import MOST
@@ -16,7 +17,6 @@ from egotsr_ros.judges.runtime import Runtime
 from egotsr_ros.reports.faults import Signs
 from egotsr_ros.tracking import Tracker, TrackerConfig
 from egotsr_ros.training.episodes import CameraEpisode, at_most
-from egotsr_ros.training.head.cache import CachedEngine
 from egotsr_ros.training.head.dataset import Demonstration
 from egotsr_ros.training.head.screening import Kinds, as_failure, sort_endings
 from egotsr_ros.training.head.teach import teach_head

@@ -12,6 +12,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     """Add the command's arguments."""
     parser.add_argument("source", type=Path, metavar="SOURCE", help="a rosbag, dataset, video or folder")
     options.add_following(parser)
+    options.add_ray(parser)
     group = parser.add_argument_group("a LeRobot dataset")
     group.add_argument(
         "--repo-id", default="", metavar="USER/NAME", help="its name in LeRobot (its path's last two parts)"
@@ -25,7 +26,9 @@ def run(args: argparse.Namespace) -> None:
     from egotsr_ros.workflows.label import label
 
     own = {name: getattr(args, name) for name in ("repo_id", "write_scores", "write_subtasks")}
-    metrics = label(args.source, options.judge(args), args.out, **own, **options.following(args))
+    metrics = label(
+        args.source, options.judge(args), args.out, **own, ray=args.ray, **options.following(args)
+    )
     episodes = metrics["episodes"]
     frames, unread, successes = (sum(one[key] for one in episodes) for key in ("frames", "unread", "success"))
     print(f"{frames} frames of {len(episodes)} episode(s), of which {successes} end in success.")

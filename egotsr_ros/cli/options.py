@@ -82,6 +82,11 @@ def add_following(parser: argparse.ArgumentParser, optional: bool = False) -> No
     add_extra_camera(parser, "another camera to fuse (those that were taught)")
 
 
+def add_ray(parser: argparse.ArgumentParser) -> None:
+    """Add `--ray`."""
+    parser.add_argument("--ray", metavar="ADDRESS", help="work on this Ray cluster: HOST:PORT, or auto")
+
+
 def add_out(parser: argparse.ArgumentParser) -> None:
     """Add `--out`, for a command that writes a report."""
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder for the results")

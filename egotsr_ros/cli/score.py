@@ -9,6 +9,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     """Add the command's arguments."""
     options.add_sources(parser, "one policy's rollouts: a folder, dataset, rosbag or video")
     options.add_following(parser)
+    options.add_ray(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -17,7 +18,7 @@ def run(args: argparse.Namespace) -> None:
     from egotsr_ros.reports.score_report import to_decide
     from egotsr_ros.workflows.score import score
 
-    metrics = score(args.sources, options.judge(args), args.out, **options.following(args))
+    metrics = score(args.sources, options.judge(args), args.out, ray=args.ray, **options.following(args))
     policies, comparisons = metrics["policies"], metrics["comparisons"]
     print(*map(rate_in_words, policies), *map(in_words, comparisons), *metrics["warnings"], sep="\n")
     if any(one["unsure"] for one in policies):

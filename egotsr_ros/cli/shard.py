@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from egotsr_ros.calibration.shard_stages import find_stages
-from egotsr_ros.cli.options import add_runtime, add_source_options, add_sources, runtime, selection
+from egotsr_ros.cli.options import add_ray, add_runtime, add_source_options, add_sources, runtime, selection
 from egotsr_ros.core import Episode, SourceError
 from egotsr_ros.core.output import require_free, staged
 from egotsr_ros.core.plural import counted
@@ -39,7 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     for name, (kind, metavar, text) in _SETTINGS.items():
         flag = f"--{name.replace('_', '-')}"
         parser.add_argument(flag, type=kind, metavar=metavar, default=getattr(ShardConfig, name), help=text)
-    parser.add_argument("--ray", metavar="ADDRESS", help="decode on this Ray cluster: HOST:PORT, or auto")
+    add_ray(parser)
     parser.add_argument(
         "--reasoning",
         metavar="states|FILE|URL",
@@ -65,9 +65,7 @@ def run(args: argparse.Namespace) -> None:
         with staged(args.out) as stage:
             _export(shards, stage)
     else:
-        # Ray's workers start in other folders, so they need whole paths.
-        sources = [source.absolute() for source in args.sources] if args.ray else args.sources
-        episodes = open_episodes(sources, selection(args))
+        episodes = open_episodes(args.sources, selection(args))
         if unnamed := [episode.name for episode in episodes if episode.seconds and not episode.task.strip()]:
             problem = f"{len(unnamed)} of {len(episodes)} episodes have no instruction, such as {unnamed[0]}"
             if args.export_json or args.reasoning or args.planner:

@@ -13,6 +13,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     """Add the command's arguments."""
     options.add_sources(parser, "rosbags, videos or folders, with many attempts in each recording")
     options.add_following(parser, optional=True)
+    options.add_ray(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -22,7 +23,7 @@ def run(args: argparse.Namespace) -> None:
     from egotsr_ros.reports.commands import beside, command
     from egotsr_ros.workflows.split import split
 
-    found = split(args.sources, args.out, args.judge, **options.following(args))
+    found = split(args.sources, args.out, args.judge, ray=args.ray, **options.following(args))
     cut = Counter(one["recording"] for one in found["attempts"] if one["start"] is not None)
     for name, count in cut.items():
         lengths = [one["end"] - one["start"] for one in found["attempts"] if one["recording"] == name]

@@ -10,6 +10,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TextIO
 
 from egotsr_ros.core.errors import OutputError
 
@@ -103,9 +104,20 @@ def _clear(lock: Path) -> None:
             lock.unlink(missing_ok=True)
 
 
+def open_text(path: Path) -> TextIO:
+    """Open a file to write UTF-8 to. A file name in another encoding appears with escapes."""
+    return path.open("w", newline="", encoding="utf-8", errors="backslashreplace")
+
+
+def write_page(folder: Path, parts: Iterable[str]) -> None:
+    """Write a result's report."""
+    with open_text(folder / "report.html") as file:
+        file.writelines(parts)
+
+
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write a table. `None` is an empty cell, and no text can run as a spreadsheet's formula."""
-    with path.open("w", newline="", encoding="utf-8") as file:
+    with open_text(path) as file:
         writer = csv.writer(file)
         writer.writerow(header)
         writer.writerows([f"'{cell}" if is_formula(cell) else cell for cell in row] for row in rows)

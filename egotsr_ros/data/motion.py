@@ -115,10 +115,10 @@ class Changes:
     def __init__(self) -> None:
         self._last: Thumbnail | None = None
 
-    def __call__(self, image: Image) -> float:
-        """Return the `change`, which is 0 for the first."""
-        before, self._last = self._last, thumbnail(image)
-        return 0.0 if before is None else change(before, self._last)
+    def after(self, small: Thumbnail) -> float:
+        """Take the next picture's thumbnail, and return the `change`, which is 0 for the first."""
+        before, self._last = self._last, small
+        return 0.0 if before is None else change(before, small)
 
 
 def has_moved(before: Thumbnail, after: Thumbnail) -> bool:

@@ -26,11 +26,18 @@ class Stillness:
             require_rgb(image)
         if not (frame.calibrated and math.isfinite(time)):
             return 0.0
-        if not 0 <= time - self._looked < PERIOD:
-            small, self._looked = thumbnail(frame.image), time
+        return self.after(time, thumbnail(frame.image)) if self._is_due(time) else time - self._since
+
+    def after(self, time: float, small: Thumbnail) -> float:
+        """Do the same, given the picture's thumbnail."""
+        if self._is_due(time):
+            self._looked = time
             if self._anchor is None or time < self._since or has_moved(self._anchor, small):
                 self._anchor, self._since = small, time
         return time - self._since
+
+    def _is_due(self, time: float) -> bool:
+        return not 0 <= time - self._looked < PERIOD
 
 
 def still_seconds(times: Iterable[float], images: Iterable[Image]) -> list[float]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from egotsr_ros.core import Image, Judge, Size, Task
 from egotsr_ros.core.progress import no_ending
 from egotsr_ros.core.task import Stages
+from egotsr_ros.judges.damage import Unmended
 from egotsr_ros.judges.ladder import Ladder, LadderEvidence
 from egotsr_ros.judges.landmarks import Landmarks, Vectors
 from egotsr_ros.judges.patch_reader import PatchReader
@@ -48,6 +49,8 @@ class Profile:
     stages: Stages | None = None
     ending: Callable[[], Image | None] = no_ending
     """Returns a demonstration's last frame, as a `Flaw` shows it."""
+    unmended: Unmended | None = None
+    """What earlier attempts in the same scene have damaged. Without it, an attempt stands alone."""
 
     def patches(self, frame: Features) -> Vectors:
         """Return those of a frame's patches that compare with the `landmarks`."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -37,7 +37,7 @@ def save_checkpoint(
         for camera, scenes in enumerate(profile.scenes):
             arrays[f"tasks.{index}.{camera}.descriptors"] = scenes.descriptors.astype(np.float16)
             arrays[f"tasks.{index}.{camera}.reach"] = np.array([scenes.reach])
-        for name, value in vars(profile.landmarks).items() if profile.landmarks else ():
+        for name, value in asdict(profile.landmarks).items() if profile.landmarks else ():
             if value is not None:
                 arrays[f"tasks.{index}.landmarks.{name}"] = value.astype(np.float16)
         if profile.reader:

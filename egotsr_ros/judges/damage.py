@@ -35,7 +35,7 @@ def fit_backdrop(runs: Sequence[tuple[Grid, Sequence[Grid]]]) -> Grid:
 
 @dataclass
 class Unmended:
-    """The attempt at a task whose latest ending showed damage. A judge's trackers share it."""
+    """The attempt at a task whose latest ending showed damage. A monitor's trackers share it."""
 
     start: Grid | None = None
     brought: Mask | None = None

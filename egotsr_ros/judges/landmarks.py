@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from operator import attrgetter
 from typing import TypeAlias
 
@@ -59,17 +60,30 @@ class Landmarks:
 
     def compare(self, patches: Vectors, stage: int) -> tuple[float, Place | None]:
         """Return `missing`, and where the example that is most alike shows what the frame lacks most."""
-        chosen = self.stages == stage
-        usual, found = self.usual[chosen], distances(self.vectors[chosen], patches)
-        lacks = np.minimum(found - usual, FURTHER * (self.absent[chosen] - usual))
+        vectors, usual, most, places = self._by_stage[stage]
+        lacks = np.minimum(distances(vectors, patches) - usual, most)
         worst = np.sort(lacks)[:, -WORST:].mean(1)
         lack = np.interp(
             ALIKE * (len(worst) - 1), range(len(worst)), np.sort(worst)
         )  # np.quantile is slower.
-        if self.places is None:
+        if places is None:
             return float(lack), None
-        across, down = self.places[chosen][worst.argmin(), lacks[worst.argmin()].argmax()].tolist()
+        across, down = places[worst.argmin(), lacks[worst.argmin()].argmax()].tolist()
         return float(lack), (across, down)
+
+    @cached_property
+    def _by_stage(self) -> dict[int, tuple[Vectors, Vectors, Vectors, Vectors | None]]:
+        most = FURTHER * (self.absent - self.usual)
+        chosen = {int(stage): self.stages == stage for stage in self.stages}
+        return {
+            stage: (
+                self.vectors[own],
+                self.usual[own],
+                most[own],
+                None if self.places is None else self.places[own],
+            )
+            for stage, own in chosen.items()
+        }
 
 
 class MissingLandmarks:

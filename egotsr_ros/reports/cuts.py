@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from egotsr_ros.core import Progress
+from egotsr_ros.core.spool import Spooled
 from egotsr_ros.data.rests import FULL_REST, Floats, quiet, stretches
 from egotsr_ros.tracking import Evidence, TrackerConfig
 from egotsr_ros.tracking.attempts import AT_START, Attempt, Attempts
@@ -28,6 +29,8 @@ class Seen(NamedTuple):
     evidence: Sequence[Evidence]
     change: float
     """Of its picture since the frame before."""
+    jpeg: Spooled = bytes
+    """Returns its picture."""
 
 
 class Cut(NamedTuple):

@@ -2,8 +2,9 @@
 
 import json
 import os
+import shutil
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from egotsr_ros import __version__
 from egotsr_ros.core import OutputError, SourceError
 from egotsr_ros.core.output import scratch, write_json
 from egotsr_ros.core.plural import counted
+from egotsr_ros.core.spool import Spooled
 from egotsr_ros.data.sources.files import metadata
 from egotsr_ros.data.sources.lerobot.judged import PROGRESS
 from egotsr_ros.data.sources.rows import Rows
@@ -27,53 +29,66 @@ SIGNAL = {
     "bounds": [0.0, 1.0],
     "allow_nan": True,
 }
+ROW = [("index", np.int64), ("episode_index", np.int64), ("frame_index", np.int64), (PROGRESS, np.float32)]
+GROUP = 256
+"""How many episodes' rows are written at once."""
 HEADS = ("sparse", "dense")
 """SARM's two heads get the same subtasks, so that both of its modes with subtasks can train."""
 OURS = b"egotsr.subtasks"
 """Marks a table of episodes whose subtasks are a judge's, and may be replaced."""
 
 
-@dataclass(frozen=True)
-class Labelled:
-    """An episode of a dataset, or a stretch of one."""
+class Score:
+    """Collects the progress of a dataset's rows. They wait in a spool, so that memory stays flat."""
 
-    rows: Rows
-    seconds: float
-    curve: Curve
+    def __init__(self, keep: Callable[[bytes], Spooled]) -> None:
+        self._keep = keep
+        self._parts: list[tuple[int, Spooled]] = []
+        self._episodes = self._frames = 0
+
+    def add(self, rows: Rows, seconds: float, curve: Curve) -> None:
+        """Take an episode, or a stretch of one."""
+        frames = np.arange(rows.length)
+        times = frames / rows.fps - rows.offset
+        inside = (times > -TOLERANCE) & (times < seconds - TOLERANCE)
+        part = np.empty(inside.sum(), ROW)
+        part["index"], part["frame_index"] = rows.first() + frames[inside], frames[inside]
+        part["episode_index"], part[PROGRESS] = rows.episode, curve.progress(times[inside])
+        self._episodes = max(self._episodes, rows.episode + 1)
+        if len(part):
+            self._frames = max(self._frames, int(part["index"][-1]) + 1)
+            self._parts.append((int(part["index"][0]), self._keep(part.tobytes())))
+
+    def write(self, path: Path, repo_id: str, judge: str) -> None:
+        """Write a file that LeRobot reads as a score of the dataset that it knows as `repo_id`."""
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        # LeRobot refuses the score for a dataset that is smaller than this.
+        dataset = {"repo_id": repo_id, "total_episodes": self._episodes, "total_frames": self._frames}
+        provenance = {"model": {"type": SCORE, "id": judge}, "scorer": {"version": __version__}}
+        facts = {
+            "format": "lerobot.scores",
+            "schema_version": "1",
+            "dataset": json.dumps(dataset),
+            "info": json.dumps({"provenance": provenance, "signals": {PROGRESS: SIGNAL}}),
+        }
+        named = {f"lerobot.scores.{name}": value for name, value in facts.items()}
+        schema = pa.schema([(name, pa.from_numpy_dtype(kind)) for name, kind in ROW], named)
+        parts = sorted(self._parts, key=itemgetter(0))
+        path.parent.mkdir()
+        with pq.ParquetWriter(path, schema) as writer:
+            for start in range(0, len(parts), GROUP):
+                rows = np.frombuffer(b"".join(read() for _, read in parts[start : start + GROUP]), ROW)
+                writer.write_table(pa.table({name: rows[name] for name in schema.names}, schema))
 
 
-def write_score(path: Path, episodes: Sequence[Labelled], repo_id: str, judge: str) -> None:
-    """Write a file that LeRobot reads as a score of the dataset that it knows as `repo_id`."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    parts = []
-    for one in episodes:
-        frames = np.arange(one.rows.length)
-        times = frames / one.rows.fps - one.rows.offset
-        inside = (times > -TOLERANCE) & (times < one.seconds - TOLERANCE)
-        frames, progress = frames[inside], one.curve.progress(times[inside]).astype(np.float32)
-        keys = {"index": one.rows.first() + frames, "episode_index": np.full_like(frames, one.rows.episode)}
-        parts.append(pa.table(keys | {"frame_index": frames, PROGRESS: progress}))
-    table = pa.concat_tables(parts).sort_by("index")
-    # LeRobot refuses the score for a dataset that is smaller than this.
-    dataset = {
-        "repo_id": repo_id,
-        "total_episodes": max(one.rows.episode for one in episodes) + 1,
-        "total_frames": table["index"][-1].as_py() + 1,
-    }
-    provenance = {"model": {"type": SCORE, "id": judge}, "scorer": {"version": __version__}}
-    facts = {
-        "format": "lerobot.scores",
-        "schema_version": "1",
-        "dataset": json.dumps(dataset),
-        "info": json.dumps({"provenance": provenance, "signals": {PROGRESS: SIGNAL}}),
-    }
+def install_score(written: Path, root: Path) -> None:
+    """Copy a score into a dataset, where it replaces an earlier one all at once."""
+    path = root / SCORE_FILE
     path.parent.mkdir(exist_ok=True)
     with scratch(path.parent) as folder:
-        named = {f"lerobot.scores.{name}": value for name, value in facts.items()}
-        pq.write_table(table.replace_schema_metadata(named), folder / path.name)
-        (folder / path.name).replace(path)
+        shutil.copyfile(written, folder / path.name).replace(path)
 
 
 def require_writable(folder: Path) -> None:

@@ -1,7 +1,7 @@
 """The parts of a self-contained HTML report. Text is escaped here, and nothing loads from outside."""
 
 import base64
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 
 OPEN = 12
@@ -27,13 +27,18 @@ pre{white-space:pre-wrap;overflow-wrap:anywhere;background:#f2f4f7;padding:.6em}
 
 def page(title: str, parts: Iterable[str]) -> str:
     """Return a whole document around `parts`, which are HTML."""
-    return (
+    return "".join(page_lines(title, parts))
+
+
+def page_lines(title: str, parts: Iterable[str]) -> Iterator[str]:
+    """Yield the same piece by piece, for a page that need not fit in memory."""
+    yield (
         '<!doctype html>\n<html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width,initial-scale=1">'
         f"<title>{escape(title)}</title><style>{STYLE}</style>\n{tag('h1', title)}\n"
-        + "\n".join(parts)
-        + "\n</html>\n"
     )
+    yield from (f"{part}\n" for part in parts)
+    yield "</html>\n"
 
 
 def tag(name: str, text: object) -> str:

@@ -1,12 +1,13 @@
 """Writes what `replay` and `demo` leave behind: progress.csv, metrics.json and report.html."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from egotsr_ros.core import Progress, SourceError
-from egotsr_ros.core.output import staged, write_csv, write_json
+from egotsr_ros.core.output import staged, write_csv, write_json, write_page
 from egotsr_ros.core.plural import counted
 from egotsr_ros.reports.chart import KEYFRAMES, completion_chart, expected_ending
 from egotsr_ros.reports.curves import score_curve
@@ -54,7 +55,7 @@ def write_replay(
     with staged(out) as folder:
         write_csv(folder / "progress.csv", COLUMNS, (_row(run, e) for run in runs for e in run.estimates))
         write_json(folder / "metrics.json", metrics)
-        (folder / "report.html").write_text(_page(metrics, runs), encoding="utf-8")
+        write_page(folder, [_page(metrics, runs)])
         for write in writers:
             write(folder, runs)
     return metrics
@@ -117,7 +118,7 @@ def _page(metrics: dict[str, Any], runs: Sequence[Run]) -> str:
     for place, (score, run) in enumerate(ranked):
         lines = [": ".join(filter(None, (run.task.instruction, " → ".join(run.task.subtasks))))]
         lines += [f"Status: {status}" for status in sorted({e.status for e in run.estimates} - {""})]
-        keyframes = _keyframes(run)
+        keyframes = run.keyframes(_keyframe_times(run))
         body = "".join(tag("p", line) for line in lines) + completion_chart(run.estimates, keyframes)
         if expected := expected_ending(run):
             body += strip(
@@ -144,8 +145,12 @@ def _figures(metrics: dict[str, Any]) -> str:
     )
 
 
-def _keyframes(run: Run) -> list[tuple[Progress, bytes]]:
-    """Pair evenly spaced estimates with the pictures that they judged."""
+def keeping_keyframes(run: Run) -> Run:
+    """Return the run with just those of its pictures that the report shows, held in memory."""
+    assert run.jpeg_at
+    return replace(run, jpeg_at={time: run.jpeg_at(time) for time in _keyframe_times(run)}.__getitem__)
+
+
+def _keyframe_times(run: Run) -> list[float]:
     last = len(run.estimates) - 1
-    places = sorted({round(last * step / (KEYFRAMES - 1)) for step in range(KEYFRAMES)})
-    return run.keyframes([run.estimates[place].time for place in places])
+    return [run.estimates[round(last * step / (KEYFRAMES - 1))].time for step in range(KEYFRAMES)]

@@ -1,36 +1,41 @@
 """The page that `score` writes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from egotsr_ros.reports.page import folded, page, table, tag
+from egotsr_ros.reports.page import folded, page_lines, table, tag
 from egotsr_ros.reports.policies import Rollout, in_words, rate_in_words
 
 HEADER = ("Policy", "Rollouts", "Success rate", "95% interval", "Unsure", "Mean furthest", "Median time")
 SHOWN_COMPARISONS = 45
 
 
-def score_page(metrics: dict[str, Any], rollouts: Sequence[Rollout], pictures: Mapping[str, str]) -> str:
-    """`pictures` holds each rollout's deciding frames and curve as HTML, by its name."""
-    parts = [
-        table(HEADER, map(_row, metrics["policies"])),
-        *(tag("p", rate_in_words(one)) for one in metrics["policies"] if not one["interval"]),
-        *(tag("p", in_words(one)) for one in metrics["comparisons"][:SHOWN_COMPARISONS]),
-        *(tag("p", line) for line in metrics["warnings"]),
-        tag("p", f"Click a rollout to see its deciding frames. Judge: {metrics['judge']}"),
-    ]
+def score_page(
+    metrics: dict[str, Any], rollouts: Sequence[Rollout], pictures: Callable[[str], str]
+) -> Iterator[str]:
+    """Yield its pieces. `pictures` gives a rollout's deciding frames and curve as HTML, by its name."""
 
-    def listed(chosen: Sequence[Rollout]) -> list[str]:
-        return [folded(one.outcome, one.episode, _line(one), pictures.get(one.episode, "")) for one in chosen]
+    def listed(chosen: Sequence[Rollout]) -> Iterator[str]:
+        return (folded(one.outcome, one.episode, _line(one), pictures(one.episode)) for one in chosen)
 
-    if unsure := [one for one in rollouts if one.outcome == "unsure"]:
-        parts += [tag("h2", "For you to decide"), tag("p", to_decide("review.csv")), *listed(unsure)]
-    for policy in metrics["policies"]:
-        own = [one for one in rollouts if one.policy == policy["name"] and one.outcome != "unsure"]
-        parts += [tag("h2", policy["name"])] * bool(own)
-        parts += [tag("p", f"{count} failed in: {text}") for text, count in policy["failed_subtasks"].items()]
-        parts += listed(sorted(own, key=lambda one: one.outcome))
-    return page("Policy scores", parts)
+    def parts() -> Iterator[str]:
+        yield table(HEADER, map(_row, metrics["policies"]))
+        yield from (tag("p", rate_in_words(one)) for one in metrics["policies"] if not one["interval"])
+        yield from (tag("p", in_words(one)) for one in metrics["comparisons"][:SHOWN_COMPARISONS])
+        yield from (tag("p", line) for line in metrics["warnings"])
+        yield tag("p", f"Click a rollout to see its deciding frames. Judge: {metrics['judge']}")
+        if unsure := [one for one in rollouts if one.outcome == "unsure"]:
+            yield from (tag("h2", "For you to decide"), tag("p", to_decide("review.csv")))
+            yield from listed(unsure)
+        for policy in metrics["policies"]:
+            own = [one for one in rollouts if one.policy == policy["name"] and one.outcome != "unsure"]
+            yield from [tag("h2", policy["name"])] * bool(own)
+            yield from (
+                tag("p", f"{count} failed in: {text}") for text, count in policy["failed_subtasks"].items()
+            )
+            yield from listed(sorted(own, key=lambda one: one.outcome))
+
+    return page_lines("Policy scores", parts())
 
 
 def to_decide(review: object, annotations: object = None) -> str:

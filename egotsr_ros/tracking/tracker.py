@@ -1,10 +1,9 @@
 """Follows one attempt at a task, frame by frame. It is causal, may fall, and holds bounded memory."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
-from itertools import islice
 from statistics import fmean
 
 from egotsr_ros.core import EgotsrError, Encoded, Frame, Progress, State
@@ -26,8 +25,6 @@ from egotsr_ros.tracking.trust import (
     trust,
 )
 
-BATCH = 8
-"""How many of a recording's frames are encoded together."""
 RESET = "the task was finished, and the next attempt has not begun"
 
 
@@ -64,7 +61,7 @@ class Tracker:
         self.config = self._calibrated = config
         self.evidence: Sequence[Evidence] = ()
         """The last frame's, from each camera."""
-        self._source, self._names, self._watch = source, subtasks, watch
+        self.source, self._names, self._watch = source, subtasks, watch
         self._goal, self._caveat, self._untested = goal, caveat, untested
         self._ends = ends
         self._restart()
@@ -77,17 +74,8 @@ class Tracker:
     def update(self, frame: Frame) -> Progress:
         """Return the estimate for `frame`. Its time is in seconds, on any clock."""
         still = self._watch(frame) if self._watch else 0.0
-        views = self._source.encode([frame.image, *frame.others])
+        views = self.source.encode([frame.image, *frame.others])
         return self.follow(frame.time, views, frame.calibrated, still)
-
-    def run(self, frames: Iterable[Frame]) -> Iterator[Progress]:
-        """Yield what `update` would for each of a recording's frames, encoding them in batches."""
-        stream = iter(frames)
-        while batch := list(islice(stream, BATCH)):
-            stills = [self._watch(frame) if self._watch else 0.0 for frame in batch]
-            encoded = self._source.encode_batch([(frame.image, *frame.others) for frame in batch])
-            for frame, views, still in zip(batch, encoded, stills, strict=True):
-                yield self.follow(frame.time, views, frame.calibrated, still)
 
     def override(self, overrides: Overrides) -> None:
         """Use these in place of any earlier ones from the next frame on. The attempt goes on."""
@@ -114,7 +102,7 @@ class Tracker:
         surprised = self._filter.update(time, [v.likelihood for v in usable if v.likelihood is not None])
         reading, certainty = self._filter.estimate()
         certainty = min(certainty * fmean(view.consistency for view in usable), 1.0)
-        self._near = None if surprised or certainty < self._source.widen_below else reading
+        self._near = None if surprised or certainty < self.source.widen_below else reading
         self._whole = read_curve(config.scale, reading)
         familiarity = self._familiarity.update(elapsed, reading, usable[0].missing)
         finishing, remark = self._finishing(reading, usable)
@@ -184,10 +172,10 @@ class Tracker:
         return revised
 
     def _read(self, time: float, frames: Sequence[Encoded], near: float | None) -> list[Evidence]:
-        if time - self._read_at < self._source.period:
-            return self._source.skim(frames, near)
+        if time - self._read_at < self.source.period:
+            return self.source.skim(frames, near)
         self._read_at = time
-        return self._source.read(frames, near)
+        return self.source.read(frames, near)
 
     def _completion(self, whole: float) -> float:
         return min(whole / (self._goal or 1), 1.0)
@@ -241,18 +229,18 @@ class Tracker:
     def _restart(self) -> None:
         """Forget all earlier frames, as when a bag loops and its clock jumps back."""
         config = self.config
-        self._source.restart()
+        self.source.restart()
         self.history, self._filter, self._familiarity = History(config), Filter(config), Familiarity(config)
         self._attempts, self._resetting = Attempts(config), False
         self._finished, self._refused = Hold(config.hold), Hold(config.hidden)
         self._subtasks = Subtasks(len(self._names), config, self._ends)
-        self._remaining = Remaining(config.seconds * (self._goal or 1) if self._source.knows_pace else None)
+        self._remaining = Remaining(config.seconds * (self._goal or 1) if self.source.knows_pace else None)
         self._time = self._read_at = -math.inf
         self._whole, self._near, self._done = 0.0, None, False
 
     def afresh(self, source: Source) -> "Tracker":
         """Return a tracker like this one for another attempt, which reads `source`."""
         tracker = copy(self)
-        tracker._source = source
+        tracker.source = source
         tracker._restart()
         return tracker

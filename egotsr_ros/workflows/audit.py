@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from egotsr_ros.core import Episode, Frame, Progress, SourceError, State, Task
-from egotsr_ros.core.output import require_free, staged, write_csv, write_json
+from egotsr_ros.core.output import require_free, staged, write_csv, write_json, write_page
 from egotsr_ros.core.plural import counted
 from egotsr_ros.core.wording import meaning
 from egotsr_ros.data.duplicates import find_copies
@@ -100,8 +100,7 @@ def audit(
         }
         write_csv(folder / "audit.csv", [one.name for one in fields(Finding)], map(astuple, findings))
         write_json(folder / "metrics.json", metrics)
-        page = audit_page(metrics, findings, pictures, questions, endings)
-        (folder / "report.html").write_text(page, encoding="utf-8")
+        write_page(folder, [audit_page(metrics, findings, pictures, questions, endings)])
     return metrics
 
 

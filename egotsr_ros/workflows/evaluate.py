@@ -9,7 +9,7 @@ from typing import Any
 from tqdm import tqdm
 
 from egotsr_ros.core import EgotsrError, Image, Judge, SourceError, Task
-from egotsr_ros.core.output import require_free, staged, write_json
+from egotsr_ros.core.output import require_free, staged, write_json, write_page
 from egotsr_ros.data.clouds import Intrinsics
 from egotsr_ros.data.images import encode_jpeg
 from egotsr_ros.data.signatures import is_among, warn_of_learnt
@@ -101,7 +101,7 @@ def write_report(folder: Path, metrics: dict[str, Any], mistakes: Sequence[Seque
     plots = draw_plots(metrics["judges"]) if metrics["judges"] else {}
     for name, png in plots.items():
         (folder / name).write_bytes(png)
-    (folder / "report.html").write_text(pair_report(metrics, plots, mistakes), encoding="utf-8")
+    write_page(folder, [pair_report(metrics, plots, mistakes)])
 
 
 def score_pairs(judge: Judge, pair_sets: Sequence[PairSet], tasks: Sequence[Task]) -> list[Scored]:

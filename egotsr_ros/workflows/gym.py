@@ -53,7 +53,7 @@ class ProgressReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Reco
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
-        self._tracker, self._reward, self._steps = self._monitor.start(self._task), Reward(), 0
+        self._tracker, self._reward, self._steps = self._monitor.start(self._task, alone=True), Reward(), 0
         return observation, info | self._judge(observation)[1]
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
@@ -68,7 +68,7 @@ class ProgressReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Reco
             raise gymnasium.error.ResetNeeded("call reset() before step()")
         image = np.asarray(self._camera(observation) if self._camera else self.env.render())
         now, self._steps = self._steps / self._fps, self._steps + 1
-        *_, one = self._tracker.run(Frame(now + more, image) for more in (0.0, *(LINGER if last else ())))
+        *_, one = (self._tracker.update(Frame(now + more, image)) for more in (0.0, *LINGER * last))
         reward = self._reward.update(one.completion if self._tracker.views else None, one.state is State.DONE)
         found = {"completion": one.completion, "confidence": one.confidence, "state": one.state.name}
         return reward, {"progress": found | {"subtask": one.subtask, "success": self._reward.success}}

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from egotsr_ros.core import SourceError, Task
-from egotsr_ros.core.output import require_free, require_outside, staged, write_csv, write_json
+from egotsr_ros.core.output import require_free, require_outside, write_csv, write_json
+from egotsr_ros.core.spool import spool
+from egotsr_ros.data.jobs.workspace import workspace
 from egotsr_ros.data.sources import Selection
 from egotsr_ros.data.sources.discovery import root_of
 from egotsr_ros.data.sources.sampling import TOLERANCE
@@ -29,9 +31,10 @@ def label(
     repo_id: str = "",
     write_scores: bool = False,
     write_subtasks: bool = False,
+    ray: str | None = None,
     **options: Any,
 ) -> dict[str, Any]:
-    """Write the labels to `out`, and return its metrics. The `options` are those of `replay`.
+    """Write the labels to `out`, and return its metrics. `ray` and the `options` are those of `score`.
 
     A LeRobot dataset gets a score under `repo_id`, which defaults to the last two parts of its path. The
     dataset itself is changed only by `write_scores` and `write_subtasks`.
@@ -59,21 +62,19 @@ def label(
         raise SourceError(f"--repo-id and the --write options need a LeRobot dataset, and {source} is none")
     names = _subtasks(following.tasks) if write_subtasks else ()
     episodes: list[dict[str, Any]] = []
-    curves, edges = [], {}
+    edges: dict[int, Any] = {}
+    fps = next((one.rows.fps for one in following.listed if one.rows), 0.0)
 
     def rows() -> Iterator[tuple[object, ...]]:
-        for followed in following.start(holding=True):
-            one = followed.listed
+        for one, task, attempt in attempts:
             times = one.times()
-            curve = ending_at(float(times[-1]), followed.revised, list(map(bool, followed.views)))
+            curve = ending_at(float(times[-1]), attempt.estimates, attempt.read)
             outcome = one.episode.outcome if one.episode.outcome_known else None
             first = math.ceil((one.rows.offset - TOLERANCE) * one.rows.fps) if one.rows else 0
             labels = list(curve.labels(times, first, outcome))
-            episodes.append(
-                _summary(one.episode.name, followed.run.task.instruction, labels) | {"start": start_of(one)}
-            )
+            episodes.append(_summary(one.episode.name, task.instruction, labels) | {"start": start_of(one)})
             if one.rows:
-                curves.append(lerobot.Labelled(one.rows, one.episode.seconds, curve))
+                progress.add(one.rows, one.episode.seconds, curve)
                 if names:  # SARM takes an episode for one attempt.
                     again = one.rows.episode in edges
                     edges[one.rows.episode] = (
@@ -81,7 +82,8 @@ def label(
                     )
             yield from ((one.episode.name, *row) for row in labels)
 
-    with staged(out) as folder:
+    with workspace(out) as work, spool(work.scratch) as keep:
+        folder, attempts, progress = work.folder, following.judge_all(work, ray), lerobot.Score(keep)
         write_csv(folder / "labels.csv", ("episode", *Label._fields), rows())
         if all(one["unread"] == one["frames"] for one in episodes):
             raise SourceError(
@@ -96,15 +98,15 @@ def label(
         }
         whole = {episode: at for episode, at in edges.items() if at is not None}
         if dataset:
-            lerobot.write_score(folder / lerobot.SCORE_FILE, curves, repo_id, str(judge))
+            progress.write(folder / lerobot.SCORE_FILE, repo_id, str(judge))
             metrics["lerobot"] = {"repo_id": repo_id, "root": str(dataset), "with_subtasks": sorted(whole)}
         write_json(folder / "metrics.json", metrics)
     if dataset and write_scores:
-        lerobot.write_score(dataset / lerobot.SCORE_FILE, curves, repo_id, str(judge))
+        lerobot.install_score(out / lerobot.SCORE_FILE, dataset)
     if dataset and write_subtasks:
         if not whole:
             raise SourceError(f"no success shows every subtask, so none were written: see {out}/labels.csv")
-        lerobot.write_subtasks(dataset, names, whole, curves[0].rows.fps)
+        lerobot.write_subtasks(dataset, names, whole, fps)
     return metrics
 
 

@@ -1,6 +1,7 @@
 """A judge and what it can compare frames with: what both `replay` and the judge node run."""
 
 import logging
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from egotsr_ros.core.task import task_key
 from egotsr_ros.data.images import read_image
 from egotsr_ros.data.stillness import Stillness
 from egotsr_ros.judges.base import Model, Profile
+from egotsr_ros.judges.damage import Unmended
 from egotsr_ros.judges.keyframes.evidence import COARSE, KeyframeEvidence
 from egotsr_ros.judges.load import Loaded, load_judge
 from egotsr_ros.judges.runtime import Runtime
@@ -37,6 +39,7 @@ class Monitor:
         self.name = name
         self.loaded = loaded
         self._trusted = trust_untested
+        self._unmended = lru_cache(maxsize=64)(lambda *task: Unmended())
         self._references = lru_cache(maxsize=8)(self._prepare)
 
     @classmethod
@@ -81,11 +84,17 @@ class Monitor:
         return tuple(Task(one.task.instruction, one.subtasks) for one in self.loaded.card.entries)
 
     def start(
-        self, task: Task, *, reference: str | Path | None = None, goal_image: str | Path | None = None
+        self,
+        task: Task,
+        *,
+        reference: str | Path | None = None,
+        goal_image: str | Path | None = None,
+        alone: bool = False,
     ) -> Tracker:
         """Return a fresh tracker. A head judge with another task and no `reference` says only `UNSURE`.
 
         `reference` is a recording of the task done well, and `goal_image` a picture of where to stop.
+        Damage that an earlier tracker saw counts until the scene is reset, unless this one is `alone`.
         """
         if reference and goal_image:
             raise EgotsrError("give a reference or a goal image, not both")
@@ -101,13 +110,16 @@ class Monitor:
             # A head reads no instruction, so one head serves every wording.
             wording = task.instruction if card.takes_any_task else "do as in the reference"
             judge, profile = self._references(path, _version(path), wording)
+            profile = profile if alone else replace(profile, unmended=self._unmended(path))
             subtasks = task.subtasks or profile.task.subtasks
             return Tracker(
                 judge.evidence(task, profile), profile.config, subtasks, watch=Stillness(), caveat=CAVEAT
             )
         goal = read_goal(goal_image) if goal_image else None
         if profile:
-            return self._calibrated(task, profile, None if goal is None else self._place(task, profile, goal))
+            place = None if goal is None else self._place(task, profile, goal)
+            profile = profile if alone else replace(profile, unmended=self._unmended(profile.task))
+            return self._calibrated(task, profile, place)
         config = UNSCALED if card.kind == "lerobot" else TrackerConfig()
         if card.takes_any_task:
             source = (

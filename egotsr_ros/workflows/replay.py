@@ -12,7 +12,7 @@ from egotsr_ros.data.sources.selection import format_numbers
 from egotsr_ros.judges.endings import EPISODES
 from egotsr_ros.reports.bag import write_bag
 from egotsr_ros.reports.commands import beside, command, sources_of
-from egotsr_ros.reports.replay_report import write_replay
+from egotsr_ros.reports.replay_report import keeping_keyframes, write_replay
 from egotsr_ros.reports.video import write_video
 from egotsr_ros.reports.worth_adding import worth_adding
 from egotsr_ros.workflows.following import DEFAULT_RATE, Following, Options
@@ -60,7 +60,7 @@ def replay(
         trust_untested,
     )
     following = Following(source, judge, options)
-    runs, card = [one.run for one in following.start()], following.card
+    runs, card = following.gather(lambda one: keeping_keyframes(one.run)), following.card
     teachable = not (card.takes_any_task or reference or goal_image)
     known = [run for run in runs if teachable and card.find(run.task.instruction)]
     new = {run.episode.name: run.estimates for run in known if run.episode.name not in following.learnt}

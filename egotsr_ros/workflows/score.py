@@ -2,19 +2,20 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, astuple, fields, replace
+from dataclasses import asdict, astuple, fields
 from itertools import permutations
 from pathlib import Path
 from typing import Any
 
 from egotsr_ros.core import Outcome, SourceError, Task
-from egotsr_ros.core.output import require_free, staged, write_csv, write_json
+from egotsr_ros.core.output import require_free, write_csv, write_json, write_page
 from egotsr_ros.core.plural import counted
+from egotsr_ros.core.spool import spool
 from egotsr_ros.core.task import task_key
 from egotsr_ros.data.annotations.cells import as_cell
+from egotsr_ros.data.jobs.workspace import workspace
 from egotsr_ros.data.sources.catalog import Listed, Sources, as_paths
 from egotsr_ros.data.sources.files import stem
-from egotsr_ros.reports.chart import deciding_frames
 from egotsr_ros.reports.commands import sources_of
 from egotsr_ros.reports.cut_rows import recording_of, span_of, start_of, stated
 from egotsr_ros.reports.policies import Rollout, compare, sum_up
@@ -38,10 +39,13 @@ CUT = (
 REVIEW = ("episode", "task", "outcome", "start", "end", "judged")
 
 
-def score(sources: Sources, judge: str | Path, out: str | Path, **options: Any) -> dict[str, Any]:
+def score(
+    sources: Sources, judge: str | Path, out: str | Path, *, ray: str | None = None, **options: Any
+) -> dict[str, Any]:
     """Score each source as one policy, write the report to `out`, and return its metrics.
 
     The `options` are those of `replay`. An outcome in the selection's annotations overrules the judge's.
+    After an interruption the same call resumes. `ray` is the address of a cluster to judge on.
     """
     require_free(Path(out))
     roots = as_paths(sources)
@@ -49,7 +53,7 @@ def score(sources: Sources, judge: str | Path, out: str | Path, **options: Any) 
     following = Following(roots, judge, Options(**options), apart=True)
     if empty := [root for root in roots if not sources_of([root], following.listed)]:
         raise SourceError(f"no rollout of {empty[0]} is selected: widen --episodes, or leave that source out")
-    rollouts, pictures, tested = [], {}, True
+    rollouts, tested, warnings = [], True, []
     review = [(one, one.episode.task, one.episode.judged) for one in following.left_out]
 
     def add(one: Listed, task: Task, ruling: Ruling) -> None:
@@ -58,44 +62,40 @@ def score(sources: Sources, judge: str | Path, out: str | Path, **options: Any) 
         if one.stretch or one.episode.outcome_known or not ruling.outcome:
             review.append((one, task.instruction, ruling.judged))
 
-    for followed in following.start(holding=True):
-        run, ruling = replace(followed.run, estimates=followed.revised), followed.ruling
-        name, tested = run.episode.name, tested and followed.tested
-        add(followed.listed, run.task, ruling)
-        moment = ruling.finished or ruling.stopped
-        pictures[name] = deciding_frames(run, moment.time if moment else run.episode.seconds / 2)
-    warnings = []
-    for one, task in zip(following.listed, following.tasks, strict=True):
-        if problem := following.skipped.get(one.episode.name):  # A crash is no reason to drop a rollout.
-            if one.episode.name in following.cut:
-                warnings.append(
-                    f"The rest of {one.episode.name} cannot be read, and is not counted: {problem}"
-                )
-            else:
+    with workspace(Path(out)) as work, spool(work.scratch) as keep:
+        pictures = {}
+        for one, task, attempt in following.judge_all(work, ray, pictures=True):
+            add(one, task, attempt.ruling)
+            pictures[one.episode.name], tested = keep(attempt.pictures.encode()), tested and attempt.tested
+        for one, task in zip(following.listed, following.tasks, strict=True):
+            name = one.episode.name
+            if (problem := following.skipped.get(name)) and name in following.cut:
+                warnings.append(f"The rest of {name} cannot be read, and is not counted: {problem}")
+            elif problem:  # A crash is no reason to drop a rollout.
                 add(one, task, Ruling(None, f"it cannot be read: {problem}"))
-    policies = [
-        sum_up(name, [one for one in rollouts if one.policy == name], tested) for name in names.values()
-    ]
-    warnings += _warnings(rollouts, len(following.learnt))
-    if not tested and any(one.outcome == "unsure" for one in rollouts):
-        warnings.insert(0, UNTESTED)
-    warnings += [CUT] * bool(following.cut)
-    metrics = {
-        "version": FORMAT_VERSION,
-        "judge": str(judge),
-        "policies": policies,
-        "comparisons": compare(policies),
-        "rollouts": list(map(asdict, rollouts)),
-        "warnings": warnings,
-    }
-    with staged(Path(out)) as folder:
-        write_csv(folder / "scores.csv", [one.name for one in fields(Rollout)], map(astuple, rollouts))
-        write_json(folder / "metrics.json", metrics)
+        policies = [
+            sum_up(name, [one for one in rollouts if one.policy == name], tested) for name in names.values()
+        ]
+        warnings += _warnings(rollouts, len(following.learnt))
+        if not tested and any(one.outcome == "unsure" for one in rollouts):
+            warnings.insert(0, UNTESTED)
+        metrics = {
+            "version": FORMAT_VERSION,
+            "judge": str(judge),
+            "policies": policies,
+            "comparisons": compare(policies),
+            "rollouts": list(map(asdict, rollouts)),
+            "warnings": warnings + [CUT] * bool(following.cut),
+        }
+        write_csv(work.folder / "scores.csv", [one.name for one in fields(Rollout)], map(astuple, rollouts))
+        write_json(work.folder / "metrics.json", metrics)
         if review:
             columns = len(REVIEW) if any(one.stretch for one, *_ in review) else 3
             rows = (_review_row(*each, roots)[:columns] for each in review)
-            write_csv(folder / "review.csv", REVIEW[:columns], rows)
-        (folder / "report.html").write_text(score_page(metrics, rollouts, pictures), encoding="utf-8")
+            write_csv(work.folder / "review.csv", REVIEW[:columns], rows)
+        write_page(
+            work.folder, score_page(metrics, rollouts, lambda name: pictures.get(name, bytes)().decode())
+        )
     return metrics
 
 

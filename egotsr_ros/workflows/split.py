@@ -4,21 +4,26 @@ import logging
 import math
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from egotsr_ros.core import EgotsrError, SourceError
-from egotsr_ros.core.output import require_free, require_outside, staged
+from egotsr_ros.core import EgotsrError, Episode, SourceError
+from egotsr_ros.core.output import require_free, require_outside
+from egotsr_ros.core.threads import stop_if_unwanted
 from egotsr_ros.data.annotations.attempts import Span
+from egotsr_ros.data.jobs.fingerprint import Fingerprinter
+from egotsr_ros.data.jobs.results import Results
+from egotsr_ros.data.jobs.workspace import Workspace, workspace
 from egotsr_ros.data.motion import MotionFinder
 from egotsr_ros.data.repetitions import RATE, Film, find_attempts, find_repeats
 from egotsr_ros.data.sources import Selection
 from egotsr_ros.data.sources.annotate import FOLDER_FILE
 from egotsr_ros.data.sources.catalog import Listed, Sources, as_paths, list_episodes
+from egotsr_ros.judges.runtime import count_threads
 from egotsr_ros.reports.cut_rows import recording_of, span_of, write_attempts
 from egotsr_ros.reports.cuts import SHOWN
 from egotsr_ros.workflows.following import Following, Options
@@ -29,12 +34,17 @@ log = logging.getLogger(__name__)
 
 
 def split(
-    sources: Sources, out: str | Path, judge: str | Path | None = None, **options: Any
+    sources: Sources,
+    out: str | Path,
+    judge: str | Path | None = None,
+    *,
+    ray: str | None = None,
+    **options: Any,
 ) -> dict[str, Any]:
     """Write `out/annotations.csv`, and return its `attempts` and the recordings that were `skipped`.
 
-    The `options` are those of `replay`. Without a `judge` only `selection` counts, and the attempts are the
-    repetitions of the first that annotations mark, or else of what the recording opens with.
+    `ray` and the `options` are those of `score`. Without a `judge` only `selection` counts, and the attempts
+    are the repetitions of the first that annotations mark, or else of what the recording opens with.
     """
     out, roots, chosen = Path(out), as_paths(sources), Options(**options)
     selection = chosen.selection or Selection()
@@ -44,26 +54,27 @@ def split(
         raise EgotsrError("a reference or goal image needs --judge")
     require_free(out)
     require_outside(out, roots, "where its file would describe no recording")
-    skipped: dict[str, str] = {}
-    listed = list_episodes(roots, replace(selection, episodes=None), left_out=True)
+    every = list_episodes(roots, replace(selection, episodes=None), left_out=True)
+    told = [one for one in every if one.stretch or one.excluded or one.episode.single]
     marked: dict[str, list[Listed]] = defaultdict(list)
-    for one in listed:
+    for one in told:
         if one.stretch:
             marked[one.stretch.recording].append(one)
-    if judge is None:
-        found = list(_by_repetition(roots, selection, marked, skipped))
-    else:
-        following = Following(roots, judge, chosen)
-        found = [_with_mark(one.listed, one.ruling.judged) for one in following.start(holding=True)]
-        skipped = following.skipped
-        for name in marked:
-            log.info("annotations have cut %s already, so the judge looks for no more attempts in it", name)
-    # What the annotations said of episodes that were not looked at must not be lost either.
-    seen = {(one.stretch or one.episode.name) for one in found}
-    told = [one for one in listed if one.stretch or one.excluded or one.episode.single]
-    found += [one for one in told if (one.stretch or one.episode.name) not in seen]
-    with staged(out) as folder:
-        write_attempts(folder / FOLDER_FILE, found)
+    following = None if judge is None else Following(roots, judge, chosen)
+    with workspace(out) as work:
+        if following:
+            found = [_with_mark(one, kept.ruling.judged) for one, _, kept in following.judge_all(work, ray)]
+            skipped = following.skipped
+            for name in marked:
+                log.info(
+                    "annotations have cut %s already, so the judge looks for no more attempts in it", name
+                )
+        else:
+            found, skipped = _by_repetition(roots, selection, marked, work, ray)
+        # What the annotations said of episodes that were not looked at must not be lost either.
+        seen = {(one.stretch or one.episode.name) for one in found}
+        found += [one for one in told if (one.stretch or one.episode.name) not in seen]
+        write_attempts(work.folder / FOLDER_FILE, found)
     return {
         "attempts": [_summary(one) for one in found if not one.excluded],
         "skipped": [{"name": name, "reason": reason} for name, reason in skipped.items()],
@@ -86,47 +97,91 @@ def _summary(one: Listed) -> dict[str, Any]:
     }
 
 
+@dataclass(frozen=True)
+class _Found:
+    spans: Sequence[Span] = ()
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class _Search:
+    """Looks in a recording for attempts like the `example`, or else like what it opens with."""
+
+    episode: Episode
+    example: Span | None
+
+    def run(self) -> _Found:
+        try:
+            film = _film(self.episode)
+        except SourceError as error:
+            return _Found(problem=str(error))
+        return _Found(find_attempts(film, self.example) if self.example else find_repeats(film))
+
+
 def _by_repetition(
-    roots: Sequence[Path], selection: Selection, marked: dict[str, list[Listed]], skipped: dict[str, str]
-) -> Iterator[Listed]:
-    listed, read = list_episodes(roots, selection), False
+    roots: Sequence[Path],
+    selection: Selection,
+    marked: dict[str, list[Listed]],
+    work: Workspace,
+    ray: str | None,
+) -> tuple[list[Listed], dict[str, str]]:
+    """Return the attempts, and why each skipped recording was. The marked attempts stay as they are."""
+    recordings = {recording_of(one): one for one in list_episodes(roots, selection)}
     bare = replace(selection, annotations=None, folder_annotations=False, episodes=None)
     wholes = {one.episode.name: one for one in list_episodes(roots, bare)} if marked else {}
-    for name, one in {recording_of(one): one for one in listed}.items():
-        whole = wholes.get(name) if one.stretch else one
-        try:
-            if whole and one.stretch:
-                yield from _like_marked(
-                    replace(whole, episode=replace(whole.episode, task=one.episode.task)), marked[name]
-                )
-            elif one.episode.single or one.stretch:
-                yield one
-            else:
-                yield from _clips(one, find_repeats(_film(one))) or [one]
-            read = True
-        except SourceError as error:
-            skipped[name] = str(error)
-    if not read:
+    searched = {}
+    for name, one in recordings.items():
+        if one.stretch and (whole := wholes.get(name)):
+            searched[name] = replace(whole, episode=replace(whole.episode, task=one.episode.task))
+        elif not (one.episode.single or one.stretch):
+            searched[name] = one
+    jobs = [
+        _Search(
+            replace(one.episode, joints=None),
+            _example(one, marked[name]) if recordings[name].stretch else None,
+        )
+        for name, one in searched.items()
+    ]
+    results = Results(_Found, work, list(map(Fingerprinter(), jobs)))
+    results.complete(jobs, min(count_threads(), len(jobs)), ray)
+    found = dict(zip(searched, results, strict=True))
+    attempts, skipped = [], {name: one.problem for name, one in found.items() if one.problem}
+    if len(skipped) == len(recordings):
         raise SourceError(f"no recording could be read: {next(iter(skipped.values()))}")
+    for name, one in recordings.items():
+        if name not in found:
+            attempts.append(one)
+        elif name not in skipped and one.stretch:
+            attempts += _beside_marked(searched[name], marked[name], found[name].spans)
+        elif name not in skipped:
+            attempts += _clips(one, found[name].spans) or [one]
+    return attempts, skipped
 
 
-def _like_marked(whole: Listed, marked: Sequence[Listed]) -> list[Listed]:
-    """The marked attempts stay as they are, and the first that did not fail is the example."""
-    spans = [
+def _spans(whole: Listed, marked: Sequence[Listed]) -> list[Span]:
+    return [
         (one.stretch.start - whole.origin, one.stretch.end - whole.origin) for one in marked if one.stretch
     ]
+
+
+def _example(whole: Listed, marked: Sequence[Listed]) -> Span:
+    """Return the first marked attempt that did not fail."""
     bad = [one.excluded or one.episode.outcome.value == "failure" for one in marked]
-    found = find_attempts(_film(whole), spans[bad.index(min(bad))])
+    return _spans(whole, marked)[bad.index(min(bad))]
+
+
+def _beside_marked(whole: Listed, marked: Sequence[Listed], found: Sequence[Span]) -> list[Listed]:
+    spans = _spans(whole, marked)
     new = [(a, b) for a, b in found if all(b + SHOWN <= start or end <= a for start, end in spans)]
     return sorted([*marked, *_clips(whole, new)], key=lambda one: one.stretch or ())
 
 
-def _film(one: Listed) -> Film:
-    episode, times = one.episode, []
-    total = math.ceil(episode.seconds * RATE)
+def _film(episode: Episode) -> Film:
+    times, total = [], math.ceil(episode.seconds * RATE)
     with tempfile.TemporaryFile() as scratch:
         thumbnails = MotionFinder(scratch)
         for frame in tqdm(episode.frames(RATE), episode.name, total, leave=False, disable=None, unit="frame"):
+            stop_if_unwanted()
             times.append(frame.time)
             thumbnails.add(frame.image)
         return Film.of(times, thumbnails.at)

@@ -78,9 +78,9 @@ def teach(
     with staged(out) as folder:
         # torch takes seconds to import, so bad input is refused before it.
         from egotsr_ros.judges.devices import choose_device, memory_advice
+        from egotsr_ros.judges.head.cache import CachedEngine
         from egotsr_ros.judges.head.engines import open_engine
         from egotsr_ros.judges.head.weights import fetch_weights, write_weights
-        from egotsr_ros.training.head.cache import CachedEngine
         from egotsr_ros.training.head.screening import too_few
         from egotsr_ros.training.head.teach import teach_head
 

@@ -119,7 +119,7 @@ def test_an_arm_that_hides_a_thing_as_it_sets_out_does_not_excuse_its_loss():
 
 def test_a_failure_s_report_marks_its_last_frame_beside_a_demonstration_s_ending(monitor, images):
     (episode,) = open_episodes(DEMO_FAILURE)
-    *earlier, last = monitor.start(monitor.tasks[0]).run(episode.frames(1))
+    *earlier, last = map(monitor.start(monitor.tasks[0]).update, episode.frames(1))
     shown = replace(last, flaw=replace(last.flaw, ending=lambda: images[-1]))
     plain, bare, beside = (
         deciding_frames(Run(episode, monitor.tasks[0], [*earlier, one], 1), 5)
@@ -138,3 +138,9 @@ def test_the_overlay_rings_only_a_refused_ending_and_puts_the_demonstration_away
     estimate = Progress(0, 1, 1, state, status=status, flaw=Flaw((0.25, 0.25), lambda: white))
     picture = Overlay().picture(grey, "tidy", estimate, True)
     assert (tuple(picture[120, 160 + 55]) == (255, 59, 48)) == marked == (picture[470, 630].min() == 255)
+
+
+def test_a_recording_is_not_held_to_the_damage_in_another(monitor, images):
+    follow(monitor, [*map(mug, images[:8]), *images[8:]])
+    tracker = monitor.start(monitor.tasks[0], alone=True)
+    assert [*map(tracker.update, map(Frame, range(4), images[-4:]))][-1].state is State.DONE

@@ -35,7 +35,7 @@ def assert_as_before(estimates, name, within=0.02):
 
 def run(folder, rate, episode=DEMO_EPISODE):
     monitor = Monitor.load(folder, "cpu")
-    return list(monitor.start(monitor.tasks[0]).run(open_episodes(episode)[0].frames(rate)))
+    return list(map(monitor.start(monitor.tasks[0]).update, open_episodes(episode)[0].frames(rate)))
 
 
 @pytest.fixture(scope="module", params=EPISODES)

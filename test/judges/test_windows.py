@@ -50,7 +50,9 @@ def monitor(model, **options):
 
 
 def follow(judge, shares):
-    return list(judge.start(TASK).run(Frame(n / 3, picture(share, n)) for n, share in enumerate(shares)))
+    return list(
+        map(judge.start(TASK).update, (Frame(n / 3, picture(share, n)) for n, share in enumerate(shares)))
+    )
 
 
 @pytest.mark.parametrize("past", [lambda: WholeAttempt(4), lambda: LastSeconds(9)])
@@ -101,7 +103,7 @@ def test_only_a_trusted_model_says_done_before_it_is_calibrated():
 def test_a_covered_lens_is_unsure_and_never_enters_the_window():
     model = Scripted(lambda window: window[-1])
     frames = [picture(0.2), np.zeros((96, 256, 3), np.uint8), picture(0.3), picture(0.4)]
-    estimates = list(monitor(model).start(TASK).run(map(Frame, range(4), frames)))
+    estimates = list(map(monitor(model).start(TASK).update, map(Frame, range(4), frames)))
     assert estimates[1].state is State.UNSURE and min(model.windows[-1]) > 0.1
 
 

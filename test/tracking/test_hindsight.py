@@ -15,7 +15,7 @@ RISE = np.linspace(0, 1, 31).tolist()
 
 def follow(positions, noise=0.0, **options):
     tracker, estimates, views = ladder_tracker(Oracle(noise), Task("go", ("a", "b")), **options), [], []
-    for estimate in tracker.run(Frame(n / 3, at) for n, at in enumerate(positions)):
+    for estimate in map(tracker.update, (Frame(n / 3, at) for n, at in enumerate(positions))):
         estimates.append(estimate)
         views.append(tracker.views)
     return estimates, tracker.revise(estimates, views)

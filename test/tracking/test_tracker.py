@@ -328,13 +328,6 @@ def test_a_stall_lasts_until_the_next_gain_though_the_arm_sways_in_and_out_of_a_
     assert states == [State.STARTING, State.ADVANCING, State.STALLED, State.ADVANCING]
 
 
-def test_a_recording_in_batches_gives_what_frame_by_frame_does():
-    frames = [Frame(index / 3, value, (value,) * (index % 3)) for index, value in enumerate(RISE)]
-    assert list(ladder_tracker(Oracle(), TASK).run(frames)) == list(
-        map(ladder_tracker(Oracle(), TASK).update, frames)
-    )
-
-
 @pytest.mark.parametrize(
     ("truth", "overrides", "usual", "overridden"),
     [
@@ -346,7 +339,7 @@ def test_a_recording_in_batches_gives_what_frame_by_frame_does():
 )
 def test_thresholds_change_in_mid_attempt_and_change_back(truth, overrides, usual, overridden):
     tracker = ladder_tracker(Oracle(), TASK, replace(CONFIG, hold=0))
-    *_, last = tracker.run(Frame(index / 3, value) for index, value in enumerate(truth))
+    *_, last = map(tracker.update, (Frame(index / 3, value) for index, value in enumerate(truth)))
     states = [last.state]
     for step, chosen in enumerate((overrides, Overrides()), 1):
         tracker.override(chosen)
@@ -359,7 +352,9 @@ def test_a_short_patience_hides_no_fall_and_one_that_is_taken_back_leaves_no_tra
         tracker = ladder_tracker(Oracle(), TASK, replace(CONFIG, patience=5))
         for one in changes:
             tracker.override(one)
-        return [one.state for one in tracker.run(Frame(at / 3, value) for at, value in enumerate(truth))]
+        return [
+            one.state for one in map(tracker.update, (Frame(at / 3, value) for at, value in enumerate(truth)))
+        ]
 
     undone, stuck = RISE[:24] + np.linspace(0.76, 0.3, 30).tolist(), RISE[:4] + RISE[4:5] * 40
     assert states(undone, Overrides(patience=0.5))[-15:] == [State.REGRESSING] * 15

@@ -17,7 +17,9 @@ PUSH = Task("push the block")
 
 
 def last(monitor, images, task=PUSH, **options):
-    *_, found = monitor.start(task, **options).run(Frame(at / 3, one) for at, one in enumerate(images))
+    *_, found = map(
+        monitor.start(task, **options).update, (Frame(at / 3, one) for at, one in enumerate(images))
+    )
     return found
 
 
@@ -40,7 +42,7 @@ def test_an_untested_judge_is_unsure_of_the_end_until_it_is_trusted(tmp_path, se
 def test_toys_that_go_into_a_bin_finish_no_other_task():
     monitor, frames = Monitor.load(DEMO_VLM, "cpu"), list(open_episodes(DEMO_EPISODE)[0].frames(1))
     for instruction in ("fold the towel", "take the toys out of the bin"):
-        assert State.DONE not in [one.state for one in monitor.start(Task(instruction)).run(frames)]
+        assert State.DONE not in [one.state for one in map(monitor.start(Task(instruction)).update, frames)]
 
 
 def test_with_a_reference_the_ending_has_to_show_what_the_reference_s_does(tmp_path, server):

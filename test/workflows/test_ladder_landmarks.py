@@ -95,7 +95,7 @@ def offline(monkeypatch):
 def follow(monitor, lands):
     """The frames come raw, where the demonstrations were videos."""
     frames = (Frame(at / 3, one) for at, one in enumerate(attempt(22, lands)))
-    return list(monitor.start(monitor.tasks[0]).run(frames))
+    return list(map(monitor.start(monitor.tasks[0]).update, frames))
 
 
 def assert_only_the_success_is_done(monitor):
@@ -151,7 +151,7 @@ def test_a_damaged_backbone_is_named_and_so_is_one_that_is_gone(tmp_path, endpoi
 def test_a_fast_camera_s_patches_are_found_about_three_times_a_second(endpoint, monkeypatch):
     monitor, read, original = Monitor.load(endpoint), [], PatchReader.__call__
     monkeypatch.setattr(PatchReader, "__call__", lambda *given: read.append(1) or original(*given))
-    list(monitor.start(monitor.tasks[0]).run(Frame(at / 16, picture(0.4)) for at in range(16)))
+    list(map(monitor.start(monitor.tasks[0]).update, (Frame(at / 16, picture(0.4)) for at in range(16))))
     assert len(read) == 4
 
 

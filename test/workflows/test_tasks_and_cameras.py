@@ -13,8 +13,8 @@ from egotsr_ros.data.sources import Selection
 from egotsr_ros.data.sources.catalog import Listed
 from egotsr_ros.data.sources.extra_cameras import fused, through
 from egotsr_ros.judges.card import read_card
-from egotsr_ros.tracking import Tracker
-from egotsr_ros.workflows import following, replay, teach
+from egotsr_ros.workflows import replay, teach
+from egotsr_ros.workflows.following import follower, following
 from egotsr_ros.workflows.monitor import Monitor
 
 PUSH, PULL = "push the block", "pull the block"
@@ -99,8 +99,10 @@ def test_a_covered_lens_stays_strange_though_a_failed_episode_showed_it(judge):
 def test_replay_lets_the_calibrated_camera_lead_in_whatever_order_they_are_named(
     judge, tmp_path, monkeypatch
 ):
-    seen, run = [], Tracker.run
-    monkeypatch.setattr(Tracker, "run", lambda self, frames: seen.extend(frames) or run(self, seen))
+    seen, moments = [], follower.moments
+    monkeypatch.setattr(
+        follower, "moments", lambda frames, *rest: seen.extend(frames) or moments(seen, *rest)
+    )
     listed = Listed(replace(episode("new", (0, 1)), camera="side"), 0, "", tmp_path, None)
     monkeypatch.setattr(following, "list_episodes", lambda *_, **__: [listed])
     replay.replay("", judge, tmp_path / "out", selection=Selection("side"), extra_cameras=["top"])

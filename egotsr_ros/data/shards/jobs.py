@@ -3,20 +3,20 @@
 import errno
 import json
 import tempfile
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from egotsr_ros.core import EgotsrError, Episode, Frame, Outcome, OutputError, Task
+from egotsr_ros.core.threads import in_order
 from egotsr_ros.data.images import encode_jpeg
+from egotsr_ros.data.jobs.files import whole
 from egotsr_ros.data.motion import Motion, MotionFinder
 from egotsr_ros.data.pairs import Pair, choose_pairs
 from egotsr_ros.data.repetitions import RATE, Film, find_repeats
 from egotsr_ros.data.shards import completion
 from egotsr_ros.data.shards.config import ShardConfig
-from egotsr_ros.data.shards.files import whole
 from egotsr_ros.data.shards.records import EpisodeRecord, dump_episode, load_pairs, load_record
 
 MIN_FRAMES = 4
@@ -97,15 +97,8 @@ class Job:
 
     def _encoded(self) -> Iterator[tuple[Frame, bytes]]:
         """Shrinking costs more than decoding. Pillow does it without the GIL, so it runs alongside."""
-        with ThreadPoolExecutor(_ENCODERS) as threads:
-            ahead: deque[tuple[Frame, Future[bytes]]] = deque()
-            for frame in self._frames():
-                ahead.append((frame, threads.submit(encode_jpeg, frame.image, self.config.max_side)))
-                if len(ahead) > _ENCODERS:
-                    oldest, jpeg = ahead.popleft()
-                    yield oldest, jpeg.result()
-            for frame, jpeg in ahead:
-                yield frame, jpeg.result()
+        side = self.config.max_side
+        return in_order(lambda frame: (frame, encode_jpeg(frame.image, side)), self._frames(), _ENCODERS)
 
     def _frames(self) -> Iterator[Frame]:
         episode = self.episode

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from egotsr_ros.core import Episode
+from egotsr_ros.data.jobs.files import whole
 from egotsr_ros.data.shards.config import ShardConfig
-from egotsr_ros.data.shards.files import whole
 from egotsr_ros.data.shards.jobs import StagedEpisode
 from egotsr_ros.data.shards.records import FORMAT, SPLITS, VERSION, Skipped, dump_episode
 from egotsr_ros.data.shards.splits import assign_splits, lot

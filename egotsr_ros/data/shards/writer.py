@@ -13,17 +13,17 @@ from typing import Any
 from tqdm import tqdm
 
 from egotsr_ros.core import Episode, SourceError
+from egotsr_ros.data.jobs.cluster import run_on_ray
+from egotsr_ros.data.jobs.files import whole
+from egotsr_ros.data.jobs.fingerprint import Fingerprinter
+from egotsr_ros.data.jobs.workspace import Workspace, workspace
 from egotsr_ros.data.shards.card import data_card
-from egotsr_ros.data.shards.cluster import run_on_ray
 from egotsr_ros.data.shards.config import ShardConfig
-from egotsr_ros.data.shards.files import whole
-from egotsr_ros.data.shards.fingerprint import Fingerprinter
 from egotsr_ros.data.shards.jobs import Job, StagedEpisode
 from egotsr_ros.data.shards.packing import pack, plan
 from egotsr_ros.data.shards.pool import run_locally
 from egotsr_ros.data.shards.reader import ShardSet
 from egotsr_ros.data.shards.records import MANIFEST, Skipped
-from egotsr_ros.data.shards.workspace import Workspace, workspace
 
 _log = logging.getLogger(__name__)
 
@@ -50,9 +50,11 @@ def write_shards(
     if count > 1:
         raise SourceError(f"{count} episodes are named {name!r}: each needs a name of its own")
     out = Path(out).absolute()
-    with workspace(out) as work:
-        fingerprint = Fingerprinter(config)
-        staged = {episode.name: StagedEpisode(work.scratch / fingerprint(episode)) for episode in episodes}
+    with workspace(out, patient=True) as work:
+        fingerprint = Fingerprinter(float(config.rate), config.max_side, config.seed)
+        staged = {
+            one.name: StagedEpisode(work.scratch / fingerprint(replace(one, joints=None))) for one in episodes
+        }
         # Packing deletes what was staged, so it follows a saved plan that is named after this very run.
         run = ascii((replace(config, workers=None), [one.stem.name for one in staged.values()]))
         saved = work.scratch / f"{hashlib.sha256(run.encode()).hexdigest()}.plan"

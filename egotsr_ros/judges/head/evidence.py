@@ -63,7 +63,7 @@ class HeadEvidence(Source):
         ending: Callable[[], Image | None] = no_ending,
         unmended: Unmended | None = None,
     ) -> None:
-        self._judge, self._task, self._scenes, self._ending = judge, task, scenes, ending
+        self.judge, self._task, self._scenes, self._ending = judge, task, scenes, ending
         self._lacks = MissingLandmarks(landmarks) if landmarks else None
         self._damage: Damage | None = None
         self._damaged: Place | None = None
@@ -74,7 +74,7 @@ class HeadEvidence(Source):
         """Each camera's latest frame that was not strange."""
 
     def encode(self, images: Sequence[Image]) -> list[Encoded]:
-        return self._judge.encode(images)
+        return self.judge.encode(images)
 
     def read(self, frames: Sequence[Encoded], near: float | None) -> list[Evidence]:
         if self._lacks:

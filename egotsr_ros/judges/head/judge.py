@@ -10,7 +10,6 @@ from egotsr_ros.core import Answers, Image, Size, Task, Verdict
 from egotsr_ros.core.task import task_key
 from egotsr_ros.judges.base import Features, Model, Profile, strangeness
 from egotsr_ros.judges.checkpoint import Arrays, group
-from egotsr_ros.judges.damage import Unmended
 from egotsr_ros.judges.head.engines import Engine
 from egotsr_ros.judges.head.evidence import LEVELS, HeadEvidence, Scores
 from egotsr_ros.judges.head.graphs import heads_graph
@@ -67,7 +66,6 @@ class HeadJudge(Model):
         self.backbone = backbone
         self._read = read
         self._rows = {task_key(task.instruction): row for row, task in enumerate(tasks)}
-        self._unmended = [Unmended() for _ in tasks]
 
     @property
     def engine(self) -> str:
@@ -89,9 +87,12 @@ class HeadJudge(Model):
         found: list[Features] = []
         for start in range(0, len(images), FRAMES_AT_ONCE):
             batch = images[start : start + FRAMES_AT_ONCE]
-            seen = self.backbone(batch)
-            found += features(*self._read(seen), seen.descriptors.reshape(len(batch), -1), batch)
+            found += self.features(self.backbone(batch), list(map(is_blank, batch)))
         return found
+
+    def features(self, seen: Seen, blanks: Sequence[bool]) -> list[Features]:
+        """Do the rest of `encode`, given the backbone's output and which pictures are blank."""
+        return features(*self._read(seen), seen.descriptors.reshape(len(blanks), -1), blanks)
 
     def ask(
         self, task: Task, pairs: Sequence[tuple[Features, Features]] = (), finished: Sequence[Features] = ()
@@ -105,9 +106,7 @@ class HeadJudge(Model):
     def evidence(self, task: Task, profile: Profile) -> Source:
         """Return the tracker's source for one attempt."""
         row = self._row(profile.task)
-        return HeadEvidence(
-            self, row, profile.scenes[0], profile.landmarks, profile.ending, self._unmended[row]
-        )
+        return HeadEvidence(self, row, profile.scenes[0], profile.landmarks, profile.ending, profile.unmended)
 
     def store(self, values: Any) -> NDArray[Any]:
         return np.asarray(values)
@@ -126,7 +125,7 @@ class HeadJudge(Model):
 
 
 def features(
-    scores: Sequence[Scores], patches: NDArray[np.floating], descriptors: Floats, images: Sequence[Image]
+    scores: Sequence[Scores], patches: NDArray[np.floating], descriptors: Floats, blanks: Sequence[bool]
 ) -> list[Features]:
     """Return the encoded frames, from a row of each for each picture."""
-    return list(map(Features, scores, descriptors, map(is_blank, images), map(unit, patches)))
+    return list(map(Features, scores, descriptors, blanks, map(unit, patches)))

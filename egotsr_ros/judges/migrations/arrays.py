@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from egotsr_ros.data.shards.files import whole
+from egotsr_ros.data.jobs.files import whole
 from egotsr_ros.judges.card import CARD_FILE, WEIGHTS_FILE, Card, dump_card, parse_card, read_card
 from egotsr_ros.judges.checkpoint import Arrays, dump_arrays, group, read_arrays
 from egotsr_ros.judges.head.linear import CENTRES, STAGES

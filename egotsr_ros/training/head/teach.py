@@ -16,7 +16,7 @@ from egotsr_ros.judges.devices import to_arrays
 from egotsr_ros.judges.head.engines import Engine
 from egotsr_ros.judges.head.judge import HeadJudge, Heads, features
 from egotsr_ros.judges.landmarks import STAGES, Landmarks
-from egotsr_ros.judges.scenes import Scenes, fit_scenes
+from egotsr_ros.judges.scenes import Scenes, fit_scenes, is_blank
 from egotsr_ros.training.episodes import CameraEpisode, HeldOutJudge, usual_pace
 from egotsr_ros.training.head.alignment import reconcile
 from egotsr_ros.training.head.dataset import Demonstration, encode_episodes, fit_basis, look
@@ -215,7 +215,7 @@ def _encode(backbone: Engine, heads: Heads, demo: Demonstration, images: Sequenc
     if rest := sorted(set(range(len(images))) - set(demo.plain.frames)):
         views.append(look(backbone, heads.basis, rest, [images[frame] for frame in rest]))
     for one in views:
-        shown = [images[frame] for frame in one.frames]
+        shown = [is_blank(images[frame]) for frame in one.frames]
         patches = one.patches.float().numpy()
         encoded = features(heads(patches), patches, one.descriptors.numpy(), shown)
         found |= dict(zip(one.frames, encoded, strict=True))

@@ -8,9 +8,9 @@ from typing import Any
 from egotsr_ros.core import Episode, SourceError, Task
 from egotsr_ros.data import descriptions
 from egotsr_ros.data.images import decode_image
+from egotsr_ros.data.jobs.workspace import Workspace
 from egotsr_ros.data.shards import EpisodeRecord, ShardSet
 from egotsr_ros.data.shards.reasoning import Describe
-from egotsr_ros.data.shards.workspace import Workspace
 from egotsr_ros.judges.prompt import describe_prompt, without_echo
 from egotsr_ros.judges.runtime import is_endpoint
 

@@ -1,29 +1,14 @@
 import socket
 import subprocess
 import sys
-import tempfile
-from contextlib import ExitStack
-from importlib.util import find_spec
 from types import SimpleNamespace
 
 import pytest
-from support.scenes import child_env, contents, scene, scenes
+from support.cluster import cluster
+from support.scenes import contents, scene, scenes
 
 from egotsr_ros.core import EgotsrError
 from egotsr_ros.data.shards import ShardConfig, write_shards
-
-CLUSTER = """
-import sys, ray, ray._private.node
-# Even with the dashboard and usage statistics off, this process asks cloud metadata servers where it is.
-assert hasattr(ray._private.node.Node, "start_api_server")
-ray._private.node.Node.start_api_server = lambda *args, **kwargs: None
-context = ray.init(
-    address="local", num_cpus=2, num_gpus=0, include_dashboard=False, object_store_memory=80 * 2**20,
-    resources={"TPU": 0}, _temp_dir=sys.argv[1], log_to_driver=False,
-)
-print(context.address_info["gcs_address"], flush=True)
-sys.stdin.read()
-"""
 
 DRIVER = """
 import os, sys
@@ -36,22 +21,9 @@ print(os.getpid())
 
 
 def test_a_cluster_writes_the_same_bytes(tmp_path):
-    if not find_spec("ray"):
-        pytest.skip("needs the extra 'ray'")
-    # Without multi-machine support, Ray stays on loopback and seeks no route to the outside.
-    env = child_env(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0", HOME=str(tmp_path))
-    pipes = {"stdout": subprocess.PIPE, "text": True, "env": env}
-    with ExitStack() as stack:
-        for _ in range(2):  # Ray's own start-up times out now and then.
-            sockets = stack.enter_context(tempfile.TemporaryDirectory())  # A socket's path must be short.
-            cluster = subprocess.Popen(
-                [sys.executable, "-c", CLUSTER, sockets], stdin=subprocess.PIPE, **pipes
-            )
-            if address := stack.enter_context(cluster).stdout.readline().strip():
-                break
-        assert address.startswith("127.0.0.1:")
+    with cluster(tmp_path) as (address, env):
         command = [sys.executable, "-c", DRIVER, tmp_path / "ray", address, tmp_path]
-        driver = subprocess.run(command, check=True, timeout=240, **pipes).stdout.split()[-1]
+        driver = subprocess.check_output(command, timeout=240, text=True, env=env).split()[-1]
     (worker,) = tmp_path.glob("*.pid")
     assert worker.stem != driver
 

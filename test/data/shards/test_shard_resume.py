@@ -15,8 +15,8 @@ from support.commands import HEED_CTRL_C
 from support.scenes import Scene, child_env, contents, crossing, scene, scenes
 
 from egotsr_ros.core import OutputError, Segment
+from egotsr_ros.data.jobs.fingerprint import Fingerprinter
 from egotsr_ros.data.shards import ShardConfig, write_shards, writer
-from egotsr_ros.data.shards.fingerprint import Fingerprinter
 
 CONFIG = ShardConfig(workers=1, shard_megabytes=0.15)
 

@@ -10,16 +10,16 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from egotsr_ros.core import ModelError, OutputError
+from egotsr_ros.core import ModelError, OutputError, SourceError
 from egotsr_ros.core.output import require_free
-from egotsr_ros.data.shards.files import whole
+from egotsr_ros.data.jobs.files import whole
 
-ANSWER = ".answer"
+ANSWER, RESULT = ".answer", ".result"
 _log = logging.getLogger(__name__)
 
 
 class Workspace:
-    """`folder` becomes the output; `scratch`, inside it, holds the staged episodes until then."""
+    """`folder` becomes the output; `scratch`, inside it, holds the finished episodes until then."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -55,14 +55,18 @@ class Workspace:
                 entry.unlink()
 
     def holds_work(self) -> bool:
-        return (
-            any(self.scratch.glob("*.labels")) or any(self.folder.glob("*.tar")) or self.count_answers() > 0
+        finished = (
+            path for suffix in (".labels", ANSWER, RESULT) for path in self.scratch.glob(f"*{suffix}")
         )
+        return any(finished) or any(self.folder.glob("*.tar"))
 
 
 @contextmanager
-def workspace(out: Path) -> Iterator[Workspace]:
-    """Yield the workspace of `out`, renamed to `out` on success and kept for the next run otherwise."""
+def workspace(out: Path, patient: bool = False) -> Iterator[Workspace]:
+    """Yield the workspace of `out`, renamed to `out` on success and kept for the next run otherwise.
+
+    After a `SourceError` it is removed, unless it is `patient`.
+    """
     require_free(out)
     target = out.resolve()
     work = Workspace(target.with_name(f".{target.name}.partial"))
@@ -82,8 +86,8 @@ def workspace(out: Path) -> Iterator[Workspace]:
                 require_free(out)
                 shutil.rmtree(work.scratch)
                 work.folder.replace(target)
-            except BaseException:
-                if not work.holds_work():
+            except BaseException as error:
+                if not work.holds_work() or (isinstance(error, SourceError) and not patient):
                     shutil.rmtree(work.folder, ignore_errors=True)
                 raise
     except OSError as error:
@@ -101,7 +105,7 @@ def _resumable(work: Workspace) -> str:
 def _locked(folder: Path, out: Path) -> Iterator[None]:
     """Hold a lock that the system releases however this process ends."""
     if folder.is_symlink():
-        raise OutputError(f"{folder} is a link, where the unfinished shards would go: remove it")
+        raise OutputError(f"{folder} is a link, where the unfinished work would go: remove it")
     folder.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(folder, os.O_RDONLY)
     try:

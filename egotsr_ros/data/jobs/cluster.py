@@ -5,16 +5,31 @@ import logging
 import socket
 from collections.abc import Generator, Sequence
 from itertools import islice
+from typing import Any, Protocol, TypeVar
 from urllib.parse import urlsplit
 
-from egotsr_ros.core import EgotsrError
-from egotsr_ros.data.shards.jobs import Job
+from egotsr_ros.core import EgotsrError, Episode
 
-_IN_FLIGHT = 4096
+_IN_FLIGHT = 1024
 
 
-def run_on_ray(jobs: Sequence[Job], address: str) -> Generator[tuple[Job, str | None], None, None]:
-    """Yield each job as it ends, with its reason for skipping the episode, if any."""
+class Job(Protocol):
+    """One episode's work. It pickles, and so does its result."""
+
+    @property
+    def episode(self) -> Episode: ...
+
+    def run(self) -> Any: ...
+
+
+Kind = TypeVar("Kind", bound=Job)
+
+
+def run_on_ray(jobs: Sequence[Kind], address: str, gpus: int = 0) -> Generator[tuple[Kind, Any], None, None]:
+    """Yield each job as it ends, with its result. If it crashed, that is a text which says so.
+
+    Each has one core, and so many `gpus`.
+    """
     try:
         ray = importlib.import_module("ray")
     except ImportError as error:
@@ -29,16 +44,18 @@ def run_on_ray(jobs: Sequence[Job], address: str) -> Generator[tuple[Job, str | 
                 f"cannot join the Ray cluster at {address}: {error}; check `ray status`, or leave out --ray"
             ) from error
     try:
-        remote = ray.remote(Job.run)
+        if gpus and not ray.cluster_resources().get("GPU"):
+            raise EgotsrError(f"the Ray cluster at {address} has no GPU: leave out --device")
+        remote = ray.remote(num_gpus=int(gpus))(_run)
         waiting = iter(jobs)
         running = {remote.remote(job): job for job in islice(waiting, _IN_FLIGHT)}
         while running:
             (ready,), _ = ray.wait(list(running))
             job = running.pop(ready)
             try:
-                reason = ray.get(ready)
+                found = ray.get(ready)
             except ray.exceptions.WorkerCrashedError:
-                reason = "it crashed the decoder"
+                found = "it crashed the decoder"
             except ray.exceptions.RayError as error:
                 cause = getattr(error, "cause", None) or error
                 if isinstance(cause, EgotsrError | OSError):
@@ -48,10 +65,14 @@ def run_on_ray(jobs: Sequence[Job], address: str) -> Generator[tuple[Job, str | 
                     f"(every machine needs this version of egotsr_ros): {cause}"
                 ) from error
             running.update({remote.remote(following): following for following in islice(waiting, 1)})
-            yield job, reason
+            yield job, found
     finally:
         if not connected:
             ray.shutdown()
+
+
+def _run(job: Job) -> Any:
+    return job.run()
 
 
 def _knock(address: str) -> None:

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from egotsr_ros.judges.card import BackboneShape
+from egotsr_ros.judges.head.cache import CachedEngine, trim
 from egotsr_ros.judges.patches import Patches
-from egotsr_ros.training.head.cache import CachedEngine, trim
 
 IMAGES = [np.full((4, 4, 3), grey, np.uint8) for grey in (10, 20, 10)]
 
@@ -18,7 +18,7 @@ class Counting:
 
     def __call__(self, images):
         self.seen += sum(len(image) == 4 for image in images)
-        thirds = np.array(images, np.float32) / self.divisor
+        thirds = np.array(images, np.float32) % 90 / self.divisor
         return Patches(thirds, thirds[:, 0, :2])
 
 

@@ -1,0 +1,92 @@
+"""Decodes and encodes a recording's frames for a tracker, ahead of it. A head's may come from the cache."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, islice
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from egotsr_ros.core import Encoded, Frame, Image, Size
+from egotsr_ros.core.threads import batches_ahead
+from egotsr_ros.data.images import encode_jpeg
+from egotsr_ros.data.motion import Thumbnail, thumbnail
+from egotsr_ros.judges.checkpoint import Arrays
+from egotsr_ros.judges.head.cache import FeatureCache, packed, unpacked
+from egotsr_ros.judges.head.engines import Engine
+from egotsr_ros.judges.head.evidence import HeadEvidence
+from egotsr_ros.judges.head.judge import HeadJudge
+from egotsr_ros.judges.patch_reader import small
+from egotsr_ros.judges.patches import resized
+from egotsr_ros.judges.scenes import is_blank
+from egotsr_ros.tracking import Source
+
+BATCH = 8
+"""How many of a recording's frames are encoded together."""
+END = {"times": np.empty(0)}
+"""The batch after a recording's last."""
+
+
+class Moment(NamedTuple):
+    """All that is needed of a frame."""
+
+    time: float
+    thumbnail: Thumbnail
+    jpeg: bytes
+    """Its picture for a report, squeezed to a backbone's size."""
+    views: Sequence[Encoded]
+
+
+def moments(
+    frames: Iterable[Frame], source: Source, cache: FeatureCache | None, key: str
+) -> Iterator[Moment]:
+    """Yield each frame as `source` encodes it. If the `cache` has all under `key`, none is drawn."""
+    if isinstance(source, HeadEvidence):
+        judge = cast(HeadJudge, source.judge)
+        for batch in _kept(frames, judge.backbone, cache, key):
+            views = iter(judge.features(unpacked(batch), batch["blanks"].tolist()))
+            jpegs = np.split(batch["jpegs"], batch["sizes"].cumsum()[:-1])
+            for row, (time, jpeg) in enumerate(zip(batch["times"].tolist(), jpegs, strict=True)):
+                cells = batch["thumbnails"][row].astype(np.float32)
+                yield Moment(time, cells, jpeg.tobytes(), list(islice(views, batch["cameras"][row])))
+        return
+    shown = ((one, thumbnail(one.image), encode_jpeg(small(one.image))) for one in frames)
+    for some in batches_ahead(shown, BATCH):
+        encoded = source.encode_batch([(one.image, *one.others) for one, *_ in some])
+        for (frame, cells, picture), own in zip(some, encoded, strict=True):
+            yield Moment(frame.time, cells, picture, own)
+
+
+def _kept(
+    frames: Iterable[Frame], backbone: Engine, cache: FeatureCache | None, key: str
+) -> Iterator[Arrays]:
+    """Yield the batches that the cache has, and from the first that it lacks, new ones."""
+
+    for number in count():
+        if not (batch := cache.read(f"{key} {number}") if cache else {}):
+            break
+        if not len(batch["times"]):
+            return
+        yield batch
+    size = backbone.shape.width, backbone.shape.height
+    for some in batches_ahead((_shrunk(one, size) for one in islice(frames, number * BATCH, None)), BATCH):
+        times, thumbnails, jpegs, pictures, blanks = zip(*some, strict=True)
+        batch = packed(backbone([picture for own in pictures for picture in own])) | {
+            "times": np.array(times, float),
+            "thumbnails": np.array(thumbnails, np.uint8),
+            "jpegs": np.frombuffer(b"".join(jpegs), np.uint8),
+            "sizes": np.array(list(map(len, jpegs))),
+            "cameras": np.array(list(map(len, pictures))),
+            "blanks": np.concatenate(blanks),
+        }
+        if cache:
+            cache.write(f"{key} {number}", batch)
+        number += 1
+        yield batch
+    if cache:
+        cache.write(f"{key} {number}", END)
+
+
+def _shrunk(frame: Frame, size: Size) -> tuple[float, Thumbnail, bytes, list[Image], list[bool]]:
+    images = frame.image, *frame.others
+    pictures = [resized(image, *size) for image in images]
+    return frame.time, thumbnail(frame.image), encode_jpeg(pictures[0]), pictures, list(map(is_blank, images))
