@@ -124,7 +124,7 @@ class Fold:
 def _evidence(likelihood: np.ndarray, numbers: Sequence[float]) -> Evidence:
     if math.isnan(likelihood[0]):
         return Evidence(problem="it could not be read")
-    return Evidence(likelihood, **dict(zip(NUMBERS, numbers, strict=False)))
+    return Evidence(likelihood, **dict(zip(NUMBERS, numbers, strict=True)))
 
 
 def _config(stored: dict) -> TrackerConfig:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from egotsr_ros.calibration.evidence import EpisodeEvidence, RecordedEvidence, read_takes
 from egotsr_ros.core import Progress, Task
@@ -13,7 +14,7 @@ from egotsr_ros.judges.head.cache import CachedEngine
 from egotsr_ros.judges.head.engines import open_engine
 from egotsr_ros.judges.head.weights import fetch_weights
 from egotsr_ros.judges.landmarks import MOST
-from egotsr_ros.judges.runtime import Runtime
+from egotsr_ros.judges.runtime import Runtime, count_threads
 from egotsr_ros.reports.faults import Signs
 from egotsr_ros.tracking import Tracker, TrackerConfig
 from egotsr_ros.training.episodes import CameraEpisode, at_most
@@ -65,11 +66,11 @@ def cross_validate(
         return chosen
 
     steps, stray = STEPS + STEPS_PER_TASK * len(tasks), {episode.name for episode in strays}
-    with memory_advice("use --device cpu"):
+    with memory_advice("use --device cpu"), threadpool_limits(1, "blas"):
         taught = teach_head(
             backbone, tasks, lessons, seed, frames=FRAMES, steps=steps, device=place, choose=choose
         )
-        read = read_takes(taught.auditor, [*episodes, *strays], label="checking")
+        read = read_takes(taught.auditor, [*episodes, *strays], label="checking", threads=count_threads())
     return {
         one.take.name: signs_of(one, taught.profiles[one.take.task].config, tasks, one.take.name in stray)
         for one in read

@@ -5,15 +5,16 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import chain, takewhile, zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
 from egotsr_ros.core import Encoded, Image, Progress
+from egotsr_ros.core.threads import side_by_side
 from egotsr_ros.data.motion import thumbnail
-from egotsr_ros.data.stillness import still_seconds
+from egotsr_ros.data.stillness import Stillness
 from egotsr_ros.judges.base import Model, Profile
 from egotsr_ros.reports.pairs import Scored, judge_pairs
 from egotsr_ros.tracking import Evidence, Source, Tracker, TrackerConfig
@@ -74,12 +75,14 @@ def read_takes(
     takes: Sequence[CameraEpisode],
     deadline: float = math.inf,
     label: str = "calibrating",
+    threads: int = 1,
 ) -> list[EpisodeEvidence]:
-    """Follow each take. Tasks and outcomes take turns, so each has had its share if `deadline` passes."""
-    readings: list[EpisodeEvidence] = []
-    for take in tqdm(_in_turns(takes), label, unit="episode", disable=None):
-        if readings and time.monotonic() > deadline:
-            break
+    """Follow each take. Tasks and outcomes take turns, so each has had its share if `deadline` passes.
+
+    Only heads can be shared by several `threads`.
+    """
+
+    def read(take: CameraEpisode) -> EpisodeEvidence:
         images = take.shards.images(take.record)
         judge, profiles, frames = examiner(take, images)
         profile = profiles[take.task]
@@ -97,10 +100,14 @@ def read_takes(
             ending = list(filter(other.knows, at_most(frames[take.record.last :], ENDINGS)))
             if index != take.task and ending and not take.failed:
                 as_others[index] = judge.ask(other.task, finished=ending).finished
-        still = still_seconds(take.record.times, images)
-        small = np.array(list(map(thumbnail, images)), np.uint8)
-        readings.append(EpisodeEvidence(take, tape.recorded, still, scored, as_others, small))
-    return readings
+        small = list(map(thumbnail, images))
+        still = list(map(Stillness().after, take.record.times, small))
+        return EpisodeEvidence(take, tape.recorded, still, scored, as_others, np.array(small, np.uint8))
+
+    ordered = _in_turns(takes)
+    timely = chain(ordered[:1], takewhile(lambda _: time.monotonic() <= deadline, ordered[1:]))
+    found = side_by_side(read, timely, threads, lead=0)
+    return list(tqdm(found, label, len(takes), unit="episode", disable=None))
 
 
 def _in_turns(takes: Sequence[CameraEpisode]) -> list[CameraEpisode]:

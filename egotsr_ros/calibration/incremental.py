@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from egotsr_ros.calibration.evidence import EpisodeEvidence, as_it_is, read_takes
 from egotsr_ros.calibration.thresholds import tally
@@ -12,8 +12,10 @@ from egotsr_ros.core import EgotsrError, Episode
 from egotsr_ros.judges.base import Profile
 from egotsr_ros.judges.card import read_card
 from egotsr_ros.judges.endings import EPISODES
+from egotsr_ros.judges.head.cache import CachedEngine
+from egotsr_ros.judges.head.judge import HeadJudge
 from egotsr_ros.judges.load import load_judge
-from egotsr_ros.judges.runtime import Runtime
+from egotsr_ros.judges.runtime import Runtime, count_threads
 from egotsr_ros.tracking import TrackerConfig
 from egotsr_ros.training.archive import leading_episodes, open_archive
 from egotsr_ros.training.episodes import CameraEpisode
@@ -118,7 +120,9 @@ class Parent:
         loaded = load_judge(self.folder, Runtime(device))
         entries = [(one, self.card.find(one.record.task)) for one in episodes]
         known = [replace(one, task=self.card.entries.index(entry)) for one, entry in entries if entry]
-        tried = read_takes(as_it_is(loaded.judge, loaded.profiles), known, time.monotonic() + seconds)
+        judge, deadline = cast(HeadJudge, loaded.judge), time.monotonic() + seconds
+        judge.backbone = CachedEngine(judge.backbone)  # The new judge learns from the same pictures.
+        tried = read_takes(as_it_is(judge, loaded.profiles), known, deadline, threads=count_threads())
         return results(tried, [profile.config for profile in loaded.profiles])
 
     def compare(self, before: Results, after: Results, added: Sequence[CameraEpisode]) -> dict[str, Any]:

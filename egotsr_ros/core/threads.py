@@ -39,10 +39,10 @@ def stop_if_unwanted() -> None:
 
 
 def side_by_side(
-    work: Callable[[Item], Result], episodes: Iterable[Item], threads: int
+    work: Callable[[Item], Result], episodes: Iterable[Item], threads: int, lead: int = LEAD
 ) -> Generator[Result, None, None]:
     """Do `in_order` for whole episodes. A lone thread is the caller's, which Ctrl-C always reaches."""
-    yield from in_order(work, episodes, threads, threads + LEAD) if threads > 1 else map(work, episodes)
+    yield from in_order(work, episodes, threads, threads + lead) if threads > 1 else map(work, episodes)
 
 
 def batches_ahead(items: Iterable[Item], size: int) -> Iterator[list[Item]]:

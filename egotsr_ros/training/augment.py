@@ -7,6 +7,8 @@ import PIL.ImageDraw
 from egotsr_ros.core import Image
 from egotsr_ros.training.head_recipe import RECIPE
 
+BYTE_DEVIATION = 256 / 12**0.5
+
 
 def augment(image: Image, rng: np.random.Generator) -> Image:
     """Shift, zoom, relight and add noise. What comes into view repeats the picture's edge."""
@@ -18,13 +20,12 @@ def augment(image: Image, rng: np.random.Generator) -> Image:
     half = size * rng.uniform(1 - RECIPE.zoom, 1 + RECIPE.zoom) / 2
     (left, top), (right, bottom) = centre - half, centre + half
     moved = PIL.Image.fromarray(padded).resize((width, height), box=(left, top, right, bottom))
-    lit = (
-        np.asarray(moved)
-        * rng.uniform(1 - RECIPE.light, 1 + RECIPE.light)
-        * rng.uniform(1 - RECIPE.tint, 1 + RECIPE.tint, 3)
-    )
-    noise = rng.normal(0, rng.uniform(0, RECIPE.noise), image.shape)
-    varied: Image = np.clip(lit + noise, 0, 255).astype(np.uint8)
+    gains = rng.uniform(1 - RECIPE.light, 1 + RECIPE.light) * rng.uniform(1 - RECIPE.tint, 1 + RECIPE.tint, 3)
+    lit = np.asarray(moved).reshape(height, -1) * np.tile(gains, width).astype(np.float32)
+    # Random bytes are ten times quicker than normal noise, and alike once the picture has been shrunk.
+    noise = np.frombuffer(rng.bytes(lit.size), np.int8).reshape(lit.shape)
+    lit += noise * np.float32(rng.uniform(0, RECIPE.noise) / BYTE_DEVIATION)
+    varied: Image = lit.clip(0, 255, out=lit).astype(np.uint8).reshape(image.shape)
     return varied
 
 

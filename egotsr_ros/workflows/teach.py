@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from egotsr_ros.calibration.alarms import choose_rate
 from egotsr_ros.calibration.evidence import read_takes
 from egotsr_ros.calibration.incremental import Parent, results, worse
@@ -25,7 +27,7 @@ from egotsr_ros.data.sources.catalog import Sources, list_preferring
 from egotsr_ros.data.sources.extra_cameras import open_extra_cameras
 from egotsr_ros.judges.card import HEAD_BASE, HEAD_REVISION, BackboneShape, Card
 from egotsr_ros.judges.checkpoint import SIGNATURES, save_checkpoint
-from egotsr_ros.judges.runtime import Runtime
+from egotsr_ros.judges.runtime import Runtime, count_threads
 from egotsr_ros.reports.commands import beside
 from egotsr_ros.training.archive import add_batch, copy_archive, leading_episodes, open_archive
 from egotsr_ros.training.episodes import CameraEpisode, camera_name, with_extra_cameras
@@ -110,13 +112,14 @@ def teach(
         _require_some(added, left_out, parent)
         guessed = {one.name for one in given if not one.outcome_known}
         unstated = {one.name for one in added if one.record.name in guessed}
-        with memory_advice("use --device cpu"):
+        with memory_advice("use --device cpu"), threadpool_limits(1, "blas"):
             before = parent.try_on(added, device, 60 * minutes * TRYING_EARLIER) if parent else {}
             deadline = started + 60 * minutes * FOLLOWED_BY
             taught = teach_head(backbone, tasks, episodes, seed, deadline, device=place, unstated=unstated)
             left_out |= set_aside | taught.left_out
             _require_some(added, left_out, parent)
-            tried = read_takes(taught.examiner, taught.testable, deadline)
+            read = partial(read_takes, taught.examiner, threads=count_threads())
+            tried = read(taught.testable, deadline)
         profiles, validation = calibrate(fit_scales(taught.profiles, tried), tried, rate)
         learnt = [one for one in taught.episodes if one.record.split == "train"]
         held = [one for one in taught.episodes if one.record.split != "train"]
@@ -143,7 +146,7 @@ def teach(
         if parent:
             measured["comparison"] = parent.compare(before, after, added)
             profiles = list(map(parent.hand_down, profiles))
-        profiles = with_stages(profiles, tried, taught.episodes, partial(read_takes, taught.examiner), hints)
+        profiles = with_stages(profiles, tried, taught.episodes, read, hints)
         measured["subtasks"] = describe_stages(profiles)
         spent = round((time.monotonic() - started) / 60, 2)
         training = {"minutes": spent, "seed": seed, "frames": taught.frames, "steps": taught.steps}

@@ -5,7 +5,7 @@ import logging
 import math
 import os
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -81,9 +81,13 @@ class CachedEngine(Engine):
 
     def __call__(self, images: Sequence[Image]) -> Seen:
         keys = [f"{one.shape} {hashlib.sha256(np.ascontiguousarray(one).data).hexdigest()}" for one in images]
+        return self.named(keys, lambda rows: [images[row] for row in rows])
+
+    def named(self, keys: Sequence[str], make: Callable[[list[int]], Sequence[Image]]) -> Seen:
+        """Look pictures up by `keys` that decide their pixels, and `make` only the rows that it lacks."""
         found = {key: self._cache.read(key) for key in keys}
-        if new := {key: image for key, image in zip(keys, images, strict=True) if not found[key]}:
-            arrays = packed(self._engine(list(new.values())))
+        if new := {key: row for row, key in enumerate(keys) if not found[key]}:
+            arrays = packed(self._engine(make(list(new.values()))))
             for row, key in enumerate(new):
                 found[key] = {name: one[row] for name, one in arrays.items()}
                 self._cache.write(key, found[key])

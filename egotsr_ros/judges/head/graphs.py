@@ -12,7 +12,7 @@ from egotsr_ros.judges.onnx.graph import RUNTIME_DOMAIN, Graph
 from egotsr_ros.judges.patches import IMAGENET
 
 FAINTEST_SIGN, LOWEST_INPUT = 15, -5
-"""What lies beyond has no effect on a head but denormal gradients, which make a CPU five times slower."""
+"""What lies beyond has no effect on a head but denormal numbers, which make a CPU five times slower."""
 DILATIONS = (1, 2)
 
 

@@ -3,10 +3,12 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from itertools import chain, product
+from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -15,12 +17,15 @@ from torch import Tensor
 from tqdm import tqdm
 
 from egotsr_ros.core import Image
+from egotsr_ros.core.threads import in_order
 from egotsr_ros.data.images import decode_image
+from egotsr_ros.data.jobs.fingerprint import Fingerprinter
 from egotsr_ros.judges.backbone import whitened_components
+from egotsr_ros.judges.head.cache import CachedEngine
 from egotsr_ros.judges.head.engines import Engine
 from egotsr_ros.judges.head.judge import FRAMES_AT_ONCE, Floats
 from egotsr_ros.judges.landmarks import unit
-from egotsr_ros.judges.patches import cells
+from egotsr_ros.judges.patches import Seen, cells
 from egotsr_ros.judges.runtime import count_threads
 from egotsr_ros.training.augment import augment, clutter
 from egotsr_ros.training.episodes import (
@@ -28,7 +33,6 @@ from egotsr_ros.training.episodes import (
     CameraEpisode,
     at_most,
     sample_pictures,
-    spread,
     unfinished_by,
 )
 from egotsr_ros.training.head.ridge import WHOLE_VIEW
@@ -36,6 +40,8 @@ from egotsr_ros.training.head_recipe import RECIPE
 from egotsr_ros.training.labels import useful_frames
 from egotsr_ros.training.landmarks import Pictures, Shown
 from egotsr_ros.training.tasks import MIN_EPISODES
+
+GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
@@ -81,7 +87,7 @@ class Demonstration:
         """Which surely do not."""
         return self.completion < 1 - unfinished_by(self.take.record)
 
-    @property
+    @cached_property
     def shown(self) -> Shown:
         """What landmarks are picked from."""
 
@@ -97,13 +103,13 @@ def fit_basis(episodes: Sequence[CameraEpisode], backbone: Engine) -> Floats:
     return np.asarray(whitened_components(rows).numpy())
 
 
-def look(backbone: Engine, basis: Floats, frames: Sequence[int], images: Sequence[Image]) -> Views:
-    """Return the views of `frames`, whose pictures these are."""
+def look(see: Callable[[Sequence[int]], Seen], basis: Floats, frames: Sequence[int]) -> Views:
+    """Return the views of `frames`. `see` gives the backbone's output for some places in that list."""
     parts = []
     for start in range(0, len(frames), FRAMES_AT_ONCE):
         batch = slice(start, start + FRAMES_AT_ONCE)
-        seen = backbone(images[batch])
-        reduced = torch.from_numpy(seen.reduced(basis)).half()
+        seen = see(range(len(frames))[batch])
+        reduced = torch.from_numpy(seen.reduced(basis).astype(np.float16))
         parts.append(Views(frames[batch], torch.from_numpy(cells(seen, RECIPE.grid)), reduced))
     return Views.join(parts)
 
@@ -124,24 +130,37 @@ def encode_episodes(
     plans = _plan_frames(episodes, budget)
     parts: list[tuple[list[Views], list[Views]]] = [([], []) for _ in episodes]
     taught: Counter[tuple[int, int]] = Counter()
-    left, late = sum(len(frames) for plan in plans for frames in plan), False
+
+    def timely() -> Iterator[tuple[int, int]]:
+        late = False
+        for turn, (index, episode) in product(range(1 + len(RECIPE.strides)), enumerate(episodes)):
+            late = late or time.monotonic() > deadline
+            if not (late and (turn or taught[episode.task, episode.camera] >= MIN_EPISODES)):
+                taught[episode.task, episode.camera] += episode.record.split == "train" and not episode.failed
+                yield turn, index
+
+    def encode(share: tuple[int, int]) -> list[tuple[list[Views], Views]]:
+        (turn, index), found = share, []
+        jpegs = list(episodes[index].shards.jpegs(episodes[index].record))
+        for frames, views, varied in zip(plans[index], parts[index], (None, seed), strict=True):
+            if places := _turns(len(frames))[turn]:
+                pictures = [
+                    _Picture(jpegs[frames[at]], varied, frames[:at].count(frames[at])) for at in places
+                ]
+                see = partial(_see, backbone, pool, pictures)
+                found.append((views, look(see, basis, [frames[at] for at in places])))
+        return found
+
+    left = sum(len(frames) for plan in plans for frames in plan)
     with (
         tqdm(desc="encoding", total=left, unit="frame", disable=None) as bar,
         ThreadPoolExecutor(count_threads()) as pool,
     ):
-        for turn in range(1 + len(RECIPE.strides)):
-            for episode, plan, found in zip(episodes, plans, parts, strict=True):
-                late = late or time.monotonic() > deadline
-                if late and (turn or taught[episode.task, episode.camera] >= MIN_EPISODES):
-                    continue
-                taught[episode.task, episode.camera] += episode.record.split == "train" and not episode.failed
-                jpegs = list(episode.shards.jpegs(episode.record))
-                for frames, views, varied in zip(plan, found, (None, seed), strict=True):
-                    if places := _turns(len(frames))[turn]:
-                        images = list(pool.map(partial(_picture, jpegs, frames, varied), places))
-                        views.append(look(backbone, basis, [frames[place] for place in places], images))
-                        left -= len(places)
-                        bar.update(len(places))
+        # Each share uses all cores. A second one fills those that the first leaves idle between its stages.
+        for views, seen in chain.from_iterable(in_order(encode, timely(), min(count_threads(), 2))):
+            views.append(seen)
+            left -= len(seen.frames)
+            bar.update(len(seen.frames))
     demonstrations = [
         Demonstration(episode, Views.join(plain), Views.join(varied), torch.tensor(episode.record.completion))
         for episode, (plain, varied) in zip(episodes, parts, strict=True)
@@ -158,14 +177,36 @@ def _turns(count: int) -> list[list[int]]:
     return turns
 
 
-def _picture(jpegs: Sequence[bytes], frames: Sequence[int], seed: int | None, place: int) -> Image:
-    """With a seed it is augmented, and differently each time that its frame comes in the plan."""
-    frame = frames[place]
-    image = decode_image(jpegs[frame])
-    if seed is None:
-        return image
-    rng = np.random.default_rng([seed, crc32(jpegs[frame]), frames[:place].count(frame)])
-    return augment(clutter(image, rng) if rng.random() < RECIPE.cluttered else image, rng)
+class _Picture(NamedTuple):
+    """With a `seed` it is augmented, and differently at each `repeat` of its frame in the plan."""
+
+    jpeg: bytes
+    seed: int | None
+    repeat: int
+
+    def made(self) -> Image:
+        image = decode_image(self.jpeg)
+        if self.seed is None:
+            return image
+        rng = np.random.default_rng([self.seed, crc32(self.jpeg), self.repeat])
+        return augment(clutter(image, rng) if rng.random() < RECIPE.cluttered else image, rng)
+
+
+def _see(backbone: Engine, pool: Executor, pictures: Sequence[_Picture], places: Sequence[int]) -> Seen:
+    """An augmented picture that is in the cache is not made again."""
+
+    def make(rows: Iterable[int]) -> list[Image]:
+        return list(pool.map(lambda row: pictures[places[row]].made(), rows))
+
+    if isinstance(backbone, CachedEngine) and pictures[0].seed is not None:
+        return backbone.named([Fingerprinter(RECIPE)(pictures[place]) for place in places], make)
+    return backbone(make(range(len(places))))
+
+
+def _scattered(frames: Sequence[int], count: int) -> list[int]:
+    """Spread `count` over the frames. Fewer are among more, so `teach --from` finds them in the cache."""
+    shares = [1.0, *np.arange(count - 1) * GOLDEN % 1]
+    return sorted(frames[round(share * (len(frames) - 1))] for share in shares)
 
 
 def _plan_frames(episodes: Sequence[CameraEpisode], budget: int) -> list[tuple[list[int], list[int]]]:
@@ -183,7 +224,7 @@ def _plan_frames(episodes: Sequence[CameraEpisode], budget: int) -> list[tuple[l
             else 1
         )
         plans.append(
-            (at_most(frames, max(RECIPE.min_frames, round(count))), spread(frames, math.ceil(varied)))
+            (at_most(frames, max(RECIPE.min_frames, round(count))), _scattered(frames, math.ceil(varied)))
         )
     share = RECIPE.max_frames / sum(len(frames) for plan in plans for frames in plan)
 

@@ -5,13 +5,16 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.optim.adamw import adamw
 from tqdm import tqdm
 
 from egotsr_ros.core import ModelError
+from egotsr_ros.judges.devices import training_dtype
 from egotsr_ros.judges.head import evidence
 from egotsr_ros.judges.head.evidence import completion
 from egotsr_ros.tracking import TrackerConfig
@@ -39,6 +42,9 @@ def fit_heads(
 
     def fit(number: int) -> int:
         torch.set_num_threads(1)
+        torch.set_flush_denormal(
+            True
+        )  # Of this thread alone. Denormal gradients make a CPU five times slower.
         rng = torch.Generator().manual_seed(seed + number * 2**20)
         return fit_head(
             heads[number], lessons[number], tasks, pace(steps, deadline, stopped, bar.update), rng
@@ -88,7 +94,8 @@ def fit_head(
     ]
     reviews = list(RECIPE.reviews)
     targets, weights = labels(demos, tasks, [None] * len(demos))
-    optimizer = torch.optim.AdamW(head.parameters(), weight_decay=RECIPE.weight_decay)
+    descend, device = _adamw(list(head.parameters())), head.entry.weight.device
+    dtype = training_dtype(device) if device.type == "cpu" else torch.float32
     step = 0
     for step, share in enumerate(shares, 1):
         if reviews and share >= reviews[0]:
@@ -109,17 +116,27 @@ def fit_head(
         weight[0, spliced] *= RECIPE.splice_weight + (1 - RECIPE.splice_weight) * target[spliced]
         weight[1, spliced] = 0
         kept = torch.rand(len(drawn), 1, 1, batch.shape[3], generator=rng) >= RECIPE.dropout
-        odds = head.both(batch.mul_(kept / (1 - RECIPE.dropout)), silent).cpu()
+        odds = head.both(batch.mul_(kept / (1 - RECIPE.dropout)), silent, dtype).cpu()
         loss = functional.binary_cross_entropy_with_logits(odds, target.expand_as(odds), weight)
         if not loss.isfinite():
             raise ModelError("training diverged: try another --seed")
-        optimizer.param_groups[0]["lr"] = RECIPE.learning_rate * min(
-            step / RECIPE.warmup_steps, 1, 1.3 * (1 - share)
-        )
-        optimizer.zero_grad()
-        torch.autograd.backward(loss)
-        optimizer.step()
+        descend(loss, RECIPE.learning_rate * min(step / RECIPE.warmup_steps, 1, 1.3 * (1 - share)))
     return step
+
+
+def _adamw(weights: list[Tensor]) -> Callable[[Tensor, float], None]:
+    """Return what takes a step, given a loss and a rate. The class `AdamW` takes a second to load."""
+    means, powers = ([torch.zeros_like(one) for one in weights] for _ in range(2))
+    counts = [torch.zeros(()) for _ in weights]
+    settings: dict[str, Any] = {"weight_decay": RECIPE.weight_decay, "fused": weights[0].is_cpu}
+    settings |= {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
+
+    def descend(loss: Tensor, rate: float) -> None:
+        slopes = [one.contiguous() for one in torch.autograd.grad(loss, weights)]
+        with torch.no_grad():
+            adamw(weights, slopes, means, powers, [], counts, lr=rate, **settings)
+
+    return descend
 
 
 def _frames(demo: Demonstration) -> list[int]:

@@ -1,11 +1,14 @@
 """A head in torch, to be trained. `judges.head.graphs` runs the same network on ONNX Runtime."""
 
+from typing import Any, cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from egotsr_ros.judges.devices import autocast
 from egotsr_ros.judges.head.evidence import LEVELS
-from egotsr_ros.judges.head.graphs import DILATIONS, FAINTEST_SIGN, LOWEST_INPUT
+from egotsr_ros.judges.head.graphs import DILATIONS
 
 
 class Head(nn.Module):
@@ -35,20 +38,24 @@ class Head(nn.Module):
         """Let this task's levels pass on confirmations that are weaker by so much."""
         self.confirmations.bias.view(-1, len(LEVELS) + 1)[task] += log_odds
 
-    def both(self, reduced: Tensor, silent: Tensor | None = None) -> Tensor:
+    def both(
+        self, reduced: Tensor, silent: Tensor | None = None, dtype: torch.dtype = torch.float32
+    ) -> Tensor:
         """Return those log-odds by the denials alone, and by the confirmations. Each learns on its own.
 
-        `silent` marks patches that may deny nothing, as frames x rows x columns.
+        `silent` marks patches that may deny nothing, as frames x rows x columns. Products are in `dtype`.
         """
-        hidden = _gelu(self.entry(reduced.to(self.entry.weight).permute(0, 3, 1, 2)))
-        for layer in self.context:
-            hidden = hidden + _gelu(layer(hidden))
-        patches = hidden.permute(0, 2, 3, 1).flatten(1, 2)
-        signs = self.signs(patches)
-        if silent is not None:
-            signs = signs.masked_fill(silent.to(signs.device).flatten(1)[..., None], -torch.inf)
-        odds = torch.stack([-_strongest(signs), _strongest(self.confirmations(patches))])
-        return odds.reshape(*odds.shape[:2], -1, len(LEVELS) + 1)
+        entry, outputs = self.entry.weight.flatten(1), (self.signs, self.confirmations)
+        with autocast(entry.device, dtype):  # The channels stay last in memory, which is quickest.
+            hidden = functional.gelu(functional.linear(reduced.to(entry), entry, self.entry.bias))
+            for layer in self.context:
+                hidden = hidden + functional.gelu(layer(hidden.movedim(3, 1)).movedim(1, 3))
+            signs = torch.cat([one.weight for one in outputs]) @ hidden.flatten(0, 2).T
+        strongest = cast(Any, _Strongest).apply(
+            signs.view(2, -1, len(hidden), hidden[0, ..., 0].numel()), silent
+        )
+        denied, confirmed = strongest.mT + torch.stack([one.bias for one in outputs])[:, None]
+        return torch.unflatten(torch.stack([-denied, confirmed]), 2, (-1, len(LEVELS) + 1))
 
 
 def width_for(tasks: int) -> int:
@@ -56,9 +63,20 @@ def width_for(tasks: int) -> int:
     return min(24 + 8 * tasks, 48)
 
 
-def _strongest(signs: Tensor) -> Tensor:
-    return signs.clamp(min=signs.detach().amax(1, keepdim=True) - FAINTEST_SIGN).logsumexp(1)
+class _Strongest(torch.autograd.Function):
+    """The `logsumexp` over the patches, in place. Torch's own takes as long as all the rest of a step."""
 
+    @staticmethod
+    def forward(context: Any, signs: Tensor, silent: Tensor | None) -> Tensor:
+        """`signs` is the denials and the confirmations x levels x frames x patches, and is overwritten."""
+        if silent is not None:
+            signs[0] += torch.where(silent.flatten(1), -torch.inf, 0).to(signs)
+        top = signs.amax(-1, keepdim=True)
+        context.shares = signs.detach().sub_(top).exp_()
+        context.total = context.shares.sum(-1).float()
+        found: Tensor = context.total.log() + top[..., 0]
+        return found
 
-def _gelu(values: Tensor) -> Tensor:
-    return functional.gelu(values.clamp(min=LOWEST_INPUT))
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return context.shares.mul_((gradients[0] / context.total).to(context.shares)[..., None]), None

@@ -4,6 +4,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
@@ -16,6 +17,7 @@ from egotsr_ros.judges.devices import to_arrays
 from egotsr_ros.judges.head.engines import Engine
 from egotsr_ros.judges.head.judge import HeadJudge, Heads, features
 from egotsr_ros.judges.landmarks import STAGES, Landmarks
+from egotsr_ros.judges.runtime import count_threads
 from egotsr_ros.judges.scenes import Scenes, fit_scenes, is_blank
 from egotsr_ros.training.episodes import CameraEpisode, HeldOutJudge, usual_pace
 from egotsr_ros.training.head.alignment import reconcile
@@ -106,23 +108,27 @@ def teach_head(
             network.relax_confirmation(index, RECIPE.relaxed if several else RECIPE.waived)
     members = [to_arrays(network.state_dict()) for network in networks]
     heads, leading = Heads(basis, members), {demo.take.name: demo for demo in kept if not demo.take.camera}
-    profiles = [_profile(task, _successes(demos, index)) for index, task in enumerate(tasks)]
-
-    @cache
-    def held_out(fold: int | None) -> list[Profile]:
-        """A fold's episodes would never lack their own landmarks."""
-        if fold is None:
-            return profiles
-        return [
-            replace(p, landmarks=_landmarks(_successes(lessons[fold], i))) for i, p in enumerate(profiles)
-        ]
+    # A fold's episodes would never lack their own landmarks.
+    groups = [
+        _successes(own, index)
+        for own in (demos, *lessons[: len(set(fold_of.values()))])
+        for index in range(len(tasks))
+    ]
+    with ThreadPoolExecutor(count_threads()) as pool:
+        begun, marks = pool.map(_profile, tasks, groups), iter(pool.map(_landmarks, groups))
+        bare = list(begun)
+        held_out = {
+            fold: [replace(one, landmarks=next(marks)) for one in bare]
+            for fold in (None, *sorted(set(fold_of.values())))
+        }
+    profiles = held_out[None]
 
     @cache
     def with_held_out_scenes(fold: int | None) -> list[Profile]:
         if fold is None:
             return profiles
         return [
-            replace(p, scenes=(_scenes(_successes(lessons[fold], i)),)) for i, p in enumerate(held_out(fold))
+            replace(p, scenes=(_scenes(_successes(lessons[fold], i)),)) for i, p in enumerate(held_out[fold])
         ]
 
     readers = {None: heads} | {fold: Heads(basis, [members[fold]]) for fold in set(fold_of.values())}
@@ -152,7 +158,7 @@ def teach_head(
         taken,
         skipped,
         steps - taken,
-        partial(examine, held_out),
+        partial(examine, held_out.__getitem__),
         partial(examine, with_held_out_scenes),
     )
 
@@ -192,7 +198,7 @@ def _landmarks(successes: Sequence[Demonstration]) -> Landmarks:
 def _profile(task: Task, successes: Sequence[Demonstration]) -> Profile:
     scenes = _scenes(successes)
     config = usual_pace([demo.take for demo in successes if not demo.take.camera])
-    return Profile(task, replace(config, finished_above=0.0), (scenes,), landmarks=_landmarks(successes))
+    return Profile(task, replace(config, finished_above=0.0), (scenes,))
 
 
 def _to_follow(episodes: Sequence[CameraEpisode]) -> list[CameraEpisode]:
@@ -213,7 +219,7 @@ def _encode(backbone: Engine, heads: Heads, demo: Demonstration, images: Sequenc
     views = [demo.plain]
     found: dict[int, Features] = {}
     if rest := sorted(set(range(len(images))) - set(demo.plain.frames)):
-        views.append(look(backbone, heads.basis, rest, [images[frame] for frame in rest]))
+        views.append(look(lambda places: backbone([images[rest[at]] for at in places]), heads.basis, rest))
     for one in views:
         shown = [is_blank(images[frame]) for frame in one.frames]
         patches = one.patches.float().numpy()
