@@ -52,9 +52,8 @@ class OnnxEngine(Engine):
         self, weights: Arrays, shape: BackboneShape, precision: str, threads: int, providers: Providers = ()
     ) -> None:
         self.shape, self._threads = shape, count_threads(threads)
-        self._sessions = Sessions(
-            backbone_graph(weights, shape, precision == "int8"), self._threads, providers
-        )
+        graph = backbone_graph(weights, shape, precision == "int8")  # It is smaller than the weights.
+        self._sessions = Sessions(lambda: graph, self._threads, providers)
         self.provider = self._sessions.provider
         self.precision = "fp32" if precision == "fp16" and self.provider != TENSORRT else precision
         self.name = f"ONNX Runtime, {self.provider}, {self.precision}"

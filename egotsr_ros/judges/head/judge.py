@@ -30,7 +30,7 @@ class Heads:
     def __init__(self, basis: Floats, members: Sequence[Arrays]) -> None:
         """`basis` maps the backbone's channels to the few that the heads read."""
         self.basis, self._members = basis, members
-        self._sessions = Sessions(heads_graph(members, len(LEVELS)), 1)
+        self._sessions = Sessions(lambda: heads_graph(members, len(LEVELS)), 1)
 
     @classmethod
     def restore(cls, arrays: Arrays) -> "Heads":

@@ -1,7 +1,7 @@
 """Opens ONNX Runtime's sessions."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -30,10 +30,10 @@ def _one_error() -> Iterator[None]:
 class Sessions:
     """Runs one graph on any number of threads. A session's own number is fixed, so there may be two."""
 
-    def __init__(self, graph: bytes, threads: int, providers: Providers = ()) -> None:
-        """`providers` are tried in order, before the CPU."""
+    def __init__(self, graph: Callable[[], bytes], threads: int, providers: Providers = ()) -> None:
+        """`graph` is called for each session. `providers` are tried in order, before the CPU."""
         self._graph, self._opening = graph, threading.Lock()
-        self._open = {threads: _open(graph, providers, threads)}
+        self._open = {threads: _open(graph(), providers, threads)}
         self.provider: str = self._open[threads].get_providers()[0]
 
     def run(self, threads: int, **inputs: Any) -> list[Any]:
@@ -43,7 +43,7 @@ class Sessions:
                 (threads,) = self._open
             elif threads not in self._open:  # Keep the one for a single thread, and the latest other.
                 self._open = {count: one for count, one in self._open.items() if 1 in (count, threads)}
-                self._open[threads] = _open(self._graph, (), threads)
+                self._open[threads] = _open(self._graph(), (), threads)
             session = self._open[threads]
         with _one_error():
             return list(session.run(None, inputs))
@@ -58,4 +58,5 @@ def _open(graph: bytes, providers: Providers, threads: int) -> Any:
         # Its fallback would go on with another provider, and without our options.
         session = onnxruntime.InferenceSession(graph, options, [*providers, CPU], enable_fallback=False)
     session.disable_fallback()  # Release 1.21 ignores the argument.
+    session._model_bytes = None  # Only the fallback would read this copy of the weights.
     return session

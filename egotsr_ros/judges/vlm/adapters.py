@@ -4,7 +4,6 @@ peft only adds them. Its merging needs the adapters rebuilt first, and its names
 """
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import torch
@@ -35,17 +34,25 @@ def adapter_tensors(language: nn.Module) -> dict[str, Tensor]:
 
 
 @torch.no_grad()
-def apply_adapters(language: Any, tensors: Mapping[str, Tensor], scale: float) -> None:
-    """Merge the factors into the weights. Beside 4-bit weights they run as they are."""
+def apply_adapters(language: Any, tensors: Mapping[str, Tensor], scale: float, merge: bool = True) -> None:
+    """Merge the factors into the weights. Without `merge`, or beside 4-bit weights, they run as they are."""
     for name, a in group(tensors, "lora_a.").items():
         layer, b = language.get_submodule(name), scale * tensors[f"lora_b.{name}"]
-        if hasattr(layer.weight, "quant_state"):
-            layer.register_forward_hook(
-                partial(_adapted, a.to(layer.compute_dtype), b.to(layer.compute_dtype))
-            )
-        else:
+        quantised = hasattr(layer.weight, "quant_state")
+        if merge and not quantised:
             layer.weight += b @ a
+            continue
+        for prefix, factor in zip(FACTORS, (a, b), strict=True):
+            layer.register_buffer(prefix, factor.to(layer.compute_dtype if quantised else layer.weight.dtype))
+        layer.register_forward_hook(_adapted)
 
 
-def _adapted(a: Tensor, b: Tensor, _: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
-    return output + inputs[0] @ a.T @ b.T
+def merged(layer: Any) -> Tensor:
+    """Return a linear layer's matrix, with any factors that run beside it."""
+    found: Tensor = layer.weight + layer.lora_b @ layer.lora_a if hasattr(layer, "lora_a") else layer.weight
+    return found
+
+
+def _adapted(layer: Any, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+    found: Tensor = output + inputs[0] @ layer.lora_a.T @ layer.lora_b.T
+    return found

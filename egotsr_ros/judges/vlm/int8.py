@@ -8,6 +8,7 @@ from torch import Tensor
 
 from egotsr_ros.judges.onnx.graph import Graph, Shape
 from egotsr_ros.judges.onnx.sessions import CPU, Sessions
+from egotsr_ros.judges.vlm.adapters import merged
 
 
 class Int8Decoder:
@@ -16,9 +17,9 @@ class Int8Decoder:
     name = f"ONNX Runtime, {CPU}, int8"
 
     def __init__(self, model: Any) -> None:
-        """`model` is a Llama of transformers, on the CPU and with its adapters merged."""
+        """`model` is a Llama of transformers, on the CPU."""
         self._rotary = model.rotary_emb
-        self._sessions = Sessions(_Llama(model).graph(), torch.get_num_threads())
+        self._sessions = Sessions(lambda: _Llama(model).graph(), torch.get_num_threads())
 
     def __call__(self, tokens: Tensor, mask: Tensor, positions: Tensor, cache: Any) -> Tensor:
         """Return the tokens' last hidden states."""
@@ -83,6 +84,6 @@ class _Llama:
 
     def _linear(self, hidden: str, *layers: Any) -> str:
         """Tokens differ much in size, so each is scaled by its own peak."""
-        op, matrix = self._op, torch.cat([layer.weight for layer in layers]).numpy().T
+        op, matrix = self._op, torch.cat([merged(layer) for layer in layers]).numpy().T
         peaks = op("Max", op("ReduceMax", op("Abs", hidden), axes=[-1]), 1e-6)
         return op("Mul", op.int8_product(op("Div", hidden, peaks), matrix), peaks)

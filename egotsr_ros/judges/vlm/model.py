@@ -94,7 +94,7 @@ def load_vlm_judge(card: Card, arrays: Arrays, folder: Path, runtime: Runtime) -
 
 @memory_advice()
 def load_vlm(card: Card, arrays: Arrays, folder: Path, runtime: Runtime) -> Vlm:
-    """Return a stock or trained model, with its adapters merged."""
+    """Return a stock or trained model, with its adapters."""
     design, device = (
         card.architecture,
         choose_device("cpu" if runtime.precision == "int8" else runtime.device),
@@ -107,11 +107,13 @@ def load_vlm(card: Card, arrays: Arrays, folder: Path, runtime: Runtime) -> Vlm:
     name, revision = (str(folder / WHOLE_MODEL), "") if whole else (card.base, card.revision)
     base = load_base(name, device, "fp32" if exact else runtime.precision, revision)
     tensors = to_tensors({key: one for key, one in arrays.items() if not key.startswith("tasks.")}, device)
-    apply_adapters(base.language, tensors, design.lora_scale)
+    int8 = usual or runtime.precision == "int8"
+    # Weights that are left as they are stay in their file, and take no memory of the process's own.
+    apply_adapters(base.language, tensors, design.lora_scale, merge=not int8)
     vlm = Vlm(base, design, choose_dtype(runtime.precision, device))
     if vlm.backbone:
         vlm.connect(tensors["connector.basis"]).load_state_dict(group(tensors, "connector."))
-    if usual or runtime.precision == "int8":
+    if int8:
         if base.family is not SMOLVLM:
             raise ModelError(f"precision int8 is for heads and SmolVLM: for {card.base}, try 4bit or bf16")
         vlm.language.decoder = Int8Decoder(base.language)

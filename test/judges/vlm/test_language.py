@@ -1,3 +1,4 @@
+import copy
 from itertools import pairwise
 
 import numpy as np
@@ -12,6 +13,7 @@ from egotsr_ros.judges.load import load_judge
 from egotsr_ros.judges.onnx.graph import Graph
 from egotsr_ros.judges.prompt import PAPER, STYLES, paper_prompt
 from egotsr_ros.judges.runtime import Runtime
+from egotsr_ros.judges.vlm.adapters import apply_adapters, merged
 from egotsr_ros.judges.vlm.base import Base, load_base
 from egotsr_ros.judges.vlm.int8 import Int8Decoder
 from egotsr_ros.judges.vlm.language import Language
@@ -108,6 +110,16 @@ def test_the_int8_graph_answers_as_torch_does_but_for_its_rounding(name, rounded
     found = language.ask(TASK, questions)
     assert found == pytest.approx(expected, abs=0.4 * np.std(expected) if rounded else 1e-3)
     assert language.ask(TASK, questions) == found != expected
+
+
+def test_adapters_that_run_beside_the_weights_do_what_merged_ones_do():
+    factors, values = {"lora_a.0": torch.randn(2, 5), "lora_b.0": torch.randn(3, 2)}, torch.randn(4, 5)
+    beside = torch.nn.Sequential(torch.nn.Linear(5, 3))
+    inside, before = copy.deepcopy(beside), beside[0].weight.clone()
+    apply_adapters(beside, factors, 2, merge=False)
+    apply_adapters(inside, factors, 2)
+    assert torch.equal(beside[0].weight, before) and torch.allclose(merged(beside[0]), inside[0].weight)
+    assert torch.allclose(beside(values), inside(values), atol=1e-4)
 
 
 def test_int8_is_refused_for_a_family_that_has_no_graph(tiny):
