@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import groupby
@@ -37,6 +37,7 @@ from egotsr_ros.nodes.startup.isolation import isolate
 
 START_NANOSECONDS = 1_700_000_000 * 10**9
 PATIENCE = 900.0
+TOPICS = [f"/{name}/image_raw" for name in ("camera", "left", "right", "wrist")]
 MONITOR = (sys.executable, "-m", "egotsr_ros", "monitor")
 QUICK_DISCOVERY = Path(__file__).resolve().parents[1] / "config" / "quick_discovery.xml"
 
@@ -54,19 +55,20 @@ def camera_hz(episode: Episode) -> float:
     return episode.cameras[episode.camera].frames / episode.seconds
 
 
-def write_bag(path: Path, episode: Episode, repeats: int = 1) -> None:
-    """Write every frame as a raw rgb8 image, `repeats` times at even steps."""
+def write_bag(path: Path, episode: Episode, repeats: int = 1, topics: Sequence[str] = TOPICS[:1]) -> None:
+    """Write every frame as a raw rgb8 image to each topic, `repeats` times at even steps."""
     store = get_typestore(Stores.ROS2_HUMBLE)
     image, header = store.types["sensor_msgs/msg/Image"], store.types["std_msgs/msg/Header"]
     with Writer(path, version=8) as writer:
-        connection = writer.add_connection("/camera/image_raw", image.__msgtype__, typestore=store)
+        connections = [writer.add_connection(one, image.__msgtype__, typestore=store) for one in topics]
         step = 1 / (repeats * camera_hz(episode))
         for frame, again in ((frame, again) for frame in episode.frames() for again in range(repeats)):
             now = START_NANOSECONDS + round((frame.time + again * step) * 1e9)
             stamp = store.types["builtin_interfaces/msg/Time"](*divmod(now, 10**9))
             height, width, _ = frame.image.shape
             message = image(header(stamp, "camera"), height, width, "rgb8", 0, 3 * width, frame.image.ravel())
-            writer.write(connection, now, store.serialize_cdr(message, image.__msgtype__))
+            for connection in connections:
+                writer.write(connection, now, store.serialize_cdr(message, image.__msgtype__))
 
 
 def judge_process(launcher: psutil.Process) -> psutil.Process:
@@ -179,6 +181,8 @@ def measure(args: argparse.Namespace) -> dict[str, object]:
         command = ["ros2", "launch", "egotsr_ros", "monitor.launch.py"]
     command += [f"judge:={args.judge}", f"device:={args.device}", f"precision:={args.precision}"]
     command += ["threads:=1"] if args.one_core else []
+    topics = TOPICS[: args.cameras]
+    command += [f"image_topic:={','.join(topics)}"] if args.cameras > 1 else []
     if args.task:
         command.append(f"task:={args.task}")
     elif len(find_card(args.judge).tasks) != 1:
@@ -188,7 +192,7 @@ def measure(args: argparse.Namespace) -> dict[str, object]:
         for name in ("FASTDDS", "FASTRTPS"):  # The second is Humble's and Jazzy's.
             os.environ[f"{name}_DEFAULT_PROFILES_FILE"] = str(QUICK_DISCOVERY)
     with tempfile.TemporaryDirectory() as folder:
-        write_bag(Path(folder, "bag"), episode, max(1, round(args.hz / camera_hz(episode))))
+        write_bag(Path(folder, "bag"), episode, max(1, round(args.hz / camera_hz(episode))), topics)
         samples, node = watch([*command, f"bag:={Path(folder, 'bag')}"], episode.seconds, args.one_core)
     return {"episode": episode.name, **summarize(samples, episode.seconds), **node}
 
@@ -204,6 +208,7 @@ def main() -> int:
     parser.add_argument("--device", default="auto")
     parser.add_argument("--precision", default="auto")
     parser.add_argument("--hz", type=float, default=0, help="repeat frames, to make a camera about this fast")
+    parser.add_argument("--cameras", type=int, choices=range(1, 5), default=1, help="all show the same")
     parser.add_argument("--one-core", action="store_true", help="keep the whole judge node to one core")
     parser.add_argument("--ros2-launch", action="store_true", help="start the nodes with the launch file")
     parser.add_argument("--quick-discovery", action="store_true", help=f"use config/{QUICK_DISCOVERY.name}")

@@ -2,7 +2,8 @@
 
 python -m benchmarks.watch_speed
 
-Both take one thread. The figure by CPU counts all of the command's threads, and holds on a busy computer.
+Both take one thread, and `Watch` with four cameras takes all.
+The figure by CPU counts all of the command's threads, and holds on a busy computer.
 """
 
 import argparse
@@ -22,6 +23,7 @@ from egotsr_ros.assets import DEMO_EPISODE, DEMO_JUDGE
 from egotsr_ros.data.images import encode_jpeg
 from egotsr_ros.data.sources import open_episodes
 from egotsr_ros.workflows.bench import bench
+from egotsr_ros.workflows.watch import Watch
 
 WARM_UP = 10
 """Estimates."""
@@ -63,6 +65,19 @@ def measure(url: str, judge: str, seconds: float) -> str:
     )
 
 
+def with_cameras(judge: str, cameras: int, seconds: float) -> str:
+    """Show `Watch` so many raw cameras at 30 Hz, on all cores."""
+    images, judged = [one.image for one in open_episodes(DEMO_EPISODE)[0].frames()], set()
+    with Watch(judge, allow_repeats=True) as watch:
+        start = time.monotonic()
+        for number in range(round(30 * seconds)):
+            time.sleep(max(0.0, start + number / 30 - time.monotonic()))
+            if (estimate := watch.progress) and estimate.valid:
+                judged.add(estimate.time)
+            watch.show(*[images[number // 3 % len(images)]] * cameras)
+    return f"{len(judged) / seconds:.1f} estimates a second"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         "python -m benchmarks.watch_speed", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -76,6 +91,7 @@ def main() -> None:
             url = f"http://127.0.0.1:{server.server_port}/{fps}"
             print(f"watch, {fps} frames a second: {measure(url, args.judge, args.seconds)}", flush=True)
         server.shutdown()
+    print(f"Watch, four cameras: {with_cameras(args.judge, 4, args.seconds)}")
     rate = bench(args.judge, seconds=args.seconds, threads=1)["estimates_per_second"]["judge"]
     print(f"bench: {rate:g} estimates a second")
 

@@ -34,6 +34,15 @@ def write(path: Path, hours: float) -> int:
     return (count + len(period) - len(work)) // len(period)
 
 
+def report(command: str, *words: object) -> None:
+    """Run a command, and print its time and its peak memory."""
+    started = time.monotonic()
+    child = subprocess.Popen([sys.executable, "-m", "egotsr_ros", command, *map(str, words)])
+    used = os.wait4(child.pid, 0)[2]
+    seconds, cpu = time.monotonic() - started, used.ru_utime + used.ru_stime
+    print(f"{command}: {seconds:.0f} s, {cpu:.0f} s of CPU, {used.ru_maxrss / 1024:.0f} MB", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.shifts.long", description=__doc__)
     parser.add_argument("--hours", type=float, nargs="+", default=[1, 8])
@@ -41,17 +50,7 @@ def main() -> None:
         with scratch() as folder:
             print(f"{hours:g} h, {write(folder / 'shift', hours)} attempts", flush=True)
             for command, *more in (("split",), ("score", "--judge", DEMO_JUDGE)):
-                words = [command, folder / "shift", *more, "--out", folder / command]
-                started, child = (
-                    time.monotonic(),
-                    subprocess.Popen([sys.executable, "-m", "egotsr_ros", *words]),
-                )
-                used = os.wait4(child.pid, 0)[2]
-                seconds, cpu = time.monotonic() - started, used.ru_utime + used.ru_stime
-                print(
-                    f"{command}: {seconds:.0f} s, {cpu:.0f} s of CPU, {used.ru_maxrss / 1024:.0f} MB",
-                    flush=True,
-                )
+                report(command, folder / "shift", *more, "--out", folder / command)
 
 
 if __name__ == "__main__":

@@ -70,7 +70,7 @@ def _kept(
     size = backbone.shape.width, backbone.shape.height
     for some in batches_ahead((_shrunk(one, size) for one in islice(frames, number * BATCH, None)), BATCH):
         times, thumbnails, jpegs, pictures, blanks = zip(*some, strict=True)
-        batch = packed(backbone([picture for own in pictures for picture in own])) | {
+        batch = _each_once(backbone, [picture for own in pictures for picture in own]) | {
             "times": np.array(times, float),
             "thumbnails": np.array(thumbnails, np.uint8),
             "jpegs": np.frombuffer(b"".join(jpegs), np.uint8),
@@ -86,7 +86,16 @@ def _kept(
         cache.write(f"{key} {number}", END)
 
 
+def _each_once(backbone: Engine, pictures: Sequence[Image]) -> Arrays:
+    """A held ending shows one picture many times."""
+    keys = [one.tobytes() for one in pictures]
+    distinct = dict(zip(keys, pictures, strict=True))
+    rows = list(map(list(distinct).index, keys))
+    return {name: one[rows] for name, one in packed(backbone(list(distinct.values()))).items()}
+
+
 def _shrunk(frame: Frame, size: Size) -> tuple[float, Thumbnail, bytes, list[Image], list[bool]]:
     images = frame.image, *frame.others
     pictures = [resized(image, *size) for image in images]
-    return frame.time, thumbnail(frame.image), encode_jpeg(pictures[0]), pictures, list(map(is_blank, images))
+    cells = thumbnail(min(frame.image, pictures[0], key=np.size))
+    return frame.time, cells, encode_jpeg(pictures[0]), pictures, list(map(is_blank, images))

@@ -11,6 +11,8 @@ log = logging.getLogger(__name__)
 
 MAX_SKEW = 0.5
 """Seconds. Views taken further apart than this do not show the same moment."""
+FINER = 3
+"""Extra cameras are sampled so many times as often as the first, since their frames may not be in step."""
 
 
 def through(episode: Episode, names: Sequence[str]) -> list[Episode]:
@@ -43,8 +45,8 @@ def open_extra_cameras(episodes: Sequence[Episode], names: Sequence[str]) -> lis
 
 
 def fused(episode: Episode, extra: Sequence[Episode], rate: float) -> Iterator[Frame]:
-    """Yield the episode's frames, each with the newest that the extra cameras had taken by then."""
-    streams = [view.frames() for view in extra]
+    """Yield the episode's frames, each with the newest that was sampled from each extra camera by then."""
+    streams = [view.frames(FINER * rate) for view in extra]
     ahead = [next(stream, None) for stream in streams]
     newest: dict[int, Frame] = {}
     for frame in episode.frames(rate):

@@ -98,6 +98,8 @@ class VideoTrack:
             ):
                 if not use:
                     continue
+                if decoder.name in ("h264", "hevc"):  # About half of their frames serve no other.
+                    decoder.skip_frame = "DEFAULT" if packet.pts in stamps else "NONREF"
                 decoded = decoder.decode(packet)
                 if not go_on:
                     decoded += decoder.decode(None)

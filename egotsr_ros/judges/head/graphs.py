@@ -81,33 +81,31 @@ def heads_graph(members: Sequence[Mapping[str, Any]], levels: int) -> bytes:
     The second output is frames x tasks x rows x columns: how strongly the heads deny the task's end there.
     """
     op = Graph(reduced=["frames", "rows", "columns", members[0]["entry.weight"].shape[1]])
-    answers, denials = [], []
-    planes = op("Transpose", "reduced", perm=[0, 3, 1, 2])
 
-    def convolve(own: Mapping[str, Any], name: str, values: str, **options: Any) -> str:
-        found = op("Conv", values, own[f"{name}.weight"], own[f"{name}.bias"], **options)
+    def joined(part: str, *layers: str) -> Any:
+        """The heads run as one network, in which each is a group of channels."""
+        return np.concatenate([own[f"{layer}.{part}"] for own in members for layer in layers])
+
+    def convolve(name: str, values: str, **options: Any) -> str:
+        found = op("Conv", values, joined("weight", name), joined("bias", name), **options)
         return _gelu(op, op("Max", found, float(LOWEST_INPUT)))
 
-    def strongest(own: Mapping[str, Any], name: str, hidden: str) -> str:
-        signs = op("Conv", hidden, own[f"{name}.weight"][..., None, None], own[f"{name}.bias"])
-        signs = op("Reshape", signs, [0, 1, len(own[f"{name}.bias"]), -1])
-        top = op("ReduceMax", signs, axes=[3])
-        total = op("ReduceSum", op("Exp", op("Max", op("Sub", signs, top), -float(FAINTEST_SIGN))), [3])
-        return op("Add", op("Log", total), top)
-
-    for own in members:
-        hidden = convolve(own, "entry", planes)
-        for index, gap in enumerate(DILATIONS):
-            context = convolve(own, f"context.{index}", hidden, pads=[gap] * 4, dilations=[gap] * 2)
-            hidden = op("Add", hidden, context)
-        weight, bias = (own[f"signs.{part}"][levels :: levels + 1] for part in ("weight", "bias"))
-        denials.append(op("Conv", hidden, weight[..., None, None], bias))
-        denied = op("Neg", strongest(own, "signs", hidden))
-        answers.append(op("Min", denied, strongest(own, "confirmations", hidden)))
-    odds, places = op("Concat", *answers, axis=1), op("Sum", *denials)
-    return op.serialize(
-        {odds: ["frames", len(members), "odds", 1], places: ["frames", "tasks", "rows", "columns"]}
-    )
+    heads, hidden = len(members), convolve("entry", op("Transpose", "reduced", perm=[0, 3, 1, 2]))
+    for index, gap in enumerate(DILATIONS):
+        context = convolve(f"context.{index}", hidden, pads=[gap] * 4, dilations=[gap] * 2, group=heads)
+        hidden = op("Add", hidden, context)
+    weight, bias = (joined(part, "signs", "confirmations") for part in ("weight", "bias"))
+    width, count = weight.shape[1], len(members[0]["signs.bias"])
+    signs = op("MatMul", weight.reshape(heads, -1, width), op("Reshape", hidden, [0, heads, width, -1]))
+    top = op("ReduceMax", signs, axes=[3])
+    total = op("ReduceSum", op("Exp", op("Max", op("Sub", signs, top), -float(FAINTEST_SIGN))), [3])
+    strongest = op("Add", op("Add", op("Log", total), top), bias.reshape(heads, -1, 1))
+    denied, confirmed = (op("Slice", strongest, [start], [start + count], [2]) for start in (0, count))
+    odds = op("Min", op("Neg", denied), confirmed)
+    ends = np.concatenate([own["signs.weight"][levels :: levels + 1] for own in members], axis=1)
+    offsets = np.sum([own["signs.bias"][levels :: levels + 1] for own in members], axis=0)
+    places = op("Conv", hidden, ends[..., None, None], offsets)
+    return op.serialize({odds: ["frames", heads, "odds", 1], places: ["frames", "tasks", "rows", "columns"]})
 
 
 def _gelu(op: Graph, values: str) -> str:

@@ -31,6 +31,13 @@ def test_every_frame_is_read_and_sampling_skips_none_that_it_needs(tmp_path, nam
     assert numbers(open_video(path).cut(2.5, 3.5), 5) == [75, 81, 87, 93, 99]
 
 
+def test_sampling_passes_over_frames_that_serve_no_other_and_changes_no_pixel(tmp_path):
+    options = {"x264-params": "bframes=7:b-adapt=0:keyint=25:open-gop=1"}
+    (episode,) = open_episodes(write_video(tmp_path / "clip.mp4", numbered(90), 30, options=options))
+    every = {frame.time: frame.image for frame in episode.frames()}
+    assert [np.array_equal(one.image, every[one.time]) for one in episode.frames(7)] == [True] * 21
+
+
 def test_reordered_frames_in_an_avi_which_stores_no_display_times(tmp_path):
     (episode,) = open_episodes([write_video(tmp_path / "a.avi", numbered(120), 30, options={"g": "12"})])
     assert numbers(episode) == list(range(120))

@@ -1,0 +1,1 @@
+"""Times the commands against their floors."""
