@@ -32,7 +32,7 @@ from egotsr_ros.judges.head.load import backbone_weights, open_for_landmarks
 from egotsr_ros.judges.head.weights import write_weights
 from egotsr_ros.judges.load import Loaded, load_judge
 from egotsr_ros.judges.patch_reader import See
-from egotsr_ros.judges.runtime import Runtime
+from egotsr_ros.judges.runtime import Runtime, count_threads
 from egotsr_ros.training.archive import copy_archive
 from egotsr_ros.training.episodes import (
     CameraEpisode,
@@ -126,7 +126,8 @@ def save_calibrated(
         log.info("following %d frames of %d episodes, to set the thresholds", frames, len(held))
     keys = {task_key(task.instruction) for task in tasks}
     others = [one for one in loaded.profiles if task_key(one.task.instruction) not in keys]
-    read = partial(read_takes, as_it_is(loaded.judge, [*profiles, *others]))
+    threads = 1 if card.takes_any_task else count_threads()
+    read = partial(read_takes, as_it_is(loaded.judge, [*profiles, *others]), threads=threads)
     readings = read(held)
     fitted, validation = thresholds.calibrate([*profiles, *others], readings, false_alarms)
     measured = advice.summary(fitted[: len(tasks)], readings, references, held, left_out, validation, leading)

@@ -134,7 +134,7 @@ def test_a_reference_needs_no_judge(tmp_path, capsys):
     assert egotsr("label", video, "--out", tmp_path / "out") == 2 and "--reference" in capsys.readouterr().err
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("egotsr_ros.calibration.references.FRAMES", 32)
-        patch.setattr("egotsr_ros.calibration.references.STEPS", 100)
+        patch.setattr("egotsr_ros.calibration.references.STEPS", 200)
         assert egotsr("label", video, "--reference", video, "--rate", 1, "--out", tmp_path / "out") == 0
     labels = rows(tmp_path / "out" / "labels.csv")
     assert float(labels[0]["progress"]) < 0.2 < 0.8 < float(labels[-1]["progress"])
