@@ -1,5 +1,6 @@
 """Writes real episodes again, in the formats whose decoding costs differ most."""
 
+import os
 from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
@@ -24,6 +25,8 @@ def write_video(codec: str, size: tuple[int, int], preset: str, path: Path, imag
         (stream.width, stream.height), stream.thread_type = size, "AUTO"
         for frame in (*map(av.VideoFrame.from_ndarray, images), None):
             file.mux(stream.encode(frame))
+    # As root, SVT-AV1 leaves its caller at real-time priority, where spinning threads starve all others.
+    os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
 
 
 def _bag(kind: str, path: Path, images: Sequence[Image]) -> None:

@@ -1,6 +1,7 @@
 """Writes small videos and rosbags."""
 
 import io
+import os
 import struct
 from fractions import Fraction
 from functools import cache
@@ -50,6 +51,8 @@ def write_video(path, images, fps, codec="libx264", times=None, rotation=0, opti
             frame.pts, frame.time_base = index if times is None else round(times[index] * 1000), unit
             file.mux(stream.encode(frame))
         file.mux(stream.encode())
+    # As root, SVT-AV1 leaves its caller at real-time priority, where spinning threads starve all others.
+    os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
     if rotation:
         _mark_rotated(path, rotation)
     return path
