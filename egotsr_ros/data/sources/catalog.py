@@ -78,10 +78,10 @@ class TrackReader:
     """Whether the recorder wrote red as blue."""
     turn: str = "0"
 
-    def __call__(self, camera: str, rate: float | None) -> Iterator[Frame]:
+    def __call__(self, camera: str, rate: float | None, ending: bool = False) -> Iterator[Frame]:
         if camera not in self.tracks:
             raise SourceError(no_camera(camera, self.tracks))
-        for frame in self.tracks[camera].frames(rate):
+        for frame in self.tracks[camera].frames(rate, ending):
             image = frame.image[..., ::-1] if self.swapped else frame.image
             image = image[::-1] if self.turn == "flip" else np.rot90(image, -int(self.turn) // 90)
             yield replace(frame, image=np.ascontiguousarray(image))

@@ -1,13 +1,13 @@
 """Shows an episode's last frame for a while longer, as a camera that kept running would."""
 
 import math
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from egotsr_ros.core import Episode, Frame
 from egotsr_ros.data.sources.catalog import TrackReader
 from egotsr_ros.data.sources.extra_cameras import MAX_SKEW
+from egotsr_ros.data.sources.sampling import sample
 
 HELD_SECONDS = 2.0
 
@@ -17,13 +17,15 @@ class _Holding:
     reader: TrackReader
 
     def __call__(self, camera: str, rate: float | None) -> Iterator[Frame]:
-        last = None
-        for last in self.reader(camera, rate):
-            yield last
-        if last is None:
+        frames = self.reader(camera, rate, ending=True)
+        if (final := next(frames, None)) is None:
             return
-        tail = self.reader.tracks[camera].cut(last.time, math.inf)
-        (final,) = deque(tail.frames(None), maxlen=1) if rate and tail.camera.frames else [last]
+        times = self.reader.tracks[camera].times
+        until, last = times[sample(times, rate)[-1]], final
+        yield final
+        for final in frames:
+            if final.time <= until:
+                yield (last := final)
         yield from (Frame(last.time + later, final.image) for later in held_for(rate))
 
 

@@ -66,8 +66,8 @@ class IndexedTrack:
             end=round(max(min(end, self.end) - start, 0.0), 6),
         )
 
-    def frames(self, rate: float | None) -> Iterator[Frame]:
-        return self._frames(sample(self.times, rate), BitDepth(self.bits))
+    def frames(self, rate: float | None, ending: bool = False) -> Iterator[Frame]:
+        return self._frames(sample(self.times, rate, ending), BitDepth(self.bits))
 
     def _frames(self, chosen: NDArray[np.intp], bits: BitDepth) -> Iterator[Frame]:
         """Cameras send a bad frame now and then, and it costs only itself."""

@@ -44,7 +44,9 @@ class Track(Protocol):
         """Each frame's time, without decoding any."""
         ...
 
-    def frames(self, rate: float | None) -> Iterator[Frame]: ...
+    def frames(self, rate: float | None, ending: bool = False) -> Iterator[Frame]:
+        """Yield those that `sample` chooses."""
+        ...
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Broken:
     def cut(self, start: float, end: float) -> "Broken":
         return self
 
-    def frames(self, rate: float | None) -> Iterator[Frame]:
+    def frames(self, rate: float | None, ending: bool = False) -> Iterator[Frame]:
         raise SourceError(self.problem)
 
 

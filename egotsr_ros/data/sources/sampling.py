@@ -11,8 +11,8 @@ TOLERANCE = 1e-4
 """Seconds within which two times are the same instant: containers and people round them."""
 
 
-def sample(times: NDArray[np.float64], rate: float | None) -> NDArray[np.intp]:
-    """Return the indices of the first frame in each period of a fixed grid.
+def sample(times: NDArray[np.float64], rate: float | None, ending: bool = False) -> NDArray[np.intp]:
+    """Return the indices of the first frame in each period of a fixed grid, and with `ending` the very last.
 
     The grid keeps the mean rate, where waiting a whole period after each frame would turn
     3 Hz from 10 fps into 2.5 Hz. A gap in the recording stays a gap.
@@ -24,4 +24,5 @@ def sample(times: NDArray[np.float64], rate: float | None) -> NDArray[np.intp]:
     # A frame that comes a little early still counts for its tick, or jitter would drop it.
     early = min(float(np.median(np.diff(times))), 1 / rate) / 4
     ticks = np.floor((times - times[0] + early) * rate)
+    ticks[-1] += ending
     return np.flatnonzero(np.diff(ticks, prepend=-1))

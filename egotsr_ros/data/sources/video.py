@@ -58,7 +58,7 @@ class VideoTrack:
             index = _Index.read(container, stream, self.offset, self.offset + self.end)
         return self._from_start(index.times[self._shown(index)])
 
-    def frames(self, rate: float | None) -> Iterator[Frame]:
+    def frames(self, rate: float | None, ending: bool = False) -> Iterator[Frame]:
         with _opened(self.path) as (container, stream):
             index = _Index.read(container, stream, self.offset, self.offset + self.end)
             codec = stream.codec_context.codec.canonical_name
@@ -66,7 +66,7 @@ class VideoTrack:
         count = 0
         if len(shown):
             times = self._from_start(index.times[shown])
-            chosen = sample(times, rate)
+            chosen = sample(times, rate, ending)
             for time, image in zip(times[chosen], self._decode(index, shown[chosen]), strict=False):
                 count += 1
                 yield Frame(float(time), image)
