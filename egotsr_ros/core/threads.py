@@ -5,13 +5,22 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from itertools import islice, repeat, takewhile
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 LEAD = 64
 """So many episodes can be finished while an earlier, longer one is still at work."""
 _own = threading.local()
+
+
+def numpy_on_one_thread() -> Any:
+    """Limit NumPy's own BLAS, whose idle threads spin on a backbone's cores. Return what restores it."""
+    pools = ThreadpoolController()
+    own = [one["filepath"] for one in pools.info() if "numpy" in one["filepath"]]
+    return pools.select(filepath=own).limit(limits=1)
 
 
 def in_order(

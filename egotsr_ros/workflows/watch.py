@@ -11,6 +11,7 @@ from typing import Any
 
 from egotsr_ros.core import MAX_CAMERAS, EgotsrError, Image, OutputError, Progress
 from egotsr_ros.core.task import list_tasks
+from egotsr_ros.core.threads import numpy_on_one_thread
 from egotsr_ros.data.stillness import require_rgb
 from egotsr_ros.reports.bag import ATTEMPT, NUMBER, PROGRESS, header
 from egotsr_ros.workflows.cycles import Aim, Record
@@ -119,6 +120,7 @@ class Watch:
         """The attempts that have ended, by outcome."""
         if self.task:
             self._queue.monitor(self._accept(self.task))
+        self._blas = numpy_on_one_thread()
         self._thread = threading.Thread(target=self._run, name="watch", daemon=True)
         self._thread.start()
 
@@ -182,6 +184,7 @@ class Watch:
         self._thread.join()
         self._ledger.close()
         self._worker.close(self._eyes.settings.max_age)  # Python can crash if it ends while a model runs.
+        self._blas.restore_original_limits()
 
     def require_task(self, instruction: str = "") -> str:
         """Return the instruction, or else the watch's own."""

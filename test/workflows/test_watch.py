@@ -7,6 +7,7 @@ import pytest
 from support.cards import TIDY
 from support.painted import Painted, picture
 from support.recordings import number_of
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from egotsr_ros.core import EgotsrError, State
 from egotsr_ros.data.sources import open_episodes
@@ -124,3 +125,13 @@ def test_a_file_is_refused_as_the_folder_to_record_in(tmp_path):
     (tmp_path / "taken").touch()
     with pytest.raises(EgotsrError, match="cannot record in"):
         Watch("never-loaded", record=tmp_path / "taken")
+
+
+def test_numpy_takes_one_thread_until_the_watch_closes(judge):
+    def threads():
+        return {one["num_threads"] for one in threadpool_info() if "numpy" in one["filepath"]}
+
+    with threadpool_limits(2, "blas"):
+        with Watch(judge):
+            assert threads() == {1}
+        assert threads() == {2}
