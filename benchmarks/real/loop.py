@@ -37,10 +37,10 @@ def rulings(data: Dataset, taught: Sequence[Episode], parent: Path | None, judge
                     data.source, judge, selection=data.choosing(taught), minutes=UNHURRIED, from_judge=parent
                 )
         used = judge if judge.exists() else parent
-        followed = Following(data.source, used, Options()).start(holding=True)
-        write_json(
-            kept, [str(used), {f.run.episode.name: (f.ruling.judged, f.ruling.doubt) for f in followed}]
+        rulings = Following(data.source, used, Options()).gather(
+            lambda one: (one.run.episode.name, (one.ruling.judged, one.ruling.doubt)), holding=True
         )
+        write_json(kept, [str(used), dict(rulings)])
     used, found = json.loads(kept.read_text())
     return Path(used), found
 

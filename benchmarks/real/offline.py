@@ -56,7 +56,8 @@ def main() -> None:
             judge = args.folds / "folds" / name / str(fold) / "judge"
             _, tested = EXPERIMENTS[name].split(data.episodes, fold)
             good = [one for one in tested if one.outcome is Outcome.SUCCESS and data.truth(one.name)]
-            for followed in Following(data.source, judge, Options(data.choosing(good))).start(holding=True):
+            following = Following(data.source, judge, Options(data.choosing(good)))
+            for followed in following.gather(lambda one: one, holding=True):
                 for figure, value in errors(followed, data.truth(followed.run.episode.name)).items():
                     found[figure].append(value)
         rows[name] = {figure: round(float(fmean(values)), 3) for figure, values in found.items()}

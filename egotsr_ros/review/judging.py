@@ -96,7 +96,7 @@ def _verdicts(sources: Sequence[Path], judge: Judge, turns: Sequence[Selection])
 
     for following in [Following(sources, judge.name, Options(one, **judge.runtime)) for one in turns]:
         whole = {one.episode.name for one in following.listed if not one.stretch}
-        for followed in following.start(holding=True):
+        for followed in following.gather(lambda one: one, holding=True):
             episode, ruling = followed.listed.episode, followed.ruling
             stretch, start = followed.listed.stretch, followed.listed.origin
             name = recording_of(followed.listed)

@@ -60,7 +60,7 @@ def replay(
         trust_untested,
     )
     following = Following(source, judge, options)
-    runs, card = following.gather(lambda one: keeping_keyframes(one.run)), following.card
+    runs, card = list(following.gather(lambda one: keeping_keyframes(one.run))), following.card
     teachable = not (card.takes_any_task or reference or goal_image)
     known = [run for run in runs if teachable and card.find(run.task.instruction)]
     new = {run.episode.name: run.estimates for run in known if run.episode.name not in following.learnt}

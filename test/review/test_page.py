@@ -159,7 +159,7 @@ def test_a_judge_cuts_a_shift_and_the_page_saves_the_very_attempts_that_it_judge
     )
     late = list(camera_messages([*good, *good[::-2], *bad], 3, compressed=True, start=2))
     bag = write_messages(tmp_path / "shift", [("/log", EPOCH, text_message("")), *late])
-    judged = [one.listed.episode for one in Following(bag, DEMO_JUDGE, Options()).start(holding=True)]
+    judged = list(Following(bag, DEMO_JUDGE, Options()).gather(lambda one: one.listed.episode, holding=True))
     page, _ = visit(bag, str(DEMO_JUDGE))
     expect(page.locator("#held")).to_be_visible()
     press(page, "Enter")

@@ -70,7 +70,7 @@ def plainly(runs, tmp_path_factory):
 
 
 def test_batches_give_what_a_live_tracker_does(runs):
-    (followed,) = Following(runs / "run_0.mp4", DEMO_JUDGE, Options(rate=1)).start()
+    (followed,) = Following(runs / "run_0.mp4", DEMO_JUDGE, Options(rate=1)).gather(lambda one: one)
     tracker = Monitor.load(DEMO_JUDGE).start(followed.run.task)
     live = list(map(tracker.update, open_episodes(runs / "run_0.mp4")[0].frames(1)))
     assert [one.state for one in followed.run.estimates] == [one.state for one in live]

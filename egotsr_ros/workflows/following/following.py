@@ -1,9 +1,9 @@
-"""Follows all of the chosen episodes: one after another, side by side, or on a cluster."""
+"""Follows all of the chosen episodes: side by side, or on a cluster."""
 
 import logging
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -66,30 +66,25 @@ class Following:
         self.cut: set[str] = set()
         """The names of the long recordings that were cut into attempts."""
 
-    def start(self, holding: bool = False) -> Iterator[Followed]:
-        """Follow each attempt in turn. With `holding`, its last frame is `held`."""
-        follower = Follower(self._judge, self._options)
-        for assigned in self._assigned:
-            yield from follower.follow(assigned, remarks := Remarks(), holding)
-            self._note(assigned, remarks)
-        self._conclude()
+    def gather(self, keep: Callable[[Followed], Kept], holding: bool = False) -> Iterator[Kept]:
+        """Follow the episodes side by side, and yield what `keep` makes of each attempt, in order.
 
-    def gather(self, keep: Callable[[Followed], Kept]) -> list[Kept]:
-        """Follow the episodes side by side, and return what `keep` makes of each attempt."""
+        With `holding`, an attempt's last frame is `held`.
+        """
 
-        def follow(assigned: Assignment) -> tuple[list[Kept], Remarks]:
+        def follow(assigned: Assignment) -> tuple[Iterable[Kept], Remarks]:
             remarks = Remarks()
-            return list(map(keep, follower.follow(assigned, remarks, holding=False))), remarks
+            attempts = map(keep, follower.follow(assigned, remarks, holding))
+            return list(attempts) if threads > 1 else attempts, remarks
 
-        kept, count = [], len(self._assigned)
+        count = len(self._assigned)
         with self._on_all_cores() as (follower, threads):
             found = side_by_side(follow, self._assigned, threads)
             bar = tqdm(found, total=count, unit="episode", leave=False, disable=count < 2 or None)
             for assigned, (attempts, remarks) in zip(self._assigned, bar, strict=True):
-                kept += attempts
+                yield from attempts
                 self._note(assigned, remarks)
         self._conclude()
-        return kept
 
     def judge_all(
         self, work: Workspace, ray: str | None, pictures: bool = False
