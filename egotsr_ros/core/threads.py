@@ -4,8 +4,9 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from itertools import islice, repeat, takewhile
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -14,13 +15,26 @@ Result = TypeVar("Result")
 LEAD = 64
 """So many episodes can be finished while an earlier, longer one is still at work."""
 _own = threading.local()
+_limit, _limiting, _limiters = ExitStack(), threading.Lock(), 0
 
 
-def numpy_on_one_thread() -> Any:
-    """Limit NumPy's own BLAS, whose idle threads spin on a backbone's cores. Return what restores it."""
-    pools = ThreadpoolController()
-    own = [one["filepath"] for one in pools.info() if "numpy" in one["filepath"]]
-    return pools.select(filepath=own).limit(limits=1)
+@contextmanager
+def numpy_on_one_thread() -> Iterator[None]:
+    """Limit NumPy's own BLAS, whose idle threads spin on a backbone's cores, until the last caller leaves."""
+    global _limiters
+    with _limiting:
+        if not _limiters:
+            pools = ThreadpoolController()
+            own = [one["filepath"] for one in pools.info() if "numpy" in one["filepath"]]
+            _limit.enter_context(pools.select(filepath=own).limit(limits=1))
+        _limiters += 1
+    try:
+        yield
+    finally:
+        with _limiting:
+            _limiters -= 1
+            if not _limiters:
+                _limit.close()
 
 
 def in_order(

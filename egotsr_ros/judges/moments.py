@@ -1,6 +1,7 @@
 """Decodes and encodes a recording's frames for a tracker, ahead of it. A head's may come from the cache."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count, islice
 from typing import NamedTuple, cast
 
@@ -37,12 +38,15 @@ class Moment(NamedTuple):
 
 
 def moments(
-    frames: Iterable[Frame], source: Source, cache: FeatureCache | None, key: str
+    frames: Iterable[Frame], source: Source, cache: FeatureCache | None, key: str, due: Callable[[], int]
 ) -> Iterator[Moment]:
-    """Yield each frame as `source` encodes it. If the `cache` has all under `key`, none is drawn."""
+    """Yield each frame as `source` encodes it. If the `cache` has all under `key`, none is drawn.
+
+    With fewer frames than are `due`, the next run draws them again, and so again warns of the lost ones.
+    """
     if isinstance(source, HeadEvidence):
         judge = cast(HeadJudge, source.judge)
-        for batch in _kept(frames, judge.backbone, cache, key):
+        for batch in _kept(frames, judge.backbone, cache, key, due):
             views = iter(judge.features(unpacked(batch), batch["blanks"].tolist()))
             jpegs = np.split(batch["jpegs"], batch["sizes"].cumsum()[:-1])
             for row, (time, jpeg) in enumerate(zip(batch["times"].tolist(), jpegs, strict=True)):
@@ -57,18 +61,19 @@ def moments(
 
 
 def _kept(
-    frames: Iterable[Frame], backbone: Engine, cache: FeatureCache | None, key: str
+    frames: Iterable[Frame], backbone: Engine, cache: FeatureCache | None, key: str, due: Callable[[], int]
 ) -> Iterator[Arrays]:
     """Yield the batches that the cache has, and from the first that it lacks, new ones."""
-
+    seen, last = 0, -math.inf
     for number in count():
         if not (batch := cache.read(f"{key} {number}") if cache else {}):
             break
         if not len(batch["times"]):
             return
+        seen, last = seen + len(batch["times"]), batch["times"][-1]
         yield batch
     size = backbone.shape.width, backbone.shape.height
-    for some in batches_ahead((_shrunk(one, size) for one in islice(frames, number * BATCH, None)), BATCH):
+    for some in batches_ahead((_shrunk(one, size) for one in frames if one.time > last), BATCH):
         times, thumbnails, jpegs, pictures, blanks = zip(*some, strict=True)
         batch = _each_once(backbone, [picture for own in pictures for picture in own]) | {
             "times": np.array(times, float),
@@ -80,9 +85,11 @@ def _kept(
         }
         if cache:
             cache.write(f"{key} {number}", batch)
-        number += 1
+        number, seen = number + 1, seen + len(times)
         yield batch
-    if cache:
+    if cache and seen < due():
+        cache.forget(f"{key} 0")
+    elif cache:
         cache.write(f"{key} {number}", END)
 
 

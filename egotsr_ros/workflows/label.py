@@ -86,6 +86,7 @@ def label(
         folder, attempts, progress = work.folder, following.judge_all(work, ray), lerobot.Score(keep)
         write_csv(folder / "labels.csv", ("episode", *Label._fields), rows())
         if all(one["unread"] == one["frames"] for one in episodes):
+            work.discard_results()
             raise SourceError(
                 "the judge could read no frame: give the --task and --camera that it was taught, "
                 "or teach one on these recordings"

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -120,7 +121,8 @@ class Watch:
         """The attempts that have ended, by outcome."""
         if self.task:
             self._queue.monitor(self._accept(self.task))
-        self._blas = numpy_on_one_thread()
+        self._blas = ExitStack()
+        self._blas.enter_context(numpy_on_one_thread())
         self._thread = threading.Thread(target=self._run, name="watch", daemon=True)
         self._thread.start()
 
@@ -184,7 +186,7 @@ class Watch:
         self._thread.join()
         self._ledger.close()
         self._worker.close(self._eyes.settings.max_age)  # Python can crash if it ends while a model runs.
-        self._blas.restore_original_limits()
+        self._blas.close()
 
     def require_task(self, instruction: str = "") -> str:
         """Return the instruction, or else the watch's own."""

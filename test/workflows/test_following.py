@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 
+import PIL.Image
 import pytest
 from huggingface_hub.constants import HF_HOME
 from support.cluster import cluster
@@ -16,6 +17,7 @@ from support.scenes import child_env, contents
 from support.toys import toys
 
 from egotsr_ros.assets import DEMO_JUDGE
+from egotsr_ros.core import SourceError
 from egotsr_ros.data.sources import open_episodes
 from egotsr_ros.data.sources.video import VideoTrack
 from egotsr_ros.workflows.following import Following, Options, following
@@ -107,7 +109,7 @@ def test_a_killed_run_resumes_after_its_finished_episodes(command, runs, plainly
     assert sorted(judged) == ["2", "3"] and list(tmp_path.iterdir()) == [out]
 
 
-def test_an_interrupted_run_keeps_nothing_for_other_settings(runs, tmp_path, monkeypatch):
+def test_an_interrupted_run_serves_only_its_own_settings_and_outlasts_others(runs, tmp_path, monkeypatch):
     judged, run = [], FollowingJob.run
 
     def interrupted(job):
@@ -118,9 +120,37 @@ def test_an_interrupted_run_keeps_nothing_for_other_settings(runs, tmp_path, mon
 
     monkeypatch.setattr(following, "count_threads", lambda: 1)
     monkeypatch.setattr(FollowingJob, "run", interrupted)
-    for more in ([], [], ["--rate", 0.5]):
+    for more in ([], [], ["--rate", 0.5], []):
         assert egotsr(*words("score", runs, tmp_path / "out", *more)) == 130
-    assert judged == ["0", "1", "1", "0", "1"]
+    assert judged == ["0", "1", "1", "0", "1", "1"]
+
+
+def test_a_late_fault_keeps_finished_work_and_a_damaged_result_is_redone(
+    runs, plainly, tmp_path, monkeypatch
+):
+    def unmounted(*_):
+        raise SourceError("it is gone")
+
+    out, judged, run = tmp_path / "out", [], FollowingJob.run
+    with monkeypatch.context() as patch:
+        patch.setattr(Following, "_conclude", unmounted)
+        assert egotsr(*words("label", runs, out)) == 2
+    first, *_ = tmp_path.glob(".out.partial/.parts/*.result")
+    first.write_bytes(first.read_bytes()[:100])
+    monkeypatch.setattr(FollowingJob, "run", lambda job: judged.append(job.episode.name[-1]) or run(job))
+    assert written("label", runs, out) == plainly["label"]
+    assert len(judged) == 2 and "3" in judged
+
+
+def test_every_run_warns_of_lost_frames(tmp_path, caplog):
+    (folder := tmp_path / "frames").mkdir()
+    for number, image in enumerate(toys()):
+        PIL.Image.fromarray(image).save(folder / f"{number:03}.jpg")
+    (folder / "004.jpg").write_bytes(b"junk")
+    for out in ("first", "again"):
+        caplog.clear()
+        assert egotsr(*words("score", folder, tmp_path / out, "--fps", 1)) == 0
+        assert "frames are left out" in caplog.text
 
 
 def test_a_name_that_is_not_utf_8_passes_through_the_kept_results(runs, tmp_path, monkeypatch):

@@ -101,7 +101,9 @@ def test_replay_lets_the_calibrated_camera_lead_in_whatever_order_they_are_named
 ):
     seen, moments = [], follower.moments
     monkeypatch.setattr(
-        follower, "moments", lambda frames, *rest: seen.extend(frames) or moments(seen, *rest)
+        follower,
+        "moments",
+        lambda frames, source, _, *rest: seen.extend(frames) or moments(seen, source, None, *rest),
     )
     listed = Listed(replace(episode("new", (0, 1)), camera="side"), 0, "", tmp_path, None)
     monkeypatch.setattr(following, "list_episodes", lambda *_, **__: [listed])

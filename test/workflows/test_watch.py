@@ -127,11 +127,12 @@ def test_a_file_is_refused_as_the_folder_to_record_in(tmp_path):
         Watch("never-loaded", record=tmp_path / "taken")
 
 
-def test_numpy_takes_one_thread_until_the_watch_closes(judge):
+def test_numpy_takes_one_thread_until_the_last_watch_closes(judge):
     def threads():
         return {one["num_threads"] for one in threadpool_info() if "numpy" in one["filepath"]}
 
     with threadpool_limits(2, "blas"):
-        with Watch(judge):
+        with Watch(judge) as first, Watch(judge):
+            first.close()
             assert threads() == {1}
         assert threads() == {2}

@@ -55,7 +55,7 @@ def run_on_ray(jobs: Sequence[Kind], address: str, gpus: int = 0) -> Generator[t
             try:
                 found = ray.get(ready)
             except ray.exceptions.WorkerCrashedError:
-                found = "it crashed the decoder"
+                found = "the Ray worker that read it crashed, at every try"
             except ray.exceptions.RayError as error:
                 cause = getattr(error, "cause", None) or error
                 if isinstance(cause, EgotsrError | OSError):

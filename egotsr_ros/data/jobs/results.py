@@ -3,8 +3,9 @@
 import json
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from enum import Enum
+from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
@@ -16,6 +17,8 @@ from egotsr_ros.data.jobs.cluster import Job, run_on_ray
 from egotsr_ros.data.jobs.files import whole
 from egotsr_ros.data.jobs.workspace import RESULT, Workspace
 
+UNREAD = ".unread"
+"""The suffix of a result with a `problem`, which is no finished work."""
 log = logging.getLogger(__name__)
 
 
@@ -38,8 +41,8 @@ class Results(Generic[Kind]):
         """`kind` has to be constructible from a `problem` alone."""
         self._kind: Any = kind
         self._adapter, self._folder = TypeAdapter(kind), work.scratch
-        self._names = [one + RESULT for one in fingerprints]
-        work.keep_only(set(self._names))
+        self._names = work.results = [one + RESULT for one in fingerprints]
+        work.keep_only(set())
 
     def complete(self, jobs: Sequence[Job], threads: int, ray: str | None, gpus: int = 0) -> None:
         """Run the jobs that have no result yet: on these threads, or on the cluster at `ray`."""
@@ -67,9 +70,13 @@ class Results(Generic[Kind]):
         return map(self.__getitem__, range(len(self._names)))
 
     def _is_done(self, index: int) -> bool:
-        return (self._folder / self._names[index]).exists() and not self[index].problem
+        with suppress(FileNotFoundError, ValueError):
+            return not self[index].problem
+        return False
 
     def _keep(self, index: int, result: Kind) -> int:
+        if result.problem:
+            self._names[index] = Path(self._names[index]).stem + UNREAD
         with whole(self._folder / self._names[index], self._folder) as file:
             file.write(json.dumps(result, default=_plain).encode())
         return index

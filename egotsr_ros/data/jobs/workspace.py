@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from egotsr_ros.core import ModelError, OutputError, SourceError
+from egotsr_ros.core import ModelError, OutputError
 from egotsr_ros.core.output import require_free
 from egotsr_ros.data.jobs.files import whole
 
@@ -24,6 +24,8 @@ class Workspace:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.scratch = folder / ".parts"
+        self.results: list[str] = []
+        """The names in `scratch` of this run's results. Those of other settings may lie beside them."""
 
     def remembered(self, question: Iterable[bytes], ask: Callable[[], list[str]]) -> list[str]:
         """Return `ask()`, or what it gave an interrupted run if none of that was empty.
@@ -43,16 +45,21 @@ class Workspace:
         return len(list(self.scratch.glob(f"*{ANSWER}")))
 
     def keep_only(self, names: set[str]) -> None:
-        """Remove all but the named entries of `folder` and of `scratch`, and the remembered answers."""
+        """Remove all but the named entries of `folder` and of `scratch`, and all answers and results."""
         entries = [*self.scratch.iterdir(), *self.folder.iterdir()]
         # A plan goes first, so that it never outlives the files that it counts on.
         for entry in sorted(entries, key=lambda entry: entry.suffix != ".plan"):
-            if entry == self.scratch or entry.name in names or entry.suffix == ANSWER:
+            if entry == self.scratch or entry.name in names or entry.suffix in (ANSWER, RESULT):
                 continue
             if entry.is_dir() and not entry.is_symlink():
                 shutil.rmtree(entry)
             else:
                 entry.unlink()
+
+    def discard_results(self) -> None:
+        """Remove this run's results, which are not worth resuming from."""
+        for name in self.results:
+            (self.scratch / name).unlink(missing_ok=True)
 
     def holds_work(self) -> bool:
         finished = (
@@ -62,11 +69,8 @@ class Workspace:
 
 
 @contextmanager
-def workspace(out: Path, patient: bool = False) -> Iterator[Workspace]:
-    """Yield the workspace of `out`, renamed to `out` on success and kept for the next run otherwise.
-
-    After a `SourceError` it is removed, unless it is `patient`.
-    """
+def workspace(out: Path) -> Iterator[Workspace]:
+    """Yield the workspace of `out`, renamed to `out` on success and kept for the next run otherwise."""
     require_free(out)
     target = out.resolve()
     work = Workspace(target.with_name(f".{target.name}.partial"))
@@ -86,8 +90,8 @@ def workspace(out: Path, patient: bool = False) -> Iterator[Workspace]:
                 require_free(out)
                 shutil.rmtree(work.scratch)
                 work.folder.replace(target)
-            except BaseException as error:
-                if not work.holds_work() or (isinstance(error, SourceError) and not patient):
+            except BaseException:
+                if not work.holds_work():
                     shutil.rmtree(work.folder, ignore_errors=True)
                 raise
     except OSError as error:

@@ -50,7 +50,7 @@ def write_shards(
     if count > 1:
         raise SourceError(f"{count} episodes are named {name!r}: each needs a name of its own")
     out = Path(out).absolute()
-    with workspace(out, patient=True) as work:
+    with workspace(out) as work:
         fingerprint = Fingerprinter(float(config.rate), config.max_side, config.seed)
         staged = {
             one.name: StagedEpisode(work.scratch / fingerprint(replace(one, joints=None))) for one in episodes

@@ -4,7 +4,9 @@ import hashlib
 import logging
 import math
 import os
+import threading
 import uuid
+import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -31,10 +33,11 @@ class FeatureCache:
     """Arrays by key, for one backbone. Threads and programs may share it."""
 
     def __init__(self, engine: Engine, folder: Path | None = None) -> None:
-        """Without a `folder` it uses the user's cache, trims that to `MAX_BYTES`, and adds no more."""
+        """Without a `folder` it uses the user's cache, trims that to `MAX_BYTES`, and claims no more."""
         self._salt, self._folder = _fingerprint(engine), folder
         self._room = math.inf if folder else MAX_BYTES
-        """The bytes that this run may still write."""
+        """The bytes that this run may still claim."""
+        self._claimed, self._claiming = set[Path](), threading.Lock()
         if folder is None:
             try:
                 self._folder = cache_folder("features")
@@ -44,24 +47,43 @@ class FeatureCache:
                 self._give_up(error)
 
     def read(self, key: str) -> Arrays:
-        """Return what was written. A file that is absent or cut short gives nothing."""
+        """Return what was written. A file that is absent or damaged gives nothing."""
         if self._folder:
             with suppress(OSError, safetensors.SafetensorError):
                 path = self._folder / self._name(key)
-                arrays = safetensors.numpy.load(path.read_bytes())
-                os.utime(path)
-                return arrays
+                with path.open("rb") as file:
+                    check, data = file.read(4), file.read()
+                if check == _checksum(data):
+                    if self._claim(path, len(check) + len(data)):
+                        os.utime(path)
+                    return safetensors.numpy.load(data)
         return {}
 
     def write(self, key: str, arrays: Arrays) -> None:
         """Keep the arrays, if there is room."""
         if self._folder and self._room > 0:
-            unfinished = self._folder / f"{uuid.uuid4().hex}{SUFFIX}"
+            path, unfinished = self._folder / self._name(key), self._folder / f"{uuid.uuid4().hex}{SUFFIX}"
+            data = safetensors.numpy.save(arrays)
             try:
-                self._room -= unfinished.write_bytes(safetensors.numpy.save(arrays))
-                unfinished.replace(self._folder / self._name(key))
+                if self._claim(path, len(data := _checksum(data) + data)):
+                    unfinished.write_bytes(data)
+                    unfinished.replace(path)
             except OSError as error:
                 self._give_up(error)
+
+    def forget(self, key: str) -> None:
+        """Delete what was written."""
+        if self._folder:
+            with suppress(OSError):
+                (self._folder / self._name(key)).unlink()
+
+    def _claim(self, path: Path, size: int) -> bool:
+        """All that a run claims outlasts the next `trim`, so a larger job finds its first part again."""
+        with self._claiming:
+            if path not in self._claimed and size <= self._room:
+                self._claimed.add(path)
+                self._room -= size
+            return path in self._claimed
 
     def _name(self, key: str) -> str:
         return hashlib.sha256(f"{self._salt} {key}".encode()).hexdigest()[:32] + SUFFIX
@@ -106,6 +128,11 @@ def packed(seen: Seen) -> Arrays:
 def unpacked(arrays: Arrays) -> Seen:
     """Undo `packed`."""
     return Patches(np.multiply(arrays["patches"], 1 / STEPS, dtype=np.float32), arrays["descriptors"])
+
+
+def _checksum(data: bytes) -> bytes:
+    """Files are not synced, so a power cut can leave holes in one."""
+    return zlib.crc32(data).to_bytes(4, "big")
 
 
 def _fingerprint(engine: Engine) -> str:

@@ -5,7 +5,7 @@ import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from tqdm import tqdm
@@ -23,6 +23,7 @@ from egotsr_ros.data.sources import Selection
 from egotsr_ros.data.sources.catalog import Listed
 from egotsr_ros.data.sources.endings import held, held_for
 from egotsr_ros.data.sources.extra_cameras import fused
+from egotsr_ros.data.sources.sampling import sample
 from egotsr_ros.data.stillness import Stillness
 from egotsr_ros.judges.head.cache import FeatureCache
 from egotsr_ros.judges.head.judge import HeadJudge
@@ -62,6 +63,11 @@ class Assignment:
     listed: Listed
     cameras: Sequence[Episode]
     task: Task
+
+    def count_frames(self, rate: float, holding: bool) -> int:
+        """Return how many frames are followed, if none is lost."""
+        times = replace(self.listed, episode=self.cameras[0]).times()
+        return len(sample(times, rate)) + holding * len(held_for(rate))
 
     def attempt(self, number: int, span: tuple[float, float] | None) -> Listed:
         """Return the one that was cut from these seconds, or without any the whole episode."""
@@ -151,7 +157,8 @@ class Follower:
         whole = assigned.cameras[0].single or assigned.listed.stretch or not knows_task
         cameras = list(map(held, assigned.cameras)) if holding else assigned.cameras
         with spool() as keep:
-            frames = self._see(tracker, cameras, not whole, keep, remarks)
+            due = partial(assigned.count_frames, options.rate, holding)
+            frames = self._see(tracker, cameras, due, not whole, keep, remarks)
             try:
                 for found in [Cut(list(frames), True)] if whole else cut(frames, tracker.config):
                     if attempt := self._attempt(assigned, tracker, found, holding, remarks):
@@ -192,6 +199,7 @@ class Follower:
         self,
         tracker: Tracker,
         cameras: Sequence[Episode],
+        due: Callable[[], int],
         cutting: bool,
         keep: Callable[[bytes], Spooled],
         remarks: Remarks,
@@ -199,7 +207,7 @@ class Follower:
         """Only `cutting` needs the pictures' changes."""
         (episode, *others), rate = cameras, self._options.rate
         key = self._fingerprint([(one.reader, one.camera) for one in cameras])
-        found = moments(_some(fused(episode, others, rate), episode), tracker.source, self._cache, key)
+        found = moments(_some(fused(episode, others, rate), episode), tracker.source, self._cache, key, due)
         stillness, changes, total = Stillness(), Changes(), math.ceil(episode.seconds * rate)
         bar = tqdm(found, episode.name, total, leave=False, disable=None, unit="frame", delay=2)
         for place, (time, thumbnail, jpeg, views) in enumerate(bar):

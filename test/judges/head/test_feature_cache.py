@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from egotsr_ros.judges.card import BackboneShape
-from egotsr_ros.judges.head.cache import CachedEngine, trim
+from egotsr_ros.judges.head import cache
+from egotsr_ros.judges.head.cache import CachedEngine, FeatureCache, trim
 from egotsr_ros.judges.patches import Patches
 
 IMAGES = [np.full((4, 4, 3), grey, np.uint8) for grey in (10, 20, 10)]
@@ -37,12 +38,12 @@ def test_an_engine_that_computes_otherwise_finds_nothing(tmp_path):
     assert engine.seen == 4
 
 
-@pytest.mark.parametrize("kept", [0, 20, -1])
-def test_a_file_that_was_cut_short_is_computed_again(tmp_path, kept):
+@pytest.mark.parametrize(("kept", "zeros"), [(0, 0), (20, 0), (-1, 0), (-16, 16)])
+def test_a_damaged_file_is_computed_again(tmp_path, kept, zeros):
     engine = Counting()
     first = CachedEngine(engine, tmp_path)(IMAGES)
     for path in tmp_path.iterdir():
-        path.write_bytes(path.read_bytes()[:kept])
+        path.write_bytes(path.read_bytes()[:kept] + bytes(zeros))
     assert np.array_equal(CachedEngine(engine, tmp_path)(IMAGES).patches, first.patches)
     assert engine.seen == 4
 
@@ -53,6 +54,20 @@ def test_a_cache_that_cannot_be_written_costs_one_warning(tmp_path, monkeypatch,
     assert len(CachedEngine(Counting())(IMAGES).patches) == 3
     assert len(CachedEngine(Counting(), tmp_path / "gone")(IMAGES).patches) == 3
     assert ["EGOTSR_CACHE" in message for message in caplog.messages] == [True, True]
+
+
+def test_a_job_larger_than_the_cache_finds_its_first_part_on_every_repeat(tmp_path, monkeypatch):
+    monkeypatch.setenv("EGOTSR_CACHE", str(tmp_path))
+    monkeypatch.setattr(cache, "MAX_BYTES", 3500)
+
+    def run():
+        features = FeatureCache(Counting())
+        found = [key for key in "abcdefgh" if features.read(key)]
+        for key in sorted(set("abcdefgh") - set(found)):
+            features.write(key, {"values": np.zeros(1000, np.uint8)})
+        return "".join(found)
+
+    assert [run() for _ in range(4)] == ["", "abc", "abc", "abc"]
 
 
 def test_trimming_keeps_the_features_last_used_and_all_other_files(tmp_path):
