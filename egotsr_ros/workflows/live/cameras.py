@@ -30,6 +30,7 @@ READ_SECONDS, FIRST_SECONDS, RETRY_SECONDS = 5.0, 15.0, 1.0
 """The waits for any data, for the first picture, which may be a late keyframe, and before a reconnection."""
 PLAINLY = {
     "Immediate exit requested": "no data came",
+    "Operation timed out": "no data came",
     "Invalid argument": "its format is not read; give the camera's RTSP or MJPEG address, and no playlist",
 }
 """What FFmpeg's words mean for a stream."""
