@@ -4,6 +4,7 @@ python -m benchmarks.shifts DATA --out DIR
 
 DATA and DIR are those of `benchmarks.real`, which must have run: each fold's judge cuts a shift of the fold's
 test episodes. Settings were chosen on fold 0, so it is left out unless --folds names it.
+Attempts are 0 to 4 s or a minute apart, and an attempt's true ends are its first and last motion.
 """
 
 import argparse

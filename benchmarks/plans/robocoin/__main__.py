@@ -5,6 +5,7 @@
 ASSETS is docs/assets in RogersPyke/robocoin-visualizer (Apache-2.0), whose subtasks the RoboCOIN team
 annotated. They have no order, so none is scored. DIR gets the shards, the planner, and the reports of
 `egotsr eval`. `swapped` is the trained planner shown another task's picture.
+Two steps match if their actions agree and their MiniLM embeddings are close.
 What DIR holds already is used again.
 """
 
